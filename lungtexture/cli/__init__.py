@@ -1,0 +1,42 @@
+"""The command line. Commands import the engine only when they run, so that `--help` answers at once."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from lungtexture import __version__
+from lungtexture.errors import InputError
+
+app = typer.Typer(
+    name="lungtexture",
+    help="Lung CT radiomics from one RECIST line. For research use only.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version and exit."),
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: 0 when all is done, 1 when some cases failed, 2 when the input is refused."""
+    try:
+        app(args=arguments, prog_name="lungtexture")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,40 @@
+"""The columns of `features.csv` that are not features, and how to tell the ones that are."""
+
+from __future__ import annotations
+
+import re
+
+FORMAT_VERSION = 1
+
+KEYS = ("case", "patient", "lesion", "region")
+STATUS = ("status", "warnings", "missing")
+"""`status` is "ok" or "failed: " and the cause. `missing` gives the reason for each empty feature."""
+SIZES = ("volume_mm3", "long_axis_mm", "short_axis_mm", "solid_share", "share_lost")
+"""`volume_mm3` and `share_lost` are the region's; the others are the lesion's."""
+SCAN = (
+    "scan_date",
+    "months_since_sabr",
+    "manufacturer",
+    "scanner_model",
+    "kernel",
+    "slice_thickness_mm",
+    "pixel_mm",
+    "kvp",
+    "contrast",
+)
+PROVENANCE = ("outline", "settings_id", "lungtexture_version", "table_version", "not_features")
+"""`outline` says where the lesion's mask came from. `not_features` lists the columns carried from a cases table."""
+
+RESERVED = (*KEYS, *STATUS, *SIZES, *SCAN, *PROVENANCE)
+LIST_SEPARATOR = " | "
+
+FAMILY_PREFIXES = (
+    *("morph", "loc", "stat", "ih", "ivh", "cm", "rlm", "szm", "dzm", "ngt", "ngl"),
+    *("sabr", "fractal", "hu", "riesz"),
+)
+_FEATURE = re.compile(rf"(?:^|_)(?:{'|'.join(FAMILY_PREFIXES)})_\w")
+
+
+def is_feature_name(column: str) -> bool:
+    """Whether a column is named as our features are: a family's tag, with a filter in front where there is one."""
+    return column not in RESERVED and _FEATURE.search(column) is not None

@@ -1,0 +1,165 @@
+"""The lattice of voxel centres in patient space."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations, product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lungtexture.errors import InputError
+
+Point = tuple[float, float, float]
+Box = tuple[slice, slice, slice]
+"""A block of voxels in `[k, j, i]` order, with explicit starts and stops."""
+
+SAME_PLACE_VOXELS = 0.02
+"""Voxel centres closer than this are the same place: headers round their numbers."""
+_LARGEST_SHEAR = 1e-3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`shape` is the array's, `(k, j, i)`. The rest is as in SimpleITK, so `spacing` is `(i, j, k)`.
+
+    `direction` holds a 3 x 3 matrix row by row; its columns are the i, j and k axes in LPS.
+    """
+
+    shape: tuple[int, int, int]
+    spacing: Point = (1.0, 1.0, 1.0)
+    origin: Point = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))
+        for name in ("spacing", "origin", "direction"):
+            object.__setattr__(self, name, tuple(np.asarray(getattr(self, name), float).ravel().tolist()))
+        if len(self.shape) != 3:
+            raise InputError(f"The image has {len(self.shape)} dimensions. Give a 3D volume.")
+        if not all(map(math.isfinite, self.spacing + self.origin + self.direction)) or min(self.spacing) <= 0:
+            raise InputError(
+                f"The image's geometry is damaged (spacing {self.spacing}, origin {self.origin}). Export it again."
+            )
+        if np.abs(self.axes.T @ self.axes - np.eye(3)).max() > _LARGEST_SHEAR:
+            raise InputError(
+                "The image's axes are not at right angles, as after a gantry tilt. "
+                "Give the DICOM series instead, or resample the image."
+            )
+
+    @classmethod
+    def from_affine(cls, shape: tuple[int, ...], affine: np.ndarray) -> Grid:
+        """The inverse of `affine`."""
+        steps = affine[:3, 2::-1]
+        spacing = np.linalg.norm(steps, axis=0)
+        return cls(shape, spacing, affine[:3, 3], steps / spacing)  # type: ignore[arg-type]
+
+    @property
+    def axes(self) -> np.ndarray:
+        """`direction` as a matrix."""
+        return np.reshape(self.direction, (3, 3))
+
+    @property
+    def spacing_kji(self) -> Point:
+        """The spacing in the array's order."""
+        return self.spacing[2], self.spacing[1], self.spacing[0]
+
+    @property
+    def voxel_mm3(self) -> float:
+        return math.prod(self.spacing)
+
+    @property
+    def box(self) -> Box:
+        """The box of all voxels."""
+        return make_box((0, 0, 0), self.shape)
+
+    @cached_property
+    def affine(self) -> np.ndarray:
+        """The 4 x 4 matrix from `(k, j, i, 1)` to `(x, y, z, 1)`."""
+        affine = np.eye(4)
+        affine[:3, :3] = (self.axes * self.spacing)[:, ::-1]
+        affine[:3, 3] = self.origin
+        return affine
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.affine)
+
+    def to_patient(self, index_kji: ArrayLike) -> np.ndarray:
+        """Positions `(..., 3)` of voxel indices, which may be fractional."""
+        return np.asarray(index_kji, float) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, points: ArrayLike) -> np.ndarray:
+        """Fractional `(k, j, i)` indices of positions `(..., 3)`."""
+        return (np.asarray(points, float) - self.origin) @ self._inverse[:3, :3].T
+
+    def index_map(self, other: Grid) -> np.ndarray:
+        """The 4 x 4 matrix from this grid's indices to those of `other`."""
+        return other._inverse @ self.affine
+
+    def contains(self, points: ArrayLike) -> bool:
+        """Whether every position lies in some voxel."""
+        index = self.to_index(points)
+        return bool(
+            np.all((index >= -0.5 - SAME_PLACE_VOXELS) & (index <= np.add(self.shape, SAME_PLACE_VOXELS - 0.5)))
+        )
+
+    def corners(self) -> np.ndarray:
+        """The positions of the eight outer corners, `(8, 3)`."""
+        return self.to_patient(list(product(*((-0.5, n - 0.5) for n in self.shape))))
+
+    def distance_mm(self, point: ArrayLike) -> np.ndarray:
+        """Each voxel centre's distance from `point`."""
+        offsets = zip(np.ogrid[self.box], self.to_index(point), self.spacing_kji, strict=True)
+        return np.sqrt(sum(((index - centre) * step) ** 2 for index, centre, step in offsets))
+
+    def crop(self, box: Box) -> Grid:
+        """The grid of a box, which may reach beyond this grid."""
+        origin = self.to_patient([side.start for side in box])
+        shape = tuple(side.stop - side.start for side in box)
+        return Grid(shape, self.spacing, origin, self.direction)  # type: ignore[arg-type]
+
+    def box_around(self, points: ArrayLike, margin_mm: float = 0.0) -> Box:
+        """The box that holds the positions and a margin, cut to the grid. It is empty if they lie far outside."""
+        index = self.to_index(points).reshape(-1, 3)
+        margin = margin_mm / np.array(self.spacing_kji) - 1e-6
+        return self._clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
+
+    def grow(self, box: Box, margin_mm: float) -> Box:
+        """The box widened by at least `margin_mm` on every side, cut to the grid."""
+        margin = np.ceil(margin_mm / np.array(self.spacing_kji) - 1e-6)
+        return self._clip([side.start for side in box] - margin, [side.stop for side in box] + margin)
+
+    def _clip(self, start: np.ndarray, stop: np.ndarray) -> Box:
+        return make_box(np.clip(start, 0, self.shape), np.clip(stop, 0, self.shape))
+
+    def lps(self) -> Grid:
+        """The same voxels, ordered so that i, j and k point as nearly as they can to left, posterior and superior."""
+        axes = self.axes
+        order = list(max(permutations(range(3)), key=lambda p: sum(abs(axes[row, p[row]]) for row in range(3))))
+        signs = np.where(axes[[0, 1, 2], order] < 0, -1, 1)
+        if order == [0, 1, 2] and signs.min() > 0:
+            return self
+        size = np.array(self.shape[::-1])
+        first = np.zeros(3)
+        first[order] = np.where(signs < 0, size[order] - 1, 0)
+        shape, spacing = size[order][::-1], np.array(self.spacing)[order]
+        return Grid(shape, spacing, self.to_patient(first[::-1]), axes[:, order] * signs)  # type: ignore[arg-type]
+
+
+def make_box(start: ArrayLike, stop: ArrayLike) -> Box:
+    """A box from its first indices and the ones past its last."""
+    k, j, i = (slice(int(a), int(b)) for a, b in zip(np.asarray(start), np.asarray(stop), strict=True))
+    return k, j, i
+
+
+def nonzero_box(array: np.ndarray) -> Box | None:
+    """The tightest box around an array's non-zero voxels, or `None` if it has none."""
+    slices = np.flatnonzero(array.any(axis=(1, 2)))
+    if not slices.size:
+        return None
+    footprint = np.logical_or.reduce(array[slices[0] : slices[-1] + 1], axis=0)
+    rows, columns = np.flatnonzero(footprint.any(axis=1)), np.flatnonzero(footprint.any(axis=0))
+    return make_box((slices[0], rows[0], columns[0]), (slices[-1] + 1, rows[-1] + 1, columns[-1] + 1))

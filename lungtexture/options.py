@@ -1,0 +1,49 @@
+"""The base of every settings object: frozen, validated, and strict about unknown keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lungtexture.errors import InputError
+
+
+class Options(BaseModel):
+    """A group of settings. Build it from user input with `parse`, which refuses with an `InputError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Self | Mapping[str, Any] | None = None) -> Self:
+        """Validate a plain dictionary. `None` gives the defaults."""
+        try:
+            return cls.model_validate({} if values is None else values)
+        except ValidationError as error:
+            problems = "; ".join(_describe(problem) for problem in error.errors()[:5])
+            raise InputError(f"The settings are not valid: {problems}. See docs/settings.md.") from None
+
+    def changed(self, changes: Mapping[str, Any] | None) -> Self:
+        """A validated copy with `changes` laid over it. Nested groups are merged key by key."""
+        return self.parse(_merge(self.model_dump(), changes)) if changes else self
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_groups = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _merge(merged[key], value) if both_groups else value
+    return merged
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting '{key}' (check its spelling)"
+    if problem["type"] == "missing":
+        return f"'{key}' is missing"
+    reason = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], Mapping):
+        return f"{key}: {reason}" if key else reason
+    return f"'{key}' is {problem['input']!r:.60}: {reason}"
