@@ -1,1 +1,1 @@
-"""Placeholder."""
+"""HTML reports, their figures, and the files that go with them."""

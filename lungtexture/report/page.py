@@ -1,0 +1,55 @@
+"""What all reports share: one self-contained HTML page, in which users' text stays text."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import jinja2
+
+from lungtexture import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def render(template_name: str, **context: Any) -> str:
+    """Fill a template of `templates/`. The filter `number` shows a value to three significant digits."""
+    return _environment().get_template(template_name).render(version=__version__, **context)
+
+
+def embed(figure: Figure, kind: Literal["png", "jpeg"] = "png", dpi: int = 130) -> str:
+    """A figure as a data URI, for an `img` element's `src`."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=dpi)
+    return data_uri(buffer.getvalue(), kind)
+
+
+def data_uri(picture: bytes, kind: Literal["png", "jpeg"]) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A value to `digits` significant digits, never fewer than its whole part has; a dash if it is undefined."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if value == 0:
+        return "0"
+    size = math.floor(math.log10(abs(value)))
+    return f"{value:.{max(0, digits - 1 - size)}f}" if -6 < size < 9 else f"{value:.{digits - 1}e}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lungtexture.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = number
+    return environment
