@@ -1,0 +1,108 @@
+"""What the cells of a table mean: which are IDs, how numbers are spelt, and which text a spreadsheet would run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from lungtexture.errors import InputError
+
+NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "#n/a", "null", "none", "-", "–", "—", ".", "?"))
+_SPELLING = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2019": " ", "'": " "})
+_SPACED = re.compile(r"[+-]?\d{1,3}(?: \d{3})+(?:[.,]\d*)?", re.ASCII)
+_WITH_POINT = re.compile(rf"{NUMBER.pattern}|[+-]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?", NUMBER.flags)
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_CODE = re.compile(r"0\d+|\d{16,}")
+"""Digits that a number would not give back."""
+_IDENTIFIERS = frozenset(
+    ("case", "patient", "lesion", "region", "series", "reader", "subject", "mrn", "lungtextureversion")
+)
+_ID_ENDING = re.compile(r"(?i:(?:^|[\W_]|case|patient|subject|lesion)u?id)$|[a-z]U?I[Dd]$")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def plain_name(name: str) -> str:
+    """A header without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold() or name
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a column is named as IDs are. PyRadiomics' `glcm_Id` is a feature: the inverse difference."""
+    plain = plain_name(name)
+    return plain in _IDENTIFIERS or (_ID_ENDING.search(name.strip()) is not None and "glcm" not in plain)
+
+
+def guard(text: str) -> str:
+    """Keep a spreadsheet from taking text for a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: str) -> pd.DataFrame:
+    """Turn the text columns that hold numbers into numbers, and drop empty rows.
+
+    A column whose numbers read either way, such as 1,250, follows the table's other columns. Failing that, a point is
+    a decimal point, a comma is a decimal comma between semicolons, and anything else is refused.
+    """
+    texts = {
+        name: [unguard(cell.strip()) if isinstance(cell, str) else "" if pd.isna(cell) else str(cell) for cell in raw]
+        for name, dtype in cells.dtypes.items()
+        if dtype.kind not in "fi"
+        for raw in [cells[name].tolist()]
+    }
+    numeric = cells.drop(columns=list(texts))
+    filled = numeric.notna().to_numpy().any(axis=1)
+    for column in texts.values():
+        filled = filled | np.fromiter(map(bool, column), bool, len(column))
+    readings = {name: _readings(set(column)) for name, column in texts.items() if name not in identifiers}
+    marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
+    marks |= {"."} if numeric.shape[1] else set()
+    converted = {}
+    for name, column in texts.items():
+        kept = [cell for cell, keep in zip(column, filled, strict=True) if keep]
+        if readings.get(name):
+            converted[name] = _numbers(kept, _choose(name, readings[name], marks, separator))
+        else:
+            converted[name] = np.array([cell or np.nan for cell in kept], object)
+    rest = pd.DataFrame(converted, index=cells.index[filled]).infer_objects()
+    table = pd.concat([numeric[filled], rest], axis=1)[list(cells.columns)]
+    return table.set_axis([unguard(name) for name in table.columns], axis=1).copy()
+
+
+def _readings(cells: set[str]) -> dict[str, dict[str, float]]:
+    """The value of each cell, for each decimal mark with which the whole column is numbers."""
+    spelt = {cell: cell.translate(_SPELLING).strip() for cell in cells if cell.casefold() not in _MISSING}
+    if any(map(_CODE.fullmatch, spelt)):
+        return {}
+    spelt = {cell: text.replace(" ", "") if _SPACED.fullmatch(text) else text for cell, text in spelt.items()}
+    readings = {}
+    for mark, texts in ((".", spelt), (",", {cell: text.translate(_SWAP_MARKS) for cell, text in spelt.items()})):
+        if all(map(_WITH_POINT.fullmatch, texts.values())):
+            readings[mark] = {cell: float(text.replace(",", "")) for cell, text in texts.items()}
+    return readings
+
+
+def _choose(name: str, readings: dict[str, dict[str, float]], marks: set[str], separator: str) -> dict[str, float]:
+    if len(readings) == 1 or readings["."] == readings[","]:
+        return next(iter(readings.values()))
+    cell = min(cell for cell, value in readings["."].items() if value != readings[","][cell])
+    decimal = "." if "." in cell else ","
+    if marks == {decimal} or (not marks and (decimal == "." or separator == ";")):
+        return readings[decimal]
+    raise InputError(
+        f"'{cell}' in the column '{name}' could be {readings['.'][cell]:g} or {readings[','][cell]:g}. "
+        "Save the table without thousands separators, and with one decimal mark throughout."
+    )
+
+
+def _numbers(cells: list[str], values: dict[str, float]) -> np.ndarray:
+    numbers = np.array([values.get(cell, np.nan) for cell in cells], float)
+    whole = cells and all(cell.lstrip("+-").isdigit() for cell in cells)
+    return numbers.astype(np.int64) if whole else numbers
