@@ -1,1 +1,1 @@
-"""Placeholder."""
+"""Classifiers and survival models, and their validation by patient."""
