@@ -1,0 +1,90 @@
+"""Running a list of filters."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from lungtexture.errors import InputError
+from lungtexture.filters.padding import Margin, Window
+from lungtexture.filters.settings import Filter
+from lungtexture.image import Box, Point, Volume
+from lungtexture.options import Options
+
+Filters = Sequence[Filter | Mapping[str, Any]]
+
+WHOLE_SCAN_MM = 10_000.0
+"""The reach of periodic padding, which brings in the far side of the scan."""
+LONGEST_REACH_VOXELS = 256
+
+
+class _Bank(Options):
+    filters: tuple[Filter, ...]
+
+
+def response_names(filters: Filters) -> list[str]:
+    """The name of each response, in the order of `responses`."""
+    names = [name for settings in _parse(filters) for name in settings.names()]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"The filters give the response '{name}' {count} times. List it once.")
+    return names
+
+
+def reach_mm(filters: Filters, spacing: Point) -> float:
+    """How far beyond a box its responses read a volume in LPS order, whose spacing is given along x, y and z."""
+    reaches = [
+        WHOLE_SCAN_MM
+        if settings.padding == "periodic"
+        else float(np.max(_margin(settings, spacing) * np.flip(spacing)))
+        for settings in _parse(filters)
+    ]
+    return max(reaches, default=0.0)
+
+
+def responses(
+    volume: Volume, filters: Filters, box: Box | None = None, threads: int = 1
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each response's name and its values within `box`, as a new float64 array. The volume is in LPS order.
+
+    A crop that holds `reach_mm` around the box gives what the whole scan gives.
+    """
+    parsed = _parse(filters)
+    response_names(parsed)
+    for settings in parsed:
+        _margin(settings, volume.spacing)
+    for settings in parsed:
+        window = Window(volume, box or volume.grid.box, settings.padding)
+        yield from zip(settings.names(), _function(settings, "responses")(settings, window, threads), strict=True)
+
+
+def apply(volume: Volume, filter: Filter | Mapping[str, Any]) -> dict[str, Volume]:
+    """The responses to one filter or bank, by name, on the volume's own grid."""
+    upright = volume.to_lps()
+    return {name: upright.with_array(values).on_grid(volume.grid) for name, values in responses(upright, [filter])}
+
+
+def _parse(filters: Filters) -> Sequence[Filter]:
+    if all(isinstance(settings, Options) for settings in filters):
+        return filters  # type: ignore[return-value]
+    return _Bank.parse({"filters": filters}).filters
+
+
+def _margin(settings: Filter, spacing: Point) -> Margin:
+    margin: Margin = _function(settings, "margin")(settings, spacing)
+    if max(margin) > LONGEST_REACH_VOXELS:
+        raise InputError(
+            f"The {settings.type} filter would reach {max(margin)} voxels, and {LONGEST_REACH_VOXELS} is the limit. "
+            "Choose a smaller scale, or resample to larger voxels."
+        )
+    return margin
+
+
+def _function(settings: Filter, job: str) -> Callable[..., Any]:
+    """A filter's `margin` or `responses` function. Its module loads on first use, as numba and scipy.fft are slow to."""
+    module = "fourier" if settings.type in ("gabor", "simoncelli", "riesz") else "separable"
+    return getattr(import_module(f"lungtexture.filters.{module}"), f"{settings.type}_{job}")

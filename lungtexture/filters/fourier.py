@@ -1,0 +1,211 @@
+"""The filters that don't separate, applied through the Fourier transform: Gabor, Simoncelli and Riesz.
+
+Simoncelli and Riesz kernels have no end. They are given one, by sampling their gain at the frequencies of a box of
+fixed size, so that a voxel's response depends neither on the scan's size nor on which other voxels are asked for.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import fft
+
+from lungtexture.errors import InputError
+from lungtexture.filters.padding import Margin, Window, padding_as_air
+from lungtexture.filters.rotations import pool, rotations
+from lungtexture.filters.separable import gaussian_radius, laplacian_of_gaussian, margin_of
+from lungtexture.filters.settings import Gabor, Riesz, Simoncelli
+from lungtexture.image import Point
+
+GABOR_SIGMAS = 4
+SIMONCELLI_VOXELS = 16
+"""The kernel's half-width at level 1, in the finest voxels. Each level doubles it."""
+RIESZ_LOG_SIGMAS = 12
+_FEWEST_VOXELS = 12
+"""The least half-width on any axis: a gain that thick slices cut short rings for several slices."""
+
+
+class _Convolver:
+    """Convolves one block with kernels that reach as far as its margin, and gives the responses inside the margin."""
+
+    def __init__(self, window: Window, margin: Margin, threads: int) -> None:
+        block = window.read(margin)
+        self._axes = [axis for axis in range(3) if margin[axis]]
+        self._size = [fft.next_fast_len(block.shape[axis], real=True) for axis in self._axes]
+        self._valid = tuple(slice(2 * more, size) for more, size in zip(margin, block.shape, strict=True))
+        self._threads = threads
+        # Without this offset, rounding would give a uniform image a texture.
+        self._offset = block[margin]
+        block -= self._offset
+        self._spectrum = self._transform(block)
+
+    def respond(self, kernel: np.ndarray) -> np.ndarray:
+        product = self._spectrum * self._transform(kernel)
+        response = fft.irfftn(product, self._size, self._axes, overwrite_x=True, workers=self._threads)
+        return response[self._valid] + self._offset * kernel.sum()
+
+    def _transform(self, values: np.ndarray) -> np.ndarray:
+        """One axis at a time, so that the zeros that fill up the other axes are not transformed."""
+        spectrum = fft.rfft(values, self._size[-1], self._axes[-1], workers=self._threads)
+        for size, axis in zip(self._size[-2::-1], self._axes[-2::-1], strict=True):
+            spectrum = fft.fft(spectrum, size, axis, overwrite_x=True, workers=self._threads)
+        return spectrum
+
+
+def gabor_margin(settings: Gabor, spacing: Point) -> Margin:
+    steps = spacing[: settings.dimensions]
+    if settings.lambda_mm < 2 * max(steps) * (1 - 1e-6):
+        raise InputError(
+            f"Voxels of {max(steps):.3g} mm can't hold a Gabor wave of {settings.lambda_mm:g} mm. "
+            "Resample to finer voxels, or make 'lambda_mm' at least two voxels long."
+        )
+    reach_mm = GABOR_SIGMAS * settings.sigma_mm * max(1, 1 / settings.gamma)
+    return margin_of([math.ceil(reach_mm / step - 1e-6) for step in steps])
+
+
+def gabor_responses(settings: Gabor, window: Window, threads: int) -> Iterator[np.ndarray]:
+    turns = np.arange(0, 180 - 1e-6, settings.theta_step_deg or 180)
+    for theta in settings.theta_deg:
+        planes = combinations((2, 1, 0)[: settings.dimensions], 2)
+        angles = np.radians(theta + turns)
+        moduli = (_gabor_moduli(settings, window, plane, angles, threads) for plane in planes)
+        yield pool((pool(in_plane, settings.pooling) for in_plane in moduli), "mean")
+
+
+def _gabor_moduli(
+    settings: Gabor, window: Window, plane: tuple[int, int], angles: np.ndarray, threads: int
+) -> Iterator[np.ndarray]:
+    """The response to each direction in a plane. A pixel weighs its area, in units of the finest step squared."""
+    spacing, steps = window.volume.spacing, window.volume.grid.spacing_kji
+    margin = tuple(more if axis in plane else 0 for axis, more in enumerate(gabor_margin(settings, spacing)))
+    convolver = _Convolver(window, margin, threads)
+    offsets = np.ogrid[tuple(slice(-more, more + 1) for more in margin)]
+    x, y = (offsets[axis] * steps[axis] for axis in plane)
+    area = steps[plane[0]] * steps[plane[1]] / min(spacing[: settings.dimensions]) ** 2
+    for cos, sin in zip(np.cos(angles), np.sin(angles), strict=True):
+        along, across = x * cos + y * sin, y * cos - x * sin
+        envelope = area * np.exp(-(along**2 + (settings.gamma * across) ** 2) / (2 * settings.sigma_mm**2))
+        phase = 2 * math.pi * along / settings.lambda_mm
+        real, imaginary = (convolver.respond(envelope * wave(phase)) for wave in (np.cos, np.sin))
+        yield np.sqrt(real**2 + imaginary**2)
+
+
+def simoncelli_margin(settings: Simoncelli, spacing: Point) -> Margin:
+    return _level_margin(max(settings.level), spacing[: settings.dimensions])
+
+
+def simoncelli_responses(settings: Simoncelli, window: Window, threads: int) -> Iterator[np.ndarray]:
+    steps = window.volume.spacing[: settings.dimensions]
+    for level in settings.level:
+        if settings.padding == "periodic":
+            yield _periodic_simoncelli(window, level, steps, threads)
+        else:
+            margin = _level_margin(level, steps)
+            gain = _simoncelli_gain(_frequencies(margin, steps), level)
+            yield _Convolver(window, margin, threads).respond(_kernel_of(gain, margin))
+
+
+def _periodic_simoncelli(window: Window, level: int, steps: Sequence[float], threads: int) -> np.ndarray:
+    """The transform of the whole volume, on the frequencies of the IBSI's reference maps.
+
+    Those run evenly from -pi to pi inclusive, so they differ a little from the transform's own, and aren't symmetric
+    about zero. The mean of the gain and its mirror image gives the real part of the response.
+    """
+    axes = (0, 1, 2)[-len(steps) :]
+    slices = slice(None) if len(steps) == 3 else window.box[0]
+    values = padding_as_air(window.volume.array[slices])
+    size = values.shape[-len(steps) :]
+    gain = 0.0
+    for sign in (1, -1):
+        lines = [fft.ifftshift(np.linspace(-math.pi, math.pi, n) * (n > 1))[sign * np.arange(n)] for n in size]
+        lines[-1] = lines[-1][: size[-1] // 2 + 1]
+        gain += _simoncelli_gain(_per_finest_step(lines, steps), level) / 2
+    spectrum = fft.rfftn(values, axes=axes, workers=threads)
+    spectrum *= gain
+    response = fft.irfftn(spectrum, size, axes, overwrite_x=True, workers=threads)
+    return response[(..., *window.box[-len(steps) :])].copy()
+
+
+def riesz_margin(settings: Riesz, spacing: Point) -> Margin:
+    steps = spacing[: settings.dimensions]
+    return _level_margin(max(settings.level), steps) if settings.level else _sigma_margin(max(settings.sigma_mm), steps)
+
+
+def riesz_responses(settings: Riesz, window: Window, threads: int) -> Iterator[np.ndarray]:
+    steps = window.volume.spacing[: settings.dimensions]
+    for margin, base in _riesz_bases(settings, steps):
+        convolver, frequencies = _Convolver(window, margin, threads), _frequencies(margin, steps)
+        for order in settings.orders():
+            turned = _turned_orders(order) if settings.pooling else [(order, 1)]
+            gains = (sign * base * _riesz_gain(frequencies, parts) for parts, sign in turned)
+            yield pool((convolver.respond(_kernel_of(gain, margin)) for gain in gains), settings.pooling)
+
+
+def _riesz_bases(settings: Riesz, steps: tuple[float, ...]) -> Iterator[tuple[Margin, np.ndarray]]:
+    """The margin and the gain of each filter that is to be transformed."""
+    for level in settings.level or ():
+        margin = _level_margin(level, steps)
+        yield margin, _simoncelli_gain(_frequencies(margin, steps), level)
+    for sigma_mm in settings.sigma_mm or ():
+        margin = _sigma_margin(sigma_mm, steps)
+        used = margin_of([gaussian_radius(sigma_mm / step) for step in steps])
+        impulse = np.pad(np.ones((1, 1, 1)), [(sum(both),) * 2 for both in zip(margin, used, strict=True)])
+        yield margin, fft.rfftn(fft.ifftshift(laplacian_of_gaussian(impulse, sigma_mm, steps))).real
+
+
+def _turned_orders(order: tuple[int, ...]) -> list[tuple[tuple[int, ...], int]]:
+    """The components that right-angle rotations make of one, each with its sign."""
+    return sorted(
+        {
+            (tuple(order[axis] for axis, _ in rotation), math.prod(sign ** order[axis] for axis, sign in rotation))
+            for rotation in rotations(len(order))
+        }
+    )
+
+
+def _level_margin(level: int, steps: Sequence[float]) -> Margin:
+    return _margin_within(SIMONCELLI_VOXELS * 2 ** (level - 1) * min(steps), steps)
+
+
+def _sigma_margin(sigma_mm: float, steps: Sequence[float]) -> Margin:
+    return _margin_within(RIESZ_LOG_SIGMAS * sigma_mm, steps)
+
+
+def _margin_within(reach_mm: float, steps: Sequence[float]) -> Margin:
+    return margin_of([max(math.ceil(reach_mm / step - 1e-3), _FEWEST_VOXELS) for step in steps])
+
+
+def _frequencies(margin: Margin, steps: Sequence[float]) -> list[np.ndarray]:
+    """The frequencies of a kernel's real transform."""
+    lines = [2 * math.pi * fft.fftfreq(2 * more + 1) for more in margin[-len(steps) :]]
+    lines[-1] = lines[-1][: margin[-1] + 1]
+    return _per_finest_step(lines, steps)
+
+
+def _per_finest_step(lines: list[np.ndarray], steps: Sequence[float]) -> list[np.ndarray]:
+    """Radians per voxel along the array's axes become radians per finest step along x, y and z, ready to broadcast."""
+    return [line * min(steps) / step for line, step in zip(np.ix_(*lines)[::-1], steps, strict=True)]
+
+
+def _kernel_of(gain: np.ndarray, margin: Margin) -> np.ndarray:
+    return fft.fftshift(fft.irfftn(gain.reshape(-1, *gain.shape[-2:]), [2 * more + 1 for more in margin]))
+
+
+def _simoncelli_gain(frequencies: list[np.ndarray], level: int) -> np.ndarray:
+    peak = math.pi / 2**level
+    relative_square = np.asarray(sum((line / peak) ** 2 for line in frequencies))
+    band = (relative_square > 1 / 4) & (relative_square < 4)
+    gain = np.zeros(relative_square.shape)
+    gain[band] = np.cos(math.pi / 4 * np.log2(relative_square[band]))
+    return gain
+
+
+def _riesz_gain(frequencies: list[np.ndarray], order: tuple[int, ...]) -> np.ndarray:
+    total = sum(order)
+    radius = np.sqrt(sum(line**2 for line in frequencies))
+    radius.flat[0] = 1
+    weight = (-1j) ** total * math.sqrt(math.factorial(total) / math.prod(map(math.factorial, order)))
+    return weight * math.prod(line**power for line, power in zip(frequencies, order, strict=True)) / radius**total

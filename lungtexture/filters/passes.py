@@ -1,0 +1,103 @@
+"""Convolution along one axis, and the tree of such passes that the kernels of a bank share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lungtexture.filters.padding import Margin, Window
+from lungtexture.jit import kernel
+
+Taps = tuple[float, ...]
+"""A kernel of odd length, centred."""
+
+_TAPS_AT_ONCE = 6
+_STRETCH = 1024
+"""Values per sweep: few enough that a long kernel's partial sums stay in the processor's first cache."""
+
+
+@kernel
+def _weighted_sums(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, shifts: np.ndarray, stride: int, gain: float
+) -> None:
+    """`target[row, n] = gain * sum(weights * source[row, n + stride * shifts])`.
+
+    Indices are unsigned, which spares numba's test for negative ones and lets the loops be vectorised.
+    """
+    for row in range(target.shape[0]):
+        for start in range(0, target.shape[1], _STRETCH):
+            stop = min(start + _STRETCH, target.shape[1])
+            for t in range(0, weights.size, _TAPS_AT_ONCE):
+                scale = gain if t + _TAPS_AT_ONCE == weights.size else 1.0
+                a, b, c = weights[t], weights[t + 1], weights[t + 2]
+                d, e, f = weights[t + 3], weights[t + 4], weights[t + 5]
+                step = np.uint64(stride)
+                at_a, at_b, at_c = shifts[t] * step, shifts[t + 1] * step, shifts[t + 2] * step
+                at_d, at_e, at_f = shifts[t + 3] * step, shifts[t + 4] * step, shifts[t + 5] * step
+                for place in range(np.uint64(start), np.uint64(stop)):
+                    n = np.uint64(place)
+                    total = a * source[row, n + at_a] + b * source[row, n + at_b] + c * source[row, n + at_c]
+                    total += d * source[row, n + at_d] + e * source[row, n + at_e] + f * source[row, n + at_f]
+                    if t:
+                        total += target[row, n]
+                    target[row, n] = total * scale
+
+
+@lru_cache(maxsize=512)
+def _weights_and_shifts(taps: Taps) -> tuple[np.ndarray, np.ndarray]:
+    """The taps that aren't zero and their places in the source, filled up to whole sweeps."""
+    reverse = np.array(taps[::-1], np.float64)
+    shifts = np.flatnonzero(reverse)
+    filling = np.zeros(-shifts.size % _TAPS_AT_ONCE, int)
+    return np.concatenate([reverse[shifts], filling]), np.concatenate([shifts, filling]).astype(np.uint64)
+
+
+def convolve(block: np.ndarray, taps: Taps, axis: int, gain: float = 1.0) -> np.ndarray:
+    """Convolve along an axis where the kernel fits, so that the axis shrinks by the kernel's length less one."""
+    shape = list(block.shape)
+    shape[axis] -= len(taps) - 1
+    result = np.empty(shape)
+    rows, stride = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+    source = np.ascontiguousarray(block).reshape(rows, -1)
+    _weighted_sums(source, result.reshape(rows, -1), *_weights_and_shifts(taps), stride, gain)
+    return result
+
+
+class Separable(NamedTuple):
+    """A kernel that is a product of 1D kernels. Each axis has a chain of them, applied one after the other."""
+
+    chains: tuple[tuple[Taps, ...], ...]
+    """Along x, y and, in 3D, z."""
+    gain: float = 1.0
+
+
+class PassTree:
+    """Applies separable kernels of one size to a window. A kernel reuses the passes that the last one began with."""
+
+    def __init__(self, window: Window, margin: Margin, keep: Margin = (0, 0, 0)) -> None:
+        """`margin` is what the kernels use up, and `keep` the margin that their responses still have."""
+        self._window, self._keep = window, keep
+        self._margin = tuple(used + kept for used, kept in zip(margin, keep, strict=True))
+        self._blocks = [window.read(self._margin)]
+        self._path: list[tuple[Taps, ...]] = []
+
+    def respond(self, separable: Separable) -> np.ndarray:
+        *shared, last = separable.chains
+        for depth, chain in enumerate(shared):
+            if self._path[depth : depth + 1] != [chain]:
+                del self._path[depth:], self._blocks[depth + 1 :]
+                self._blocks.append(self._run(chain, 1.0))
+                self._path.append(chain)
+        return self._run(last, separable.gain)
+
+    def _run(self, chain: Sequence[Taps], gain: float) -> np.ndarray:
+        block, axis = self._blocks[-1], 2 - len(self._path)
+        margin = [*self._margin[: axis + 1], *self._keep[axis + 1 :]]
+        for taps in chain[:-1]:
+            margin[axis] -= len(taps) // 2
+            block = self._window.pad_again(convolve(block, taps, axis), tuple(margin))
+        return convolve(block, chain[-1], axis, gain)
