@@ -1,5 +1,18 @@
 """From a RECIST line to a lesion's mask, and the measures of any mask."""
 
+from lungtexture.segmentation.comparison import Comparison, compare
 from lungtexture.segmentation.lesion import Lesion, Method, reach_mm, segment
+from lungtexture.segmentation.measures import Measures, longest_axial_line, measure, split_lesions
 
-__all__ = ["Lesion", "Method", "reach_mm", "segment"]
+__all__ = [
+    "Comparison",
+    "Lesion",
+    "Measures",
+    "Method",
+    "compare",
+    "longest_axial_line",
+    "measure",
+    "reach_mm",
+    "segment",
+    "split_lesions",
+]

@@ -1,0 +1,38 @@
+"""Connected pieces of masks, and the solid part of a lesion."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.image.volume import Volume
+
+SOLID_HU = -200.0
+"""Tissue at least this dense is solid, as the consolidation of Mattonen et al. is. The rest is ground glass."""
+
+TOUCHING = np.ones((3, 3, 3), bool)
+"""Voxels that share a face, an edge or a corner belong to one piece."""
+
+
+def pieces(mask: Volume) -> list[Volume]:
+    """The connected pieces, largest first, each as a tight crop in LPS order. Equal ones go from feet to head."""
+    if not mask.count():
+        return []
+    crop = mask.tight().to_lps()
+    labels, count = ndimage.label(crop.array, TOUCHING)
+    if count == 1:
+        return [crop.with_array(crop.array.astype(bool, copy=False))]
+    boxes = enumerate(ndimage.find_objects(labels), start=1)
+    found = [Volume(labels[box] == label, crop.grid.crop(box)) for label, box in boxes]
+    return sorted(found, key=Volume.count, reverse=True)
+
+
+def split_lesions(mask: Volume) -> list[Volume]:
+    """One mask for each connected piece, on the same grid, largest first."""
+    return [piece.on_grid(mask.grid) for piece in pieces(mask)]
+
+
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """The largest connected piece of a 2D or 3D array."""
+    labels, count = ndimage.label(mask, np.ones((3,) * mask.ndim))
+    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask

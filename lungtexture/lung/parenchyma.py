@@ -1,0 +1,84 @@
+"""Aerated lung: air-connected tissue, without the large airways, the gut's gas or the air around the patient."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.image import PADDING_BELOW_HU, Grid, Volume
+from lungtexture.lung.sampling import IN_PLANE, Parts, Sampling, fill_holes
+
+AERATED_BELOW_HU = -300
+LARGEST_VESSEL_MM2 = 50.0
+
+_SAMPLE_MM = 1.5
+_VESSEL_REACH_MM = 10.0
+_VASCULAR_SHARE = 0.4
+"""At least this much of a lung is within reach of a small vessel. Wires and blankets are fewer."""
+_LUMEN_BELOW_HU = -700
+_AIRWAY_MM2 = (30.0, 900.0)
+_SHORTEST_AIRWAY_MM = 15.0
+_GAS_BELOW_HU = -910
+_GAS_DARKER_BY_HU = 40
+_LEAST_SHARE_OF_LUNG = 0.005
+
+NO_LUNG = "No aerated lung was found. Check that the scan is in Hounsfield units, or give a lung mask."
+ONLY_GAS = (
+    "Nothing here looks like lung tissue, so plain air was taken for the lung. Check the regions, or give a lung mask."
+)
+
+
+def aerated(hu: np.ndarray) -> np.ndarray:
+    return (hu < AERATED_BELOW_HU) & (hu >= PADDING_BELOW_HU)
+
+
+def fill_vessels(air: np.ndarray, grid: Grid) -> np.ndarray:
+    return fill_holes(air, LARGEST_VESSEL_MM2 / (grid.spacing[0] * grid.spacing[1]))
+
+
+def find_parenchyma(ct: Volume) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The parenchyma of a scan or crop in LPS order, and any doubts about it."""
+    sampling = Sampling(ct.grid, _SAMPLE_MM)
+    hu = sampling.take(ct.array)
+    air = fill_vessels(aerated(ct.array), ct.grid)
+    vascular = sampling.near(sampling.take(air) & (hu >= AERATED_BELOW_HU), _VESSEL_REACH_MM)
+    if (lumens := _lumens(hu, vascular, sampling)).any():
+        air &= ~sampling.spread(lumens)
+    labels, count = ndimage.label(air)
+    lungs, warnings = _choose_lungs(Parts(sampling.take(labels), count), hu, vascular)
+    return lungs[labels], warnings
+
+
+def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """Trachea, main bronchi and gut: walled spaces, darker than the lung, that run through many slices.
+
+    They are found slice by slice, because in 3D they join the lung through bronchi, or through a thin diaphragm.
+    """
+    dark = (hu < _LUMEN_BELOW_HU) & (hu >= PADDING_BELOW_HU)
+    spaces = Parts(*ndimage.label(dark, IN_PLANE))
+    areas = spaces.sizes * sampling.area_mm2
+    wide, has_vessels = areas > _AIRWAY_MM2[1], spaces.share(vascular) >= _VASCULAR_SHARE
+    lung = wide & has_vessels if (wide & has_vessels).any() else wide & (spaces.share(hu < _GAS_BELOW_HU) < 0.5)
+    if not lung.any():
+        return np.zeros_like(dark)
+    gas = spaces.share(hu < min(_GAS_BELOW_HU, np.median(hu[lung[spaces.labels]]) - _GAS_DARKER_BY_HU)) > 0.5
+    candidates = gas & spaces.enclosed() & (areas >= _AIRWAY_MM2[0]) & ~(wide & has_vessels)
+    if not candidates.any():
+        return np.zeros_like(dark)
+    tubes, _ = ndimage.label(candidates[spaces.labels])
+    lengths = [(box[0].stop - box[0].start) * sampling.spacing[0] for box in ndimage.find_objects(tubes)]
+    return sampling.near((np.array([0, *lengths]) >= _SHORTEST_AIRWAY_MM)[tubes], _SAMPLE_MM)
+
+
+def _choose_lungs(spaces: Parts, hu: np.ndarray, vascular: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Which air spaces are lung. Unlike gas, lung is denser than air, or else full of vessels."""
+    present = spaces.sizes > 0
+    if not present.any():
+        return present, (NO_LUNG,)
+    lungs = (spaces.share(hu >= _GAS_BELOW_HU) > 0.5) | (spaces.share(vascular) >= _VASCULAR_SHARE)
+    import os
+    if os.environ.get("DBG"): print([(int(spaces.sizes[s]),int(np.median(hu[spaces.labels==s])),round(float(spaces.share(vascular)[s]),2)) for s in np.flatnonzero(spaces.sizes>spaces.sizes.max()*.002)])
+    warnings: tuple[str, ...] = ()
+    if spaces.sizes[lungs].sum() < _LEAST_SHARE_OF_LUNG * spaces.sizes.sum():
+        lungs, warnings = spaces.enclosed() if spaces.enclosed().any() else present, (ONLY_GAS,)
+    return lungs & (spaces.sizes >= _LEAST_SHARE_OF_LUNG * spaces.sizes[lungs].max()), warnings

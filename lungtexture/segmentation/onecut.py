@@ -1,0 +1,83 @@
+"""The consolidation segmenter of Mattonen et al. (J Med Imaging 2015), built on OneCut (Tang et al., ICCV 2013)."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.errors import InputError
+from lungtexture.image import RecistLine, Volume
+from lungtexture.image.distance import TIE_MM
+from lungtexture.image.grid import nonzero_box
+from lungtexture.image.pieces import SOLID_HU, TOUCHING, largest_piece
+from lungtexture.lung import CONTEXT_MM, lung_around
+from lungtexture.segmentation.onecut_slice import cut_slice
+
+FOREGROUND_MARGIN_MM = 5.0
+BACKGROUND_MARGIN_MM = 10.0
+"""How far each sphere of seeds reaches beyond the ends of the line."""
+WINDOW_HU = (-1350, 150)
+
+_OTHER_METHOD = "Use the default method, 'graphcut'."
+
+
+def reach_mm(line: RecistLine) -> float:
+    """How far from the line's midpoint the scan is read, give or take the rounding to whole voxels."""
+    return line.length_mm / 2 + CONTEXT_MM
+
+
+def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple[Volume, tuple[str, ...]]:
+    """The consolidation on the line, on the scan's grid, and warnings."""
+    line.require_inside(ct.grid)
+    radius_mm = line.length_mm / 2
+    found = lung_around(ct, ct.grid.box_around(line.midpoint, radius_mm), lung)
+    crop = ct.crop(ct.grid.box_around(line.midpoint, radius_mm + BACKGROUND_MARGIN_MM)).to_lps()
+    foreground, background = seeds(crop, line, found.parenchyma.on_grid(crop.grid).array)
+    mask = _cut_slices(crop.array, foreground, background) & found.whole.on_grid(crop.grid).array
+    return clean_up(Volume(mask, crop.grid), line).on_grid(ct.grid), found.warnings
+
+
+def seeds(crop: Volume, line: RecistLine, parenchyma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Foreground seeds, the solid voxels in a sphere about the line; and background seeds, parenchyma around it."""
+    beyond_mm = crop.grid.distance_mm(line.midpoint) - line.length_mm / 2 - TIE_MM
+    inner = beyond_mm <= FOREGROUND_MARGIN_MM
+    foreground = inner & (crop.array >= SOLID_HU)
+    background = ~inner & (beyond_mm <= BACKGROUND_MARGIN_MM) & parenchyma
+    if not foreground.any():
+        raise InputError(
+            f"OneCut needs solid tissue, and nothing near the line reaches {SOLID_HU:g} HU: "
+            f"the lesion is ground glass. {_OTHER_METHOD}"
+        )
+    if not background.any():
+        raise InputError(f"OneCut needs aerated lung around the lesion, and there is none. {_OTHER_METHOD}")
+    return foreground, background
+
+
+def clean_up(mask: Volume, line: RecistLine) -> Volume:
+    """Keep the piece closest to the line, then the largest part of each slice, then the largest piece of those."""
+    labels, count = ndimage.label(mask.array, TOUCHING)
+    if not count:
+        raise InputError(f"All that OneCut found lies outside the lung. Give a lung mask. {_OTHER_METHOD}")
+    owners = labels[mask.array]
+    distances = _distances_to(line, mask.grid.to_patient(np.argwhere(mask.array)))
+    # Every piece that the line passes through is equally close, and the paper then takes the largest.
+    closest = np.unique(owners[distances <= max(distances.min(), min(mask.spacing)) + TIE_MM])
+    piece = labels == closest[np.bincount(owners)[closest].argmax()]
+    return mask.with_array(largest_piece(np.array([largest_piece(plane) for plane in piece])))
+
+
+def _cut_slices(hu: np.ndarray, foreground: np.ndarray, background: np.ndarray) -> np.ndarray:
+    box = nonzero_box(background)
+    assert box is not None
+    grey = np.interp(hu[box], WINDOW_HU, (0, 255)).round().astype(np.uint8)
+    mask = np.zeros_like(foreground)
+    for cut, *plane in zip(mask[box], grey, foreground[box], background[box], strict=True):
+        if plane[1].any():
+            cut[:] = cut_slice(*plane)
+    return mask
+
+
+def _distances_to(line: RecistLine, points: np.ndarray) -> np.ndarray:
+    start, end = line.points
+    shares = np.clip((points - start) @ (end - start) / line.length_mm**2, 0, 1)
+    return np.linalg.norm(points - start - shares[:, None] * (end - start), axis=1)
