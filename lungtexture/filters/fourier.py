@@ -17,11 +17,11 @@ from lungtexture.errors import InputError
 from lungtexture.filters.padding import Margin, Window, padding_as_air
 from lungtexture.filters.rotations import pool, rotations
 from lungtexture.filters.separable import gaussian_radius, laplacian_of_gaussian, margin_of
-from lungtexture.filters.settings import Gabor, Riesz, Simoncelli
+from lungtexture.filters.settings import Gabor, Pooling, Riesz, Simoncelli
 from lungtexture.image import Point
 
 GABOR_SIGMAS = 4
-SIMONCELLI_VOXELS = 16
+SIMONCELLI_VOXELS = 24
 """The kernel's half-width at level 1, in the finest voxels. Each level doubles it."""
 RIESZ_LOG_SIGMAS = 12
 _FEWEST_VOXELS = 12
@@ -131,7 +131,23 @@ def _periodic_simoncelli(window: Window, level: int, steps: Sequence[float], thr
 
 def riesz_margin(settings: Riesz, spacing: Point) -> Margin:
     steps = spacing[: settings.dimensions]
-    return _level_margin(max(settings.level), steps) if settings.level else _sigma_margin(max(settings.sigma_mm), steps)
+    if settings.sigma_mm:
+        _check_odd_orders(settings, steps, min(settings.sigma_mm))
+        return _sigma_margin(max(settings.sigma_mm), steps)
+    levels = settings.level or ()
+    _check_odd_orders(settings, steps, 2 ** (min(levels) - 1) * min(steps))
+    return _level_margin(max(levels), steps)
+
+
+def _check_odd_orders(settings: Riesz, steps: Sequence[float], largest_step_mm: float) -> None:
+    """An odd gain that an axis's sampling cuts short jumps there, and its kernel rings through the whole scan."""
+    orders = [parts for order in settings.orders() for parts, _ in _turned_orders(order, settings.pooling)]
+    for name, step, powers in zip("xyz", steps, zip(*orders, strict=True), strict=False):
+        if step > largest_step_mm * 1.05 and any(power % 2 for power in powers):
+            raise InputError(
+                f"A Riesz filter of odd order along {name} needs voxels of at most {largest_step_mm:.3g} mm there, "
+                f"and they are {step:.3g} mm. Resample to finer voxels, choose a larger scale, or filter in 2D."
+            )
 
 
 def riesz_responses(settings: Riesz, window: Window, threads: int) -> Iterator[np.ndarray]:
@@ -139,7 +155,7 @@ def riesz_responses(settings: Riesz, window: Window, threads: int) -> Iterator[n
     for margin, base in _riesz_bases(settings, steps):
         convolver, frequencies = _Convolver(window, margin, threads), _frequencies(margin, steps)
         for order in settings.orders():
-            turned = _turned_orders(order) if settings.pooling else [(order, 1)]
+            turned = _turned_orders(order, settings.pooling)
             gains = (sign * base * _riesz_gain(frequencies, parts) for parts, sign in turned)
             yield pool((convolver.respond(_kernel_of(gain, margin)) for gain in gains), settings.pooling)
 
@@ -156,8 +172,10 @@ def _riesz_bases(settings: Riesz, steps: tuple[float, ...]) -> Iterator[tuple[Ma
         yield margin, fft.rfftn(fft.ifftshift(laplacian_of_gaussian(impulse, sigma_mm, steps))).real
 
 
-def _turned_orders(order: tuple[int, ...]) -> list[tuple[tuple[int, ...], int]]:
-    """The components that right-angle rotations make of one, each with its sign."""
+def _turned_orders(order: tuple[int, ...], pooling: Pooling | None) -> list[tuple[tuple[int, ...], int]]:
+    """The components to pool, each with its sign: those that right-angle rotations make of one."""
+    if pooling is None:
+        return [(order, 1)]
     return sorted(
         {
             (tuple(order[axis] for axis, _ in rotation), math.prod(sign ** order[axis] for axis, sign in rotation))
