@@ -14,6 +14,7 @@ from lungtexture.lung.whole import fill_lung
 
 CONTEXT_MM = 30.0
 """How far around a lesion's box `lung_around` reads the scan."""
+_BESIDE_LESION_MM = 4.0
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,16 @@ class Lung:
 
 def find_lung(ct: Volume, box: Box | None = None) -> Lung:
     """The lung in the whole volume, or from the voxels of `box` alone."""
-    crop = ct.crop(box or ct.grid.box).to_lps()
-    parenchyma, warnings = find_parenchyma(crop)
-    return _place(parenchyma, fill_lung(parenchyma, crop), crop, ct, warnings)
+    return _find(ct, box or ct.grid.box, Volume.empty_mask(ct.grid))
 
 
 def lung_around(ct: Volume, box: Box, given: Volume | None = None) -> Lung:
     """The lung within `CONTEXT_MM` of a lesion's box. A `given` mask is the whole lung, exactly as it is."""
-    box = ct.grid.grow(box, CONTEXT_MM)
+    context = ct.grid.grow(box, CONTEXT_MM)
     if given is None:
-        return find_lung(ct, box)
-    crop = ct.crop(box).to_lps()
+        place = ct.grid.grow(box, _BESIDE_LESION_MM)
+        return _find(ct, context, Volume.from_block(np.ones(ct.grid.crop(place).shape, bool), place, ct.grid))
+    crop = ct.crop(context).to_lps()
     whole = voxels_on(crop.grid, given)
     if not whole.any():
         raise InputError(
@@ -47,6 +47,12 @@ def lung_around(ct: Volume, box: Box, given: Volume | None = None) -> Lung:
             "Check that it is of this scan and this side, or leave it out to have the lung found."
         )
     return _place(whole & fill_vessels(whole & aerated(crop.array), crop.grid), whole, crop, ct)
+
+
+def _find(ct: Volume, box: Box, lesion: Volume) -> Lung:
+    crop = ct.crop(box).to_lps()
+    parenchyma, warnings = find_parenchyma(crop, lesion.on_grid(crop.grid).array)
+    return _place(parenchyma, fill_lung(parenchyma, crop), crop, ct, warnings)
 
 
 def _place(parenchyma: np.ndarray, whole: np.ndarray, crop: Volume, ct: Volume, warnings: tuple[str, ...] = ()) -> Lung:

@@ -21,6 +21,8 @@ _SHORTEST_AIRWAY_MM = 15.0
 _GAS_BELOW_HU = -910
 _GAS_DARKER_BY_HU = 40
 _LEAST_SHARE_OF_LUNG = 0.005
+_LEAST_SHARE_OF_DARK_LUNG = 0.2
+"""Against the largest lung. A small space as dark as gas is more likely part of the couch."""
 
 NO_LUNG = "No aerated lung was found. Check that the scan is in Hounsfield units, or give a lung mask."
 ONLY_GAS = (
@@ -36,8 +38,8 @@ def fill_vessels(air: np.ndarray, grid: Grid) -> np.ndarray:
     return fill_holes(air, LARGEST_VESSEL_MM2 / (grid.spacing[0] * grid.spacing[1]))
 
 
-def find_parenchyma(ct: Volume) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The parenchyma of a scan or crop in LPS order, and any doubts about it."""
+def find_parenchyma(ct: Volume, lesion: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The parenchyma of a scan or crop in LPS order, and any doubts. `lesion` marks a lesion's place, or is empty."""
     sampling = Sampling(ct.grid, _SAMPLE_MM)
     hu = sampling.take(ct.array)
     air = fill_vessels(aerated(ct.array), ct.grid)
@@ -45,7 +47,7 @@ def find_parenchyma(ct: Volume) -> tuple[np.ndarray, tuple[str, ...]]:
     if (lumens := _lumens(hu, vascular, sampling)).any():
         air &= ~sampling.spread(lumens)
     labels, count = ndimage.label(air)
-    lungs, warnings = _choose_lungs(Parts(sampling.take(labels), count), hu, vascular)
+    lungs, warnings = _choose_lungs(Parts(sampling.take(labels), count), hu, vascular, sampling.take(lesion))
     return lungs[labels], warnings
 
 
@@ -57,11 +59,11 @@ def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndar
     dark = (hu < _LUMEN_BELOW_HU) & (hu >= PADDING_BELOW_HU)
     spaces = Parts(*ndimage.label(dark, IN_PLANE))
     areas = spaces.sizes * sampling.area_mm2
-    wide, has_vessels = areas > _AIRWAY_MM2[1], spaces.share(vascular) >= _VASCULAR_SHARE
-    lung = wide & has_vessels if (wide & has_vessels).any() else wide & (spaces.share(hu < _GAS_BELOW_HU) < 0.5)
+    wide, has_vessels = areas > _AIRWAY_MM2[1], spaces.mean(vascular) >= _VASCULAR_SHARE
+    lung = wide & has_vessels if (wide & has_vessels).any() else wide & (spaces.mean(hu < _GAS_BELOW_HU) < 0.5)
     if not lung.any():
         return np.zeros_like(dark)
-    gas = spaces.share(hu < min(_GAS_BELOW_HU, np.median(hu[lung[spaces.labels]]) - _GAS_DARKER_BY_HU)) > 0.5
+    gas = spaces.mean(hu < min(_GAS_BELOW_HU, np.median(hu[lung[spaces.labels]]) - _GAS_DARKER_BY_HU)) > 0.5
     candidates = gas & spaces.enclosed() & (areas >= _AIRWAY_MM2[0]) & ~(wide & has_vessels)
     if not candidates.any():
         return np.zeros_like(dark)
@@ -70,15 +72,19 @@ def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndar
     return sampling.near((np.array([0, *lengths]) >= _SHORTEST_AIRWAY_MM)[tubes], _SAMPLE_MM)
 
 
-def _choose_lungs(spaces: Parts, hu: np.ndarray, vascular: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Which air spaces are lung. Unlike gas, lung is denser than air, or else full of vessels."""
+def _choose_lungs(
+    spaces: Parts, hu: np.ndarray, vascular: np.ndarray, lesion: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Which air spaces are lung: those denser than gas, large ones full of vessels, and the one around the lesion."""
     present = spaces.sizes > 0
     if not present.any():
         return present, (NO_LUNG,)
-    lungs = (spaces.share(hu >= _GAS_BELOW_HU) > 0.5) | (spaces.share(vascular) >= _VASCULAR_SHARE)
-    import os
-    if os.environ.get("DBG"): print([(int(spaces.sizes[s]),int(np.median(hu[spaces.labels==s])),round(float(spaces.share(vascular)[s]),2)) for s in np.flatnonzero(spaces.sizes>spaces.sizes.max()*.002)])
-    warnings: tuple[str, ...] = ()
-    if spaces.sizes[lungs].sum() < _LEAST_SHARE_OF_LUNG * spaces.sizes.sum():
-        lungs, warnings = spaces.enclosed() if spaces.enclosed().any() else present, (ONLY_GAS,)
-    return lungs & (spaces.sizes >= _LEAST_SHARE_OF_LUNG * spaces.sizes[lungs].max()), warnings
+    dense, vessels = spaces.mean(hu >= _GAS_BELOW_HU) > 0.5, spaces.mean(vascular)
+    lungs = dense | (vessels >= _VASCULAR_SHARE)
+    if (beside_lesion := spaces.within(lesion).sizes).any():
+        lungs[beside_lesion.argmax()] = True
+    elif spaces.sizes[lungs].sum() < _LEAST_SHARE_OF_LUNG * spaces.sizes.sum():
+        lungs = spaces.enclosed() if spaces.enclosed().any() else present
+    main = (spaces.sizes * lungs).argmax()
+    lungs &= spaces.sizes >= spaces.sizes[main] * np.where(dense, _LEAST_SHARE_OF_LUNG, _LEAST_SHARE_OF_DARK_LUNG)
+    return lungs, () if dense[main] or vessels[main] >= _VASCULAR_SHARE / 4 else (ONLY_GAS,)

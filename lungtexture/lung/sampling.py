@@ -80,9 +80,13 @@ class Parts:
         self._owners = labels[self._inside]
         self.sizes = np.bincount(self._owners, minlength=count + 1)
 
-    def share(self, voxels: np.ndarray) -> np.ndarray:
-        """The share of each part that lies in `voxels`."""
-        return np.bincount(self._owners, voxels[self._inside], len(self.sizes)) / np.maximum(self.sizes, 1)
+    def within(self, mask: np.ndarray) -> Parts:
+        return Parts(self.labels * mask, len(self.sizes) - 1)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Each part's mean value. Of a mask, that is the share of the part that it covers."""
+        inside = np.broadcast_to(values, self.labels.shape)[self._inside]
+        return np.bincount(self._owners, inside, len(self.sizes)) / np.maximum(self.sizes, 1)
 
     def enclosed(self) -> np.ndarray:
         """Whether each part keeps clear of the slices' edges."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
 from lungtexture.errors import InputError
-from lungtexture.image import RecistLine, Volume
+from lungtexture.image import Grid, RecistLine, Volume
 from lungtexture.image.distance import TIE_MM
 from lungtexture.image.grid import nonzero_box
+from lungtexture.image.hull import convex_slices
 from lungtexture.image.pieces import SOLID_HU, TOUCHING, largest_piece
 from lungtexture.lung import CONTEXT_MM, lung_around
 from lungtexture.segmentation.onecut_slice import cut_slice
@@ -18,7 +21,13 @@ BACKGROUND_MARGIN_MM = 10.0
 """How far each sphere of seeds reaches beyond the ends of the line."""
 WINDOW_HU = (-1350, 150)
 
+_LEAST_SOLID_SHARE = 0.4
+_LEAST_SHARE_IN_LUNG = 0.75
 _OTHER_METHOD = "Use the default method, 'graphcut'."
+_GROUND_GLASS = (
+    f"OneCut needs solid tissue, and nothing on the line reaches {SOLID_HU:g} HU: the lesion is ground glass. "
+    + _OTHER_METHOD
+)
 
 
 def reach_mm(line: RecistLine) -> float:
@@ -32,22 +41,32 @@ def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple
     radius_mm = line.length_mm / 2
     found = lung_around(ct, ct.grid.box_around(line.midpoint, radius_mm), lung)
     crop = ct.crop(ct.grid.box_around(line.midpoint, radius_mm + BACKGROUND_MARGIN_MM)).to_lps()
-    foreground, background = seeds(crop, line, found.parenchyma.on_grid(crop.grid).array)
-    mask = _cut_slices(crop.array, foreground, background) & found.whole.on_grid(crop.grid).array
-    return clean_up(Volume(mask, crop.grid), line).on_grid(ct.grid), found.warnings
+    parenchyma, whole = (each.on_grid(crop.grid).array for each in (found.parenchyma, found.whole))
+    foreground, background = seeds(crop, line, parenchyma)
+    warnings = [*found.warnings]
+    on_line = _voxels_along(line, crop.grid)
+    if not foreground[on_line].any():
+        raise InputError(_GROUND_GLASS)
+    if foreground[on_line].mean() < _LEAST_SOLID_SHARE:
+        warnings.append(f"Most of the line is not on solid tissue, and OneCut outlines only that. {_OTHER_METHOD}")
+    if whole[on_line].mean() < _LEAST_SHARE_IN_LUNG:
+        whole = whole | _bridge(whole, crop.grid, line)
+        warnings.append(
+            "The lung mask leaves out much of the line, so it was closed over the lesion. "
+            "Check where the outline meets the chest wall, mediastinum or diaphragm."
+        )
+    mask = Volume(_cut_slices(crop.array, foreground, background) & whole, crop.grid)
+    return clean_up(mask, line).on_grid(ct.grid), tuple(warnings)
 
 
 def seeds(crop: Volume, line: RecistLine, parenchyma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Foreground seeds, the solid voxels in a sphere about the line; and background seeds, parenchyma around it."""
-    beyond_mm = crop.grid.distance_mm(line.midpoint) - line.length_mm / 2 - TIE_MM
+    beyond_mm = _beyond_ends_mm(crop.grid, line)
     inner = beyond_mm <= FOREGROUND_MARGIN_MM
     foreground = inner & (crop.array >= SOLID_HU)
     background = ~inner & (beyond_mm <= BACKGROUND_MARGIN_MM) & parenchyma
     if not foreground.any():
-        raise InputError(
-            f"OneCut needs solid tissue, and nothing near the line reaches {SOLID_HU:g} HU: "
-            f"the lesion is ground glass. {_OTHER_METHOD}"
-        )
+        raise InputError(_GROUND_GLASS)
     if not background.any():
         raise InputError(f"OneCut needs aerated lung around the lesion, and there is none. {_OTHER_METHOD}")
     return foreground, background
@@ -75,6 +94,22 @@ def _cut_slices(hu: np.ndarray, foreground: np.ndarray, background: np.ndarray) 
         if plane[1].any():
             cut[:] = cut_slice(*plane)
     return mask
+
+
+def _voxels_along(line: RecistLine, grid: Grid) -> tuple[np.ndarray, ...]:
+    points = np.linspace(*line.points, num=2 * math.ceil(line.length_mm / min(grid.spacing)))
+    return tuple(np.clip(np.floor(grid.to_index(points) + 0.501), 0, np.subtract(grid.shape, 1)).astype(int).T)
+
+
+def _bridge(lung: np.ndarray, grid: Grid, line: RecistLine) -> np.ndarray:
+    """Where the lesion must lie: in the sphere on the line, and in each slice's hull of the lung around it."""
+    beyond_mm = _beyond_ends_mm(grid, line)
+    return convex_slices(lung & (beyond_mm <= BACKGROUND_MARGIN_MM)) & (beyond_mm <= min(grid.spacing))
+
+
+def _beyond_ends_mm(grid: Grid, line: RecistLine) -> np.ndarray:
+    """The distance from the sphere whose diameter is the line."""
+    return grid.distance_mm(line.midpoint) - line.length_mm / 2 - TIE_MM
 
 
 def _distances_to(line: RecistLine, points: np.ndarray) -> np.ndarray:

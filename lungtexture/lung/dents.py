@@ -1,0 +1,104 @@
+"""Which dents in the aerated lung are lesions, and not the heart, the aorta or the diaphragm."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.image.hull import convex_slices
+from lungtexture.jit import kernel
+from lungtexture.lung.sampling import IN_PLANE, Parts, Sampling
+
+_BONE_HU = 250
+_BULK_HU, _BULK_REACH_MM, _BULK_SHARE = 130, 6.0, 0.7
+_RIB_REACH_MM = 16.0
+_WIDEST_MOUTH_MM = 90.0
+_LEAST_SHARE_ON_RIBS = 0.9
+_MOST_SHARE_OF_BONE = 0.05
+_DEEP = 0.25
+"""A dent's area over its mouth's length squared. A half disc has 0.39."""
+_TALLEST_LESION_MM = 110.0
+_LEAST_SHARE_BETWEEN = 0.7
+_RAYS, _RAY_STEP_MM, _RAY_MM = 40, 3.0, 80.0
+_MOST_OPEN_RAYS = 10
+
+
+def near_ribs(hu: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """The samples near thin bone. What is dense and bulky is a vertebra, or blood with contrast."""
+    bulk = ndimage.uniform_filter(hu >= _BULK_HU, sampling.window(_BULK_REACH_MM), output=np.float32) > _BULK_SHARE
+    return sampling.near((hu >= _BONE_HU) & ~sampling.near(bulk, 2 * _BULK_REACH_MM), _RIB_REACH_MM)
+
+
+def lesion_dents(lung: np.ndarray, hu: np.ndarray, by_ribs: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """The parts of one lung's slice-wise convex hull that belong to it. They are of three kinds.
+
+    - Costal: they open towards the ribs, where a healthy lung is convex.
+    - Deep: they are about as deep as they are wide, with lung above and below.
+    - Surrounded: they have lung above, below, and in most other directions.
+    """
+    hull = convex_slices(lung)
+    dents = _without_films(hull & ~lung)
+    if not dents.any():
+        return dents
+    parts = Parts(*ndimage.label(dents, IN_PLANE))
+    mouths = parts.within(~ndimage.binary_erosion(hull, IN_PLANE))
+    mouth_mm = _lengths_mm(mouths, sampling)
+    between = _gap_heights(lung) * sampling.spacing[0] <= _TALLEST_LESION_MM
+    costal = mouths.mean(by_ribs) >= _LEAST_SHARE_ON_RIBS
+    deep = (parts.sizes * sampling.area_mm2 >= _DEEP * mouth_mm**2) & (parts.mean(between) >= _LEAST_SHARE_BETWEEN)
+    plausible = parts.enclosed() & (mouth_mm <= _WIDEST_MOUTH_MM) & (parts.mean(hu >= _BONE_HU) <= _MOST_SHARE_OF_BONE)
+    chosen = (plausible & (costal | deep))[parts.labels]
+    steps = _even_directions(_RAYS) * _RAY_STEP_MM / sampling.spacing
+    return chosen | _surrounded(dents & between & ~chosen, np.ascontiguousarray(lung), steps)
+
+
+def _without_films(mask: np.ndarray) -> np.ndarray:
+    """Drop what is one or two samples thin, such as the imprint of a rib."""
+    return ndimage.binary_dilation(ndimage.binary_erosion(mask, IN_PLANE), IN_PLANE, iterations=2) & mask
+
+
+def _lengths_mm(lines: Parts, sampling: Sampling) -> np.ndarray:
+    """The lengths of straight parts, from their spread."""
+    positions = np.indices(lines.labels.shape[1:]) * sampling.spacing[1:, None, None]
+    variance = sum(lines.mean(each**2) - lines.mean(each) ** 2 for each in positions)
+    return np.sqrt(12 * np.abs(variance))
+
+
+def _gap_heights(lung: np.ndarray) -> np.ndarray:
+    """The number of slices from the nearest lung below each sample to the nearest above; infinite without both."""
+    levels = np.arange(len(lung), dtype=np.float32)[:, None, None]
+    below = np.maximum.accumulate(np.where(lung, levels, -np.inf))
+    above = np.minimum.accumulate(np.where(lung, levels, np.inf)[::-1])[::-1]
+    return above - below
+
+
+def _even_directions(count: int) -> np.ndarray:
+    """A Fibonacci spiral of unit vectors."""
+    turns = np.arange(count) * np.pi * (3 - np.sqrt(5))
+    heights = 1 - (2 * np.arange(count) + 1) / count
+    widths = np.sqrt(1 - heights**2)
+    return np.column_stack([heights, widths * np.sin(turns), widths * np.cos(turns)])
+
+
+@kernel
+def _surrounded(candidates: np.ndarray, lung: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    surrounded = np.zeros(lung.shape, np.bool_)
+    for k, j, i in np.argwhere(candidates):
+        open_rays = 0
+        for ray in range(len(steps)):
+            open_rays += not _meets_lung(lung, k + 0.5, j + 0.5, i + 0.5, steps[ray])
+            if open_rays > _MOST_OPEN_RAYS:
+                break
+        surrounded[k, j, i] = open_rays <= _MOST_OPEN_RAYS
+    return surrounded
+
+
+@kernel
+def _meets_lung(lung: np.ndarray, k: float, j: float, i: float, step: np.ndarray) -> bool:
+    for _ in range(int(_RAY_MM / _RAY_STEP_MM)):
+        k, j, i = k + step[0], j + step[1], i + step[2]
+        if not (0 <= k < lung.shape[0] and 0 <= j < lung.shape[1] and 0 <= i < lung.shape[2]):
+            return False
+        if lung[int(k), int(j), int(i)]:
+            return True
+    return False
