@@ -1,1 +1,19 @@
-"""Placeholder."""
+"""One case from end to end, driven by one settings object."""
+
+from lungtexture.analysis.case import analyze, working_box
+from lungtexture.analysis.outlines import outline
+from lungtexture.analysis.result import CaseResult, LesionResult
+from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings
+from lungtexture.analysis.target import Target
+
+__all__ = [
+    "PRESETS",
+    "CaseResult",
+    "LesionResult",
+    "Settings",
+    "Target",
+    "analyze",
+    "outline",
+    "resolve_settings",
+    "working_box",
+]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from lungtexture import __version__
+from lungtexture.cli import case, catalogue, steps
 from lungtexture.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +19,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(case.analyze)
+app.command()(steps.segment)
+app.command()(steps.lung)
+app.command()(steps.rinds)
+app.command()(steps.features)
+app.command()(steps.export)
+app.command()(catalogue.presets)
+app.command()(catalogue.list_features)
 
 
 def _show_version(wanted: bool) -> None:

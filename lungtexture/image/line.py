@@ -23,7 +23,7 @@ class RecistLine:
 
     def __post_init__(self) -> None:
         for name in ("start", "end"):
-            object.__setattr__(self, name, _point(getattr(self, name)))
+            object.__setattr__(self, name, as_point(getattr(self, name)))
         if not SHORTEST_MM <= self.length_mm <= LONGEST_MM:
             raise InputError(
                 f"The line is {self.length_mm:.1f} mm long; lines of {SHORTEST_MM:g} to {LONGEST_MM:g} mm are "
@@ -53,11 +53,11 @@ class RecistLine:
         raise InputError(f"The line reaches outside the scan. {cure}")
 
 
-def _point(value: object) -> Point:
+def as_point(value: object) -> Point:
     try:
         x, y, z = (float(number) for number in np.asarray(value, float))
     except (TypeError, ValueError):
         x = y = z = math.nan
     if not math.isfinite(x + y + z):
-        raise InputError(f"An end of the line is {value!r}. Give three numbers: x, y and z in LPS millimetres.")
+        raise InputError(f"A position is given as {value!r}. Give three numbers: x, y and z in LPS millimetres.")
     return x, y, z

@@ -1,4 +1,4 @@
-"""Synthetic chests with a known truth, for the demo and for tests. They are not patients, and prove nothing clinical."""
+"""Synthetic chests with a known truth, for the demo and for tests. They prove nothing clinical."""
 
 from lungtexture.synthetic.chests import Chest, chest
 from lungtexture.synthetic.cohorts import Member, cohort

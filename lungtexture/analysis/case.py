@@ -1,0 +1,147 @@
+"""CT + lines or masks -> lesions -> shells -> features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lungtexture import features, segmentation, shells
+from lungtexture.analysis import published
+from lungtexture.analysis.outlines import Outline, outline
+from lungtexture.analysis.result import CaseResult, LesionResult
+from lungtexture.analysis.settings import Settings, resolve_settings
+from lungtexture.analysis.target import Target
+from lungtexture.errors import InputError
+from lungtexture.features import Features
+from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.io.atomic import PathLike
+from lungtexture.progress import Progress, silent
+
+LONGEST_FOLLOW_UP_MONTHS = 600
+
+Targets = Target | RecistLine | Volume | Sequence[Target | RecistLine | Volume]
+
+
+def analyze(
+    ct: Volume,
+    targets: Targets,
+    settings: Settings | Mapping[str, Any] | PathLike | None = None,
+    *,
+    preset: str | None = None,
+    case: str | None = None,
+    months: float | None = None,
+    lung: Volume | None = None,
+    images: Mapping[str, Volume] | None = None,
+    others: Sequence[Volume] = (),
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> CaseResult:
+    """Analyse the lesions of one scan. Each is a line, a mask or a `Target`, and stays out of the others' shells.
+
+    `months` is the time since SABR, which picks the published groups. `lung` replaces the lung that would be found,
+    `images` are the user's own filtered images by name, and `others` are further lesions that shells leave out.
+    """
+    settings = resolve_settings(preset, settings)
+    if months is not None and not 0 <= months <= LONGEST_FOLLOW_UP_MONTHS:
+        raise InputError(f"The time since SABR is {months} months. Give 0 to {LONGEST_FOLLOW_UP_MONTHS}, or none.")
+    progress(0.0, "Outlining")
+    outlines = [part for target in _as_targets(targets) for part in outline(ct, target, settings, lung)]
+    _require_distinct([lesion.name for lesion in outlines])
+    lesions = []
+    for number, lesion in enumerate(outlines):
+        progress((number + 0.3) / len(outlines), f"Measuring {lesion.name}")
+        neighbours = [*others, *(other.mask for other in outlines if other is not lesion)]
+        lesions.append(_measure(ct, lesion, settings, lung, neighbours, images or {}, threads))
+    progress(1.0, "Measured")
+    warnings = (*ct.info.notes, *(lung.info.notes if lung is not None and lung.info != ct.info else ()))
+    return CaseResult(case or ct.info.patient_id or "case", ct, settings, months, tuple(lesions), warnings)
+
+
+def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
+    """All of the scan that `analyze` reads. A crop to it that remembers its parent gives the scan's numbers."""
+    corners = []
+    for target in _as_targets(targets):
+        for mask in (target.mask, *target.regions.values()):
+            if mask is not None and mask.count():
+                corners.append(mask.tight().grid.corners())
+        if target.mask is None and target.line is not None:
+            corners.append(
+                grid.crop(grid.box_around(target.line.midpoint, segmentation.reach_mm(target.line))).corners()
+            )
+    if not corners:
+        raise InputError("The lesion's mask is empty. Check that the right segment is chosen.")
+    margin_mm = shells.reach_mm(settings.shells) + features.reach_mm(settings.features, grid.spacing)
+    return grid.box_around(np.concatenate(corners), margin_mm)
+
+
+def _as_targets(targets: Targets) -> list[Target]:
+    given = list(targets) if isinstance(targets, Sequence) else [targets]
+    if not given:
+        raise InputError("There is no lesion to analyse. Give a line or a mask.")
+    return [_as_target(target, f"lesion-{number}") for number, target in enumerate(given, start=1)]
+
+
+def _as_target(target: object, name: str) -> Target:
+    match target:
+        case Target():
+            return target
+        case RecistLine():
+            return Target(name, line=target)
+        case Volume():
+            return Target(name, mask=target)
+        case segmentation.Lesion():
+            return Target(name, line=target.line, mask=target.mask, method=target.method, warnings=target.warnings)
+    raise InputError(f"A lesion is given as {type(target).__name__}. Give a RecistLine, a mask or a Target.")
+
+
+def _require_distinct(names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Several lesions are named '{name}'. Give each its own name.")
+
+
+def _measure(
+    ct: Volume,
+    lesion: Outline,
+    settings: Settings,
+    lung: Volume | None,
+    neighbours: Sequence[Volume],
+    images: Mapping[str, Volume],
+    threads: int | None,
+) -> LesionResult:
+    measures = segmentation.measure(ct, lesion.mask, solid_hu=settings.shells.solid_hu)
+    consolidation = lesion.mask if lesion.source == "onecut" else None
+    built = shells.build_shells(
+        ct, lesion.mask, settings.shells, solid=consolidation, line=lesion.line, lung=lung, others=neighbours
+    )
+    if clash := set(lesion.regions) & {"whole", *settings.shells.names}:
+        raise InputError(f"Your region '{clash.pop()}' has the name of a built-in one. Rename it.")
+    regions = {**built, **lesion.regions}
+    values = features.extract_regions(ct, regions, settings.features, images=images, threads=threads)
+    if published.REGION in regions:
+        values[published.REGION] = _joined(
+            features.sabr_features(ct, regions[published.REGION]), values[published.REGION]
+        )
+    for name, reason in built.absent.items():
+        names = [*(published.LABELS if name == published.REGION else ()), *features.feature_names(settings.features)]
+        values[name] = Features(dict.fromkeys(names, np.nan), dict.fromkeys(names, reason))
+    warnings = [*lesion.warnings, *built.warnings]
+    warnings += [f"Region '{name}': {text}" for name, found in values.items() for text in found.warnings]
+    return LesionResult(
+        name=lesion.name,
+        line=lesion.line,
+        mask=lesion.mask,
+        outline=lesion.source,
+        measures=measures,
+        regions=regions,
+        share_lost=built.share_lost,
+        features={name: values[name] for name in (*settings.shells.names, *lesion.regions)},
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _joined(first: Features, second: Features) -> Features:
+    warnings = tuple(dict.fromkeys((*first.warnings, *second.warnings)))
+    return Features({**first, **second}, {**first.missing, **second.missing}, warnings)
