@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +23,11 @@ LONGEST_REACH_VOXELS = 256
 
 class _Bank(Options):
     filters: tuple[Filter, ...]
+
+
+class _Method(NamedTuple):
+    margin: Callable[[Any, Point], Margin]
+    responses: Callable[[Any, Window, int], Iterator[np.ndarray]]
 
 
 def response_names(filters: Filters) -> list[str]:
@@ -59,7 +63,7 @@ def responses(
         _margin(settings, volume.spacing)
     for settings in parsed:
         window = Window(volume, box or volume.grid.box, settings.padding)
-        yield from zip(settings.names(), _function(settings, "responses")(settings, window, threads), strict=True)
+        yield from zip(settings.names(), _method(settings).responses(settings, window, threads), strict=True)
 
 
 def apply(volume: Volume, filter: Filter | Mapping[str, Any]) -> dict[str, Volume]:
@@ -75,7 +79,7 @@ def _parse(filters: Filters) -> Sequence[Filter]:
 
 
 def _margin(settings: Filter, spacing: Point) -> Margin:
-    margin: Margin = _function(settings, "margin")(settings, spacing)
+    margin = _method(settings).margin(settings, spacing)
     if max(margin) > LONGEST_REACH_VOXELS:
         raise InputError(
             f"The {settings.type} filter would reach {max(margin)} voxels, and {LONGEST_REACH_VOXELS} is the limit. "
@@ -84,7 +88,10 @@ def _margin(settings: Filter, spacing: Point) -> Margin:
     return margin
 
 
-def _function(settings: Filter, job: str) -> Callable[..., Any]:
-    """A filter's `margin` or `responses` function. Its module loads on first use, as numba and scipy.fft are slow to."""
-    module = "fourier" if settings.type in ("gabor", "simoncelli", "riesz") else "separable"
-    return getattr(import_module(f"lungtexture.filters.{module}"), f"{settings.type}_{job}")
+def _method(settings: Filter) -> _Method:
+    """The code loads on first use, so that reading settings needs neither numba nor scipy."""
+    if settings.type in ("gabor", "simoncelli", "riesz"):
+        from lungtexture.filters.fourier import METHODS
+    else:
+        from lungtexture.filters.separable import METHODS
+    return _Method(*METHODS[settings.type])

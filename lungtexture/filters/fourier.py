@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -227,3 +228,10 @@ def _riesz_gain(frequencies: list[np.ndarray], order: tuple[int, ...]) -> np.nda
     radius.flat[0] = 1
     weight = (-1j) ** total * math.sqrt(math.factorial(total) / math.prod(map(math.factorial, order)))
     return weight * math.prod(line**power for line, power in zip(frequencies, order, strict=True)) / radius**total
+
+
+METHODS: dict[str, tuple[Any, Any]] = {
+    "gabor": (gabor_margin, gabor_responses),
+    "simoncelli": (simoncelli_margin, simoncelli_responses),
+    "riesz": (riesz_margin, riesz_responses),
+}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -174,3 +175,11 @@ def _pooled(tree: PassTree, separable: Separable, pooling: Pooling | None) -> np
         for rotation in rotations(len(separable.chains))
     }
     return pool((tree.respond(Separable(chains, separable.gain)) for chains in sorted(turned)), pooling)
+
+
+METHODS: dict[str, tuple[Any, Any]] = {
+    "mean": (mean_margin, mean_responses),
+    "log": (log_margin, log_responses),
+    "laws": (laws_margin, laws_responses),
+    "wavelet": (wavelet_margin, wavelet_responses),
+}

@@ -64,7 +64,7 @@ class Mean(_Filter):
     """The mean over a box: `support` voxels wide, or `support_mm` wide on every axis."""
 
     type: Literal["mean"] = "mean"
-    support: Annotated[int, Field(ge=3)] | None = None
+    support: Annotated[int, Field(ge=3, le=513)] | None = None
     support_mm: Length | None = None
 
     @model_validator(mode="after")
@@ -101,12 +101,14 @@ class Laws(_Filter):
     kernels: Names = ()
     pooling: Pooling | None = None
     """How to join the responses to all right-angle rotations of a kernel."""
-    energy_delta: Annotated[int, Field(ge=0)] | None = None
+    energy_delta: Annotated[int, Field(ge=0, le=250)] | None = None
     """Give the mean absolute response within this many voxels."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_words(self.kernels, LAWS_TAPS)
+        if self.pooling == "mean" and any(re.search("[EW]", word) for word in self.words()):
+            raise ValueError("the mean over the rotations of an E or W kernel is zero everywhere, so pool by 'max'")
         return self
 
     def words(self) -> tuple[str, ...]:
