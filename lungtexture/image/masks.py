@@ -11,9 +11,14 @@ from lungtexture.image.volume import Volume
 
 def lesion_on(grid: Grid, mask: Volume) -> Volume:
     """The tight boolean crop of a lesion's mask on the scan's voxels, in LPS order."""
-    placed = _boolean(mask.tight()).on_grid(grid)
+    lesion = _boolean(mask.tight())
+    if not grid.contains(lesion.grid.corners()) and not grid.contains(
+        lesion.grid.to_patient(np.argwhere(lesion.array))
+    ):
+        raise InputError("The mask reaches outside the scan. Check that it was drawn on this scan.")
+    placed = lesion.on_grid(grid)
     if not placed.count():
-        raise InputError("The mask covers no voxel of the scan. Check that it was drawn on this scan.")
+        raise InputError("The mask is too small to fill one voxel of the scan. Draw it on this scan.")
     return placed.tight().to_lps()
 
 

@@ -6,50 +6,56 @@ import numpy as np
 from scipy import ndimage
 
 from lungtexture.image.hull import convex_slices
+from lungtexture.image.pieces import TOUCHING
 from lungtexture.jit import kernel
 from lungtexture.lung.sampling import IN_PLANE, Parts, Sampling
 
 _BONE_HU = 250
 _BULK_HU, _BULK_REACH_MM, _BULK_SHARE = 130, 6.0, 0.7
-_RIB_REACH_MM = 16.0
-_WIDEST_MOUTH_MM = 90.0
+_RIB_REACH_MM = 20.0
+_SMALLEST_RIB_MM3 = 1000.0
+_WIDEST_COSTAL_MOUTH_MM, _WIDEST_DEEP_MOUTH_MM = 110.0, 70.0
 _LEAST_SHARE_ON_RIBS = 0.9
 _MOST_SHARE_OF_BONE = 0.05
 _DEEP = 0.25
 """A dent's area over its mouth's length squared. A half disc has 0.39."""
 _TALLEST_LESION_MM = 110.0
+_TALLEST_GAP_MM = 21.0
+"""Slices that failed the tests are filled between those that passed."""
 _LEAST_SHARE_BETWEEN = 0.7
 _RAYS, _RAY_STEP_MM, _RAY_MM = 40, 3.0, 80.0
-_MOST_OPEN_RAYS = 10
+_MOST_OPEN_RAYS = 7
 
 
 def near_ribs(hu: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """The samples near thin bone. What is dense and bulky is a vertebra, or blood with contrast."""
+    """The samples near long, thin bone. Dense bulk is a vertebra or contrast in blood; specks are calcified plaques."""
     bulk = ndimage.uniform_filter(hu >= _BULK_HU, sampling.window(_BULK_REACH_MM), output=np.float32) > _BULK_SHARE
-    return sampling.near((hu >= _BONE_HU) & ~sampling.near(bulk, 2 * _BULK_REACH_MM), _RIB_REACH_MM)
+    bones = Parts(*ndimage.label(hu >= _BONE_HU, TOUCHING))
+    large = (bones.sizes * sampling.spacing.prod() >= _SMALLEST_RIB_MM3)[bones.labels]
+    return sampling.near(large & ~sampling.near(bulk, 2 * _BULK_REACH_MM), _RIB_REACH_MM)
+
+
+def surrounded(lung: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """The samples that have this lung above them, below them, and in nearly every other direction."""
+    steps = _even_directions(_RAYS) * _RAY_STEP_MM / sampling.spacing
+    return _surrounded(_between(lung, sampling) & ~lung, np.ascontiguousarray(lung), steps)
 
 
 def lesion_dents(lung: np.ndarray, hu: np.ndarray, by_ribs: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """The parts of one lung's slice-wise convex hull that belong to it. They are of three kinds.
+    """The dents in each slice's convex hull of one lung that belong to it.
 
-    - Costal: they open towards the ribs, where a healthy lung is convex.
-    - Deep: they are about as deep as they are wide, with lung above and below.
-    - Surrounded: they have lung above, below, and in most other directions.
+    Either they open towards the ribs, where a healthy lung is convex, or they are deep, with lung above and below.
     """
     hull = convex_slices(lung)
-    dents = _without_films(hull & ~lung)
-    if not dents.any():
-        return dents
-    parts = Parts(*ndimage.label(dents, IN_PLANE))
+    parts = Parts(*ndimage.label(_without_films(hull & ~lung), IN_PLANE))
     mouths = parts.within(~ndimage.binary_erosion(hull, IN_PLANE))
     mouth_mm = _lengths_mm(mouths, sampling)
-    between = _gap_heights(lung) * sampling.spacing[0] <= _TALLEST_LESION_MM
-    costal = mouths.mean(by_ribs) >= _LEAST_SHARE_ON_RIBS
-    deep = (parts.sizes * sampling.area_mm2 >= _DEEP * mouth_mm**2) & (parts.mean(between) >= _LEAST_SHARE_BETWEEN)
-    plausible = parts.enclosed() & (mouth_mm <= _WIDEST_MOUTH_MM) & (parts.mean(hu >= _BONE_HU) <= _MOST_SHARE_OF_BONE)
-    chosen = (plausible & (costal | deep))[parts.labels]
-    steps = _even_directions(_RAYS) * _RAY_STEP_MM / sampling.spacing
-    return chosen | _surrounded(dents & between & ~chosen, np.ascontiguousarray(lung), steps)
+    costal = (mouths.mean(by_ribs) >= _LEAST_SHARE_ON_RIBS) & (mouth_mm <= _WIDEST_COSTAL_MOUTH_MM)
+    deep = (parts.sizes * sampling.area_mm2 >= _DEEP * mouth_mm**2) & (mouth_mm <= _WIDEST_DEEP_MOUTH_MM)
+    deep &= parts.mean(_between(lung, sampling)) >= _LEAST_SHARE_BETWEEN
+    soft = parts.mean(hu >= _BONE_HU) <= _MOST_SHARE_OF_BONE
+    dents = ((costal | deep) & soft & parts.enclosed())[parts.labels]
+    return dents | _between(dents, sampling, _TALLEST_GAP_MM) & hull
 
 
 def _without_films(mask: np.ndarray) -> np.ndarray:
@@ -64,12 +70,12 @@ def _lengths_mm(lines: Parts, sampling: Sampling) -> np.ndarray:
     return np.sqrt(12 * np.abs(variance))
 
 
-def _gap_heights(lung: np.ndarray) -> np.ndarray:
-    """The number of slices from the nearest lung below each sample to the nearest above; infinite without both."""
+def _between(lung: np.ndarray, sampling: Sampling, tallest_mm: float = _TALLEST_LESION_MM) -> np.ndarray:
+    """The samples with lung both above and below them, which the diaphragm never has."""
     levels = np.arange(len(lung), dtype=np.float32)[:, None, None]
     below = np.maximum.accumulate(np.where(lung, levels, -np.inf))
     above = np.minimum.accumulate(np.where(lung, levels, np.inf)[::-1])[::-1]
-    return above - below
+    return (above - below) * sampling.spacing[0] <= tallest_mm
 
 
 def _even_directions(count: int) -> np.ndarray:
@@ -82,15 +88,15 @@ def _even_directions(count: int) -> np.ndarray:
 
 @kernel
 def _surrounded(candidates: np.ndarray, lung: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    surrounded = np.zeros(lung.shape, np.bool_)
+    found = np.zeros(lung.shape, np.bool_)
     for k, j, i in np.argwhere(candidates):
         open_rays = 0
         for ray in range(len(steps)):
             open_rays += not _meets_lung(lung, k + 0.5, j + 0.5, i + 0.5, steps[ray])
             if open_rays > _MOST_OPEN_RAYS:
                 break
-        surrounded[k, j, i] = open_rays <= _MOST_OPEN_RAYS
-    return surrounded
+        found[k, j, i] = open_rays <= _MOST_OPEN_RAYS
+    return found
 
 
 @kernel

@@ -17,9 +17,9 @@ _VASCULAR_SHARE = 0.4
 """At least this much of a lung is within reach of a small vessel. Wires and blankets are fewer."""
 _LUMEN_BELOW_HU = -700
 _AIRWAY_MM2 = (30.0, 900.0)
-_SHORTEST_AIRWAY_MM = 15.0
-_GAS_BELOW_HU = -910
-_GAS_DARKER_BY_HU = 40
+_SHORTEST_AIRWAY_MM = 8.5
+_AIR_HU, _PLAIN_AIR_BELOW_HU, _GAS_BELOW_HU = -1000, -960, -910
+_LEAST_SHARE_DENSER_THAN_GAS = 0.7
 _LEAST_SHARE_OF_LUNG = 0.005
 _LEAST_SHARE_OF_DARK_LUNG = 0.2
 """Against the largest lung. A small space as dark as gas is more likely part of the couch."""
@@ -52,7 +52,7 @@ def find_parenchyma(ct: Volume, lesion: np.ndarray) -> tuple[np.ndarray, tuple[s
 
 
 def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """Trachea, main bronchi and gut: walled spaces, darker than the lung, that run through many slices.
+    """Trachea, main bronchi and gut: walled spaces, under half as dense as the lung, in several slices.
 
     They are found slice by slice, because in 3D they join the lung through bronchi, or through a thin diaphragm.
     """
@@ -63,7 +63,7 @@ def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndar
     lung = wide & has_vessels if (wide & has_vessels).any() else wide & (spaces.mean(hu < _GAS_BELOW_HU) < 0.5)
     if not lung.any():
         return np.zeros_like(dark)
-    gas = spaces.mean(hu < min(_GAS_BELOW_HU, np.median(hu[lung[spaces.labels]]) - _GAS_DARKER_BY_HU)) > 0.5
+    gas = spaces.mean(hu < (_AIR_HU + np.median(hu[lung[spaces.labels]])) / 2) > 0.5
     candidates = gas & spaces.enclosed() & (areas >= _AIRWAY_MM2[0]) & ~(wide & has_vessels)
     if not candidates.any():
         return np.zeros_like(dark)
@@ -79,7 +79,7 @@ def _choose_lungs(
     present = spaces.sizes > 0
     if not present.any():
         return present, (NO_LUNG,)
-    dense, vessels = spaces.mean(hu >= _GAS_BELOW_HU) > 0.5, spaces.mean(vascular)
+    dense, vessels = spaces.mean(hu >= _GAS_BELOW_HU) >= _LEAST_SHARE_DENSER_THAN_GAS, spaces.mean(vascular)
     lungs = dense | (vessels >= _VASCULAR_SHARE)
     if (beside_lesion := spaces.within(lesion).sizes).any():
         lungs[beside_lesion.argmax()] = True
@@ -87,4 +87,5 @@ def _choose_lungs(
         lungs = spaces.enclosed() if spaces.enclosed().any() else present
     main = (spaces.sizes * lungs).argmax()
     lungs &= spaces.sizes >= spaces.sizes[main] * np.where(dense, _LEAST_SHARE_OF_LUNG, _LEAST_SHARE_OF_DARK_LUNG)
-    return lungs, () if dense[main] or vessels[main] >= _VASCULAR_SHARE / 4 else (ONLY_GAS,)
+    only_gas = spaces.mean(hu < _PLAIN_AIR_BELOW_HU)[main] > 0.5 and vessels[main] < _VASCULAR_SHARE
+    return lungs, (ONLY_GAS,) if only_gas else ()

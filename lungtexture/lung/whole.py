@@ -8,14 +8,15 @@ import numpy as np
 from scipy import ndimage
 
 from lungtexture.image import Box, Volume
-from lungtexture.lung.dents import lesion_dents, near_ribs
+from lungtexture.lung.dents import lesion_dents, near_ribs, surrounded
 from lungtexture.lung.sampling import Sampling, fill_holes
 
 _SAMPLE_MM = 2.0
-_BALL_MM = 10.0
-"""Dents that a ball of this radius can't enter are filled. It is smaller than the aorta."""
+_DISC_MM = 10.01
+"""Dents that a disc of this radius can't enter are filled. It is smaller than the aorta."""
 _LARGEST_HOLE_MM2 = 1250.0
 """A disc 40 mm across. Larger holes in a slice may be the dome of the diaphragm."""
+_FEWEST_SAMPLES = 20
 _JUNCTION_SHARE = 0.2
 """Where the two lungs touch, a sagittal plane cuts less than this share of what it cuts on either side."""
 
@@ -27,8 +28,10 @@ def fill_lung(parenchyma: np.ndarray, ct: Volume) -> np.ndarray:
     by_ribs = near_ribs(hu, sampling)
     filled = air.copy()
     for box, side in _sides(air):
-        dents = lesion_dents(side, hu[box], by_ribs[box], sampling)
-        filled[box] |= _close(fill_holes(side | dents, _LARGEST_HOLE_MM2 / sampling.area_mm2), sampling.spacing)
+        costal = by_ribs[box] & ~_facing_other_lung(side, box, air)
+        lung = _close(side | surrounded(side, sampling), sampling.spacing)
+        lung |= lesion_dents(lung, hu[box], costal, sampling)
+        filled[box] |= fill_holes(lung, _LARGEST_HOLE_MM2 / sampling.area_mm2)
     # Blocks next to an added one may be part aerated, and those deep in the lung may hide a vessel between samples.
     added = ndimage.maximum_filter(filled & ~air, 3) & filled | ndimage.minimum_filter(filled, 3)
     return parenchyma | sampling.spread(added)
@@ -39,7 +42,7 @@ def _sides(air: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
     labels, _ = ndimage.label(air)
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         part = labels[box] == label
-        if np.count_nonzero(part) < 27:
+        if np.count_nonzero(part) < _FEWEST_SAMPLES:
             continue
         areas = np.count_nonzero(part, axis=(0, 1))
         flanks = np.minimum(np.maximum.accumulate(areas), np.maximum.accumulate(areas[::-1])[::-1])
@@ -52,8 +55,20 @@ def _sides(air: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
         yield (box[0], box[1], slice(columns.start + cut, columns.stop)), part[..., cut:]
 
 
+def _facing_other_lung(side: np.ndarray, box: Box, air: np.ndarray) -> np.ndarray:
+    """The mediastinal samples of a box: to their left or right lies the other lung, and none of this one."""
+    rows = air[box[:2]]
+    own = np.zeros_like(rows)
+    own[..., box[2]] = side
+    facing = np.zeros_like(rows)
+    for way in (np.s_[..., :], np.s_[..., ::-1]):
+        facing[way] |= np.logical_or.accumulate(rows[way], axis=2) & ~np.logical_or.accumulate(own[way], axis=2)
+    return facing[..., box[2]]
+
+
 def _close(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    margins = np.ceil(_BALL_MM / spacing).astype(int) + 1
-    free = ndimage.distance_transform_edt(~np.pad(mask, margins[:, None]), spacing) > _BALL_MM + 0.01
-    closed = ndimage.distance_transform_edt(~free, spacing) > _BALL_MM + 0.01
-    return closed[tuple(slice(margin, -margin) for margin in margins)]
+    """Close each slice with a disc. The slices are set too far apart to affect each other."""
+    apart = (2 * _DISC_MM, *spacing[1:])
+    j, i = np.ceil(_DISC_MM / spacing[1:]).astype(int) + 1
+    free = ndimage.distance_transform_edt(~np.pad(mask, ((0, 0), (j, j), (i, i))), apart) > _DISC_MM
+    return ndimage.distance_transform_edt(~free, apart)[:, j:-j, i:-i] > _DISC_MM

@@ -49,12 +49,13 @@ def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple
         raise InputError(_GROUND_GLASS)
     if foreground[on_line].mean() < _LEAST_SOLID_SHARE:
         warnings.append(f"Most of the line is not on solid tissue, and OneCut outlines only that. {_OTHER_METHOD}")
-    if whole[on_line].mean() < _LEAST_SHARE_IN_LUNG:
-        whole = whole | _bridge(whole, crop.grid, line)
+    if misses_line := whole[on_line].mean() < _LEAST_SHARE_IN_LUNG:
         warnings.append(
             "The lung mask leaves out much of the line, so it was closed over the lesion. "
             "Check where the outline meets the chest wall, mediastinum or diaphragm."
         )
+    if misses_line or lung is None:
+        whole = whole | _bridge(whole, crop.grid, line)
     mask = Volume(_cut_slices(crop.array, foreground, background) & whole, crop.grid)
     return clean_up(mask, line).on_grid(ct.grid), tuple(warnings)
 
