@@ -1,0 +1,106 @@
+"""What kind of file a path holds, and plain messages for files that can't be read."""
+
+from __future__ import annotations
+
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum, auto
+from pathlib import Path
+
+from isal import igzip, isal_zlib
+
+from lungtexture.errors import InputError
+
+MOST_VOXELS = 2**31
+"""As in 2048 slices of 1024 x 1024."""
+HEAD_BYTES = 1024
+_MOST_LISTED = 60
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
+
+
+class Kind(Enum):
+    FOLDER = auto()
+    ZIP = auto()
+    DICOM = auto()
+    NRRD = auto()
+    NIFTI = auto()
+    METAIMAGE = auto()
+    OTHER = auto()
+
+
+IMAGE_KINDS = (Kind.NRRD, Kind.NIFTI, Kind.METAIMAGE)
+DICOM_KINDS = (Kind.DICOM, Kind.FOLDER, Kind.ZIP)
+
+
+def kind_of(path: Path) -> Kind:
+    """Tell by the content, since a file's ending may be wrong or absent."""
+    if path.is_dir():
+        return Kind.FOLDER
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if is_gzip(head):
+        with igzip.open(path) as unpacked:
+            return Kind.NIFTI if _is_nifti(unpacked.read(HEAD_BYTES)) else Kind.OTHER
+    if head.startswith(b"NRRD"):
+        return Kind.NRRD
+    if head.startswith(b"PK\x03\x04"):
+        return Kind.ZIP
+    if _is_nifti(head):
+        return Kind.NIFTI
+    if is_dicom(head):
+        return Kind.DICOM
+    return Kind.METAIMAGE if re.search(rb"(?m)^NDims *=", head) else Kind.OTHER
+
+
+def is_gzip(head: bytes) -> bool:
+    return head.startswith(b"\x1f\x8b")
+
+
+def is_dicom(head: bytes) -> bool:
+    """Planning systems often leave out the preamble, and start with an element of group 2 or 8."""
+    return head[128:132] == b"DICM" or (head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\x00")
+
+
+def _is_nifti(head: bytes) -> bool:
+    return head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0"
+
+
+def shown(path: Path) -> str:
+    """The subject of a message about a path. Folders are often named after the patient, so they stay unnamed."""
+    return "The folder" if path.is_dir() else f"'{path.name}'"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
+def require_sane_size(shape: Sequence[int]) -> None:
+    """Refuse before any memory is taken."""
+    if min(shape) < 1 or math.prod(map(int, shape)) > MOST_VOXELS:
+        raise InputError(
+            f"The header describes {' x '.join(map(str, shape[::-1]))} voxels; from 1 to {MOST_VOXELS:,} are accepted. "
+            "The file is probably damaged: export it again."
+        )
+
+
+@contextmanager
+def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
+    """Turn failures to read `path` into refusals. `damage` adds the errors by which a parser reports a bad file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, NotADirectoryError) as error:
+        name = Path(error.filename or path).name
+        raise InputError(f"'{name}' was not found. Check the path and its spelling.") from None
+    except PermissionError:
+        raise InputError(f"{shown(path)} may not be read. Check its permissions.") from None
+    except MemoryError:
+        raise InputError(f"{shown(path)} does not fit in memory. Close other programs, or crop it.") from None
+    except (*_DAMAGE, *damage) as error:
+        raise InputError(f"{shown(path)} is damaged or incomplete. Copy or export it again.") from error

@@ -1,0 +1,44 @@
+"""CT scans from any format."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from lungtexture.image import ScanInfo, Volume
+from lungtexture.io.atomic import PathLike
+from lungtexture.io.files import DICOM_KINDS, kind_of, reading
+from lungtexture.io.hounsfield import check_hounsfield
+from lungtexture.io.images import open_image
+
+
+def read_ct(path: PathLike, *, series: str | int | None = None) -> Volume:
+    """Read a CT in Hounsfield units, in the file's own axis order. Doubts are listed in `info.notes`.
+
+    `path` is an NRRD, NIfTI or MetaImage file, or a DICOM series: its folder, a zip, or any one of its files. Where
+    there are several series, `series` chooses one by number, description or UID.
+    """
+    path = Path(path)
+    with reading(path):
+        if kind_of(path) in DICOM_KINDS:
+            from lungtexture.io.dicom.series import read_series
+
+            ct = read_series(path, series)
+        else:
+            ct = open_image(path).read()
+        return check_hounsfield(Volume(ct.array, ct.grid, _with_source(ct.info, path)))
+
+
+def read_scan_info(path: PathLike, *, series: str | int | None = None) -> ScanInfo:
+    """What `read_ct` would say of the scan, from its headers alone."""
+    path = Path(path)
+    with reading(path):
+        if kind_of(path) in DICOM_KINDS:
+            from lungtexture.io.dicom.series import read_series_info
+
+            return _with_source(read_series_info(path, series), path)
+        return _with_source(ScanInfo(notes=open_image(path).notes), path)
+
+
+def _with_source(info: ScanInfo, path: Path) -> ScanInfo:
+    return replace(info, source=str(path.absolute()))

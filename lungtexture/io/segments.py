@@ -1,0 +1,84 @@
+"""The named regions of a mask file, whatever its format, and the choice among them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from lungtexture.errors import InputError
+from lungtexture.image import Volume
+from lungtexture.io.files import listed
+
+SegmentName = str | int | Sequence[str | int]
+"""A name, a label number, or several aliases of which one must match."""
+Colour = tuple[float, float, float]
+"""Red, green and blue, each from 0 to 1."""
+
+_PALETTE: tuple[Colour, ...] = (
+    (0.84, 0.37, 0.0), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45), (0.94, 0.89, 0.26), (0.8, 0.47, 0.65), (0.0, 0.45, 0.7),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Segment:
+    """`load` takes the CT and gives the mask on whichever grid suits the format, with nothing cut off."""
+
+    name: str
+    number: int
+    load: Callable[[Volume], Volume]
+    unusable: str | None = None
+    """Why it has no voxels, as the end of a sentence: "is empty"."""
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Names that occur twice get their place in the file: `GTV (2)`."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
+
+
+def by_name(segments: Sequence[Segment]) -> dict[str, Segment]:
+    return dict(zip(distinct_names([segment.name for segment in segments]), segments, strict=True))
+
+
+def choose(segments: Mapping[str, Segment], wanted: SegmentName | None) -> str:
+    """The name of the one segment that is meant."""
+    if wanted is None:
+        matches = [name for name, segment in segments.items() if not segment.unusable]
+        problem = "The mask file holds several regions" if matches else "The mask is empty"
+    else:
+        aliases = [wanted] if isinstance(wanted, str | int | Integral) else wanted
+        found = {name for alias in aliases for name in _matches(segments, str(alias).strip())}
+        matches = [name for name in segments if name in found]
+        matches = [name for name in matches if not segments[name].unusable] or matches
+        asked = " or ".join(f"'{alias}'" for alias in aliases)
+        problem = f"{'Several regions match' if matches else 'No region matches'} {asked}"
+    if len(matches) == 1:
+        return matches[0]
+    offered = matches if wanted is not None and matches else list(segments)
+    names = [f"'{name}'" + (f" ({why})" if (why := segments[name].unusable) else "") for name in offered]
+    if wanted is None and not matches:
+        raise InputError(f"{problem}{': ' * bool(names)}{listed(names)}. Check that the right file was saved.")
+    raise InputError(f"{problem}. Give the name of one of these: {listed(names) or 'none, as the mask is empty'}.")
+
+
+def _matches(segments: Mapping[str, Segment], alias: str) -> list[str]:
+    """The exact name wins over another spelling of it, and that over a label number."""
+    return (
+        [name for name, segment in segments.items() if alias in (name, segment.name)]
+        or [name for name, segment in segments.items() if _spelling(alias) == _spelling(segment.name)]
+        or [name for name, segment in segments.items() if alias == str(segment.number)]
+    )
+
+
+def _spelling(name: str) -> str:
+    """Without case and separators, except between digits: GTV 1-1 is not GTV 11."""
+    spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
+
+
+def colours_for(names: Sequence[str], given: Mapping[str, Colour] | None) -> list[Colour]:
+    return [(given or {}).get(name, _PALETTE[place % len(_PALETTE)]) for place, name in enumerate(names)]
