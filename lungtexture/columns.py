@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 FORMAT_VERSION = 1
+RUN_FILE = "lungtexture-run.json"
+"""Marks a folder whose `features.csv` is a batch's."""
 
 KEYS = ("case", "patient", "lesion", "region")
 STATUS = ("status", "warnings", "missing")

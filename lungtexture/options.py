@@ -26,15 +26,13 @@ class Options(BaseModel):
 
     def changed(self, changes: Mapping[str, Any] | None) -> Self:
         """A validated copy with `changes` laid over it. Nested groups are merged key by key."""
-        return self.parse(_merge(self.model_dump(), changes)) if changes else self
-
-
-def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both_groups = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merge(merged[key], value) if both_groups else value
-    return merged
+        if not changes:
+            return self
+        values = dict(self)
+        for key, value in changes.items():
+            group = values.get(key)
+            values[key] = group.changed(value) if isinstance(group, Options) and isinstance(value, Mapping) else value
+        return self.parse(values)
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ import zlib
 
 Colour = tuple[float, float, float]
 
+LUNG_WINDOW_HU = (-1350, 150)
 LINE: Colour = (1.0, 0.9, 0.1)
 _REGIONS: dict[str, Colour] = {
     "whole": (0.95, 0.25, 0.2),

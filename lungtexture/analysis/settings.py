@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,7 +43,7 @@ class Settings(Options):
             raise ValueError(f"this LungTexture reads version {FORMAT_VERSION}; update it to read later ones")
         return version
 
-    @cached_property
+    @property
     def id(self) -> str:
         """A fingerprint, the `settings_id` of tables: equal settings have equal ones."""
         text = json.dumps(self.model_dump(mode="json"), sort_keys=True)

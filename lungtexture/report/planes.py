@@ -16,7 +16,6 @@ from lungtexture import palette
 from lungtexture.features import feature_map
 from lungtexture.image import Grid, RecistLine, Volume
 
-LUNG_WINDOW_HU = (-1350, 150)
 CONTEXT_MM = 30
 SCALE_BAR_MM = 20
 _OUTLINED = [patheffects.withStroke(linewidth=2, foreground="black")]
@@ -49,7 +48,7 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
     figure = Figure(figsize=(9.2, 2.85), facecolor="white")
     panels = [figure.add_axes((0.002 + 0.25 * place, 0.12, 0.245, 0.79)) for place in range(4)]
     for panel, plane in zip(panels, (*PLANES, AXIAL), strict=True):
-        view.show(panel, plane, near, cmap="gray", vmin=LUNG_WINDOW_HU[0], vmax=LUNG_WINDOW_HU[1])
+        view.show(panel, plane, near, cmap="gray", vmin=palette.LUNG_WINDOW_HU[0], vmax=palette.LUNG_WINDOW_HU[1])
         view.label(panel, plane)
     for panel, plane in zip(panels, PLANES, strict=False):
         for region, mask in reversed(list(outlines.items())):

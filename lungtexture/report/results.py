@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from lungtexture.analysis import CaseResult
+from lungtexture.columns import RUN_FILE
+from lungtexture.errors import InputError
 from lungtexture.io import write_segmentation
 from lungtexture.io.atomic import PathLike, replacing, write_json, write_text
-from lungtexture.io.tables import write_table
 
 REPORT = "report.html"
 FEATURES = "features.csv"
@@ -26,9 +27,12 @@ def write_results(result: CaseResult, folder: PathLike, *, scores: Mapping[str, 
 
     Earlier results are replaced, except that a segmentation which was edited since is first copied to another name.
     """
+    from lungtexture.io.tables import write_table
     from lungtexture.report.case import case_report
 
     folder = Path(folder)
+    if (folder / RUN_FILE).exists():
+        raise InputError("The folder holds a batch's results, which one case's would replace. Choose another folder.")
     report = case_report(result, scores)
     notes = _keep_edits(folder)
     write_segmentation(result.segments(), folder / SEGMENTATION, colours=result.colours())
