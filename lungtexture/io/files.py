@@ -19,7 +19,7 @@ MOST_VOXELS = 2**31
 """As in 2048 slices of 1024 x 1024."""
 HEAD_BYTES = 1024
 _MOST_LISTED = 60
-_DAMAGE = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
+DAMAGE = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
 
 
 class Kind(Enum):
@@ -102,5 +102,5 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
         raise InputError(f"{shown(path)} may not be read. Check its permissions.") from None
     except MemoryError:
         raise InputError(f"{shown(path)} does not fit in memory. Close other programs, or crop it.") from None
-    except (*_DAMAGE, *damage) as error:
+    except (*DAMAGE, *damage) as error:
         raise InputError(f"{shown(path)} is damaged or incomplete. Copy or export it again.") from error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 
@@ -12,8 +14,9 @@ from lungtexture.io.files import DICOM_KINDS, kind_of, reading
 from lungtexture.io.images import open_image
 from lungtexture.io.labels import label_segments
 from lungtexture.io.placement import place
-from lungtexture.io.segments import Segment, SegmentName, by_name, choose
+from lungtexture.io.segments import Segment, SegmentName, by_name, choose, lung_names
 from lungtexture.io.slicer_segments import slicer_segments
+from lungtexture.io.voxels import assemble
 
 
 def read_mask(path: PathLike, ct: Volume, name: SegmentName | None = None, *, allow_outside: bool = False) -> Volume:
@@ -23,21 +26,18 @@ def read_mask(path: PathLike, ct: Volume, name: SegmentName | None = None, *, al
     none. A region that reaches outside the scan is refused. `allow_outside` cuts it instead, with a note in
     `info.notes`, which suits a whole lung's mask on a cropped scan.
     """
-    path = Path(path)
-    with reading(path):
-        segments = _segments(path)
+    with _open_segments(path) as segments:
         chosen = choose(segments, name)
-        return _load(segments[chosen], chosen, ct, allow_outside)
+        return place(_load(segments[chosen], chosen, ct), ct.grid, chosen, allow_outside=allow_outside)
 
 
 def read_masks(path: PathLike, ct: Volume, *, allow_outside: bool = False) -> dict[str, Volume]:
     """Every region of a file. Those that `read_mask` would refuse are left out, and listed in the others' notes."""
-    path = Path(path)
     masks, refusals = {}, {}
-    with reading(path):
-        for name, segment in _segments(path).items():
+    with _open_segments(path) as segments:
+        for name, segment in segments.items():
             try:
-                masks[name] = _load(segment, name, ct, allow_outside)
+                masks[name] = place(_load(segment, name, ct), ct.grid, name, allow_outside=allow_outside)
             except InputError as error:
                 refusals[name] = error
     if not masks:
@@ -46,30 +46,49 @@ def read_masks(path: PathLike, ct: Volume, *, allow_outside: bool = False) -> di
     return {name: reduce(Volume.with_note, notes, mask) for name, mask in masks.items()}
 
 
+def read_lung(path: PathLike, ct: Volume, names: Sequence[str | int] = ()) -> Volume:
+    """A user's lung mask: the union of the named regions, cut to the scan.
+
+    Without `names`, it is all labels of a label image, a file's only region, or the regions named as lungs or lobes.
+    """
+    with _open_segments(path) as segments:
+        wanted = [names] if isinstance(names, str) else names
+        chosen = [choose(segments, name) for name in wanted] or lung_names(segments)
+        parts = [_load(segments[name], name, ct) for name in chosen]
+    placed = [part.on_grid(ct.grid) for part in parts]
+    lung = assemble([(part.crop(box).array, box) for part in placed if (box := part.bounding_box())], ct.grid)
+    if not lung.count():
+        raise InputError("The lung mask is empty or lies outside the scan. Check that it was made on this scan.")
+    return reduce(Volume.with_note, dict.fromkeys(note for part in placed for note in part.info.notes), lung)
+
+
 def mask_names(path: PathLike) -> list[str]:
     """The names of a file's usable regions, from its header. A label image has none, so its numbers are read."""
-    path = Path(path)
-    with reading(path):
-        return [name for name, segment in _segments(path).items() if not segment.unusable]
+    with _open_segments(path) as segments:
+        return [name for name, segment in segments.items() if not segment.unusable]
 
 
 def find_mask_name(path: PathLike, name: SegmentName | None = None) -> str:
     """The name of the region that `read_mask` would choose, or the same refusal, without needing the scan."""
+    with _open_segments(path) as segments:
+        return choose(segments, name)
+
+
+@contextmanager
+def _open_segments(path: PathLike) -> Iterator[dict[str, Segment]]:
     path = Path(path)
     with reading(path):
-        return choose(_segments(path), name)
+        if kind_of(path) in DICOM_KINDS:
+            from lungtexture.io.dicom.objects import open_segments
+
+            with open_segments(path) as segments:
+                yield by_name(segments)
+        else:
+            image = open_image(path)
+            yield by_name(slicer_segments(image) or label_segments(image))
 
 
-def _segments(path: Path) -> dict[str, Segment]:
-    if kind_of(path) in DICOM_KINDS:
-        from lungtexture.io.dicom.objects import dicom_segments
-
-        return by_name(dicom_segments(path))
-    image = open_image(path)
-    return by_name(slicer_segments(image) or label_segments(image))
-
-
-def _load(segment: Segment, name: str, ct: Volume, allow_outside: bool) -> Volume:
+def _load(segment: Segment, name: str, ct: Volume) -> Volume:
     if segment.unusable:
         raise InputError(f"The region '{name}' {segment.unusable}. Choose another, or draw it again.")
-    return place(segment.load(ct), ct.grid, name, allow_outside=allow_outside)
+    return segment.load(ct)

@@ -18,6 +18,10 @@ SegmentName = str | int | Sequence[str | int]
 Colour = tuple[float, float, float]
 """Red, green and blue, each from 0 to 1."""
 
+_LUNG_WORDS = {
+    "lung", "lungs", "lobe", "left", "right", "l", "r", "lt", "rt", "both", "total", "whole", "upper", "middle", "lower",
+    "of",
+}  # fmt: skip
 _PALETTE: tuple[Colour, ...] = (
     (0.84, 0.37, 0.0), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45), (0.94, 0.89, 0.26), (0.8, 0.47, 0.65), (0.0, 0.45, 0.7),
 )  # fmt: skip
@@ -78,6 +82,19 @@ def _spelling(name: str) -> str:
     """Without case and separators, except between digits: GTV 1-1 is not GTV 11."""
     spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
+
+
+def lung_names(segments: Mapping[str, Segment]) -> list[str]:
+    """The regions that together are the lungs. A name such as Lung-GTV or Lung tumour leaves that to the user."""
+    usable = [name for name, segment in segments.items() if not segment.unusable]
+    if len(usable) == 1 or all(name == str(segments[name].number) for name in usable):
+        return usable
+    words = {name: set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())) for name in usable}
+    lungs = [name for name in usable if words[name] & {"lung", "lungs", "lobe"}]
+    if not lungs or any(words[name] - _LUNG_WORDS for name in lungs):
+        names = listed([f"'{name}'" for name in lungs or usable])
+        raise InputError(f"It is not clear which regions are the lungs. Name them, from these: {names}.")
+    return lungs
 
 
 def colours_for(names: Sequence[str], given: Mapping[str, Colour] | None) -> list[Colour]:

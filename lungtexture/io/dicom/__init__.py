@@ -1,0 +1,1 @@
+"""DICOM: CT series, structure sets, segmentations and measurement reports."""

@@ -1,0 +1,186 @@
+"""The DICOM files of a folder or zip, and the few elements of each that tell what it is."""
+
+from __future__ import annotations
+
+import os
+import struct
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pydicom
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.dataset import Dataset
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag, Tag
+from pydicom.uid import UID, ImplicitVRLittleEndian
+
+from lungtexture.errors import InputError
+from lungtexture.io.files import DAMAGE, Kind, is_dicom, kind_of, shown
+
+DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, struct.error, AttributeError, TypeError, RuntimeError)
+"""How pydicom reports a broken file, or a required element that is absent."""
+_LARGEST_ZIP_BYTES = 2**33
+_MOST_FILES = 100_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in a folder or in a zip."""
+
+    path: Path
+    open: Callable[[], IO[bytes]]
+
+    @classmethod
+    def on_disk(cls, path: Path) -> Member:
+        return cls(path, partial(path.open, "rb"))
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """All of a file that precedes its pixel data, whose element starts at `pixels_at` if the file has one."""
+
+    member: Member
+    dataset: Dataset
+    pixels_at: int | None
+
+    @property
+    def syntax(self) -> UID:
+        return UID(value(self.dataset.file_meta, "TransferSyntaxUID") or ImplicitVRLittleEndian)
+
+    def __getitem__(self, keyword: str) -> Any:
+        return value(self.dataset, keyword)
+
+    def load(self) -> Dataset:
+        """The whole file, pixels included."""
+        with self.member.open() as file:
+            dataset = pydicom.dcmread(file, force=True)
+        dataset.file_meta.TransferSyntaxUID = self.syntax
+        return dataset
+
+
+@contextmanager
+def members(path: Path) -> Iterator[list[Member]]:
+    """The files in and below a folder, those in a zip, or a file itself. A zip is read in place, never unpacked."""
+    match kind_of(path):
+        case Kind.ZIP:
+            with zipfile.ZipFile(path) as archive:
+                yield _zip_members(archive, path)
+        case Kind.FOLDER:
+            yield _at_most((Member.on_disk(file) for files in files_by_folder(path) for file in files), path)
+        case _:
+            yield [Member.on_disk(path)]
+
+
+def files_by_folder(root: Path) -> Iterator[list[Path]]:
+    """The visible, ordinary files of `root` and then of each folder below it, in the order of their names."""
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield [path for path in paths if path.is_file()]
+
+
+def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[Member]:
+    entries = [entry for entry in archive.infolist() if not PurePosixPath(entry.filename).name.startswith(".")]
+    size = sum(entry.file_size for entry in entries)
+    if size > _LARGEST_ZIP_BYTES:
+        raise InputError(
+            f"{shown(path)} would unpack to {size / 2**30:.0f} GiB; up to {_LARGEST_ZIP_BYTES >> 30} GiB are accepted. "
+            "Give a zip or folder with one scan."
+        )
+    known_methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others can't be unpacked a little at a time
+    if any(entry.flag_bits & 1 or entry.compress_type not in known_methods for entry in entries):
+        raise InputError(f"{shown(path)} has a password or an unusual compression. Unpack it, and give the folder.")
+    return _at_most((Member(Path(entry.filename), partial(archive.open, entry)) for entry in entries), path)
+
+
+def _at_most(found: Iterable[Member], path: Path) -> list[Member]:
+    kept = []
+    for member in found:
+        kept.append(member)
+        if len(kept) > _MOST_FILES:
+            raise InputError(f"{shown(path)} holds over {_MOST_FILES:,} files. Give the folder of one scan.")
+    return kept
+
+
+def read_headers(files: Iterable[Member]) -> tuple[list[Header], list[Member]]:
+    """The headers of the DICOM files, and the files that are damaged. Files of other kinds are passed over."""
+    headers, damaged = [], []
+    for member in files:
+        try:
+            if header := _read_header(member):
+                headers.append(header)
+        except (*DAMAGE, *DICOM_DAMAGE):
+            damaged.append(member)
+    return headers, damaged
+
+
+def _read_header(member: Member) -> Header | None:
+    with member.open() as file:
+        if not is_dicom(file.read(132)):
+            if member.path.suffix.lower() == ".dcm":
+                raise InvalidDicomError
+            return None
+        file.seek(0)
+        dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        position = file.tell()
+        header = Header(member, dataset, position if file.read(1) else None)
+    if "DirectoryRecordSequence" in dataset:
+        return None
+    if not header["SeriesInstanceUID"]:
+        raise InvalidDicomError
+    return header
+
+
+def value(dataset: Dataset, keyword: str) -> Any:
+    """An element's value, as a tuple if it has several, and `None` if it is absent or empty. Not for sequences.
+
+    The slices of a series repeat nearly all their values, and decoding them is most of pydicom's cost.
+    """
+    element = dataset.get_item(_tag(keyword))
+    if isinstance(element, RawDataElement):
+        encoding = dataset.original_character_set
+        return _decode(element._replace(value_tell=0), encoding if isinstance(encoding, str) else tuple(encoding))
+    return None if element is None else _plain(element.value)
+
+
+_tag: Callable[[str], BaseTag] = cache(Tag)
+
+
+@lru_cache(maxsize=256)
+def _decode(element: RawDataElement, encoding: str | tuple[str, ...]) -> Any:
+    encodings = encoding if isinstance(encoding, str) else list(encoding)
+    return _plain(convert_raw_data_element(element, encoding=encodings).value)
+
+
+def _plain(content: Any) -> Any:
+    return tuple(content) if isinstance(content, MultiValue | list) else None if content == "" else content
+
+
+def text(dataset: Dataset, keyword: str) -> str | None:
+    content = value(dataset, keyword)
+    return None if content is None else "/".join(map(str, content)) if isinstance(content, tuple) else str(content)
+
+
+def items(dataset: Dataset, *keywords: str) -> list[Dataset]:
+    """The items at the end of a path of nested sequences."""
+    found = [dataset]
+    for keyword in keywords:
+        found = [item for parent in found for item in parent.get(keyword) or ()]
+    return found
+
+
+def frame_attributes(dataset: Dataset) -> list[Dataset]:
+    """For each frame of a multi-frame object, its own and the shared attributes in one flat dataset."""
+
+    def flat(groups: Dataset) -> dict[BaseTag, Any]:
+        sequences = (group.value for group in groups if group.VR == "SQ" and not group.is_private)
+        return {tag: item.get_item(tag) for sequence in sequences for item in sequence[:1] for tag in item.keys()}  # noqa: SIM118
+
+    shared = next(map(flat, items(dataset, "SharedFunctionalGroupsSequence")), {})
+    return [Dataset(shared | flat(groups)) for groups in items(dataset, "PerFrameFunctionalGroupsSequence")]

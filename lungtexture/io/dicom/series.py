@@ -1,0 +1,134 @@
+"""A CT series, from a folder, a zip or one of its files, as a volume."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lungtexture.errors import InputError
+from lungtexture.image import ScanInfo, Volume
+from lungtexture.io.dicom.geometry import Layout, lay_out, regrid
+from lungtexture.io.dicom.headers import DICOM_DAMAGE, Header, Member, files_by_folder, members, read_headers
+from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
+from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
+from lungtexture.io.files import Kind, kind_of, listed, reading, shown
+
+
+def read_series(path: Path, series: str | int | None) -> Volume:
+    with _open_stack(path, series) as (stack, layout, info):
+        slices = _read_slices(stack)
+    return Volume(regrid(slices, layout) if layout.notes else slices, layout.grid, info)
+
+
+def read_series_info(path: Path, series: str | int | None) -> ScanInfo:
+    with _open_stack(path, series) as (_, _, info):
+        return info
+
+
+def source_stack(ct: Volume, purpose: str) -> Stack:
+    """The headers of the series that `ct` was read from. `purpose` begins the refusal if there is none."""
+    if not ct.info.source or not ct.info.series_uid:
+        raise InputError(f"{purpose} needs the scan's DICOM series. Give that as the CT, not a converted file.")
+    path = Path(ct.info.source)
+    with reading(path, *DICOM_DAMAGE), _open_headers(path) as (headers, _):
+        for stack in find_stacks(headers)[0]:
+            if (stack.info.series_uid, stack.info.series_number) == (ct.info.series_uid, ct.info.series_number):
+                return stack
+    raise InputError(f"{purpose} needs the scan's DICOM files, which have changed since they were read. Read it again.")
+
+
+@contextmanager
+def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, Layout, ScanInfo]]:
+    with reading(path, *DICOM_DAMAGE), _open_headers(path, whole_folder=series is not None) as (headers, damaged):
+        stacks, strays = find_stacks(headers)
+        if not stacks:
+            raise InputError(_why_no_stack(path, headers, strays, damaged))
+        own = [stack for stack in stacks if any(f.header.member.path == path for at in stack.slices for f in at)]
+        stack = choose_stack(own if own and series is None else stacks, series)
+        _require_whole_files(stack, headers)
+        _require_hounsfield_scale(stack)
+        layout = lay_out(stack)
+        yield stack, layout, replace(stack.info, notes=(*_notes(stack, strays, damaged), *layout.notes))
+
+
+@contextmanager
+def _open_headers(path: Path, *, whole_folder: bool = False) -> Iterator[tuple[list[Header], list[Member]]]:
+    """One DICOM file stands for the files of its series that lie beside it."""
+    if kind_of(path) is not Kind.DICOM:
+        with members(path) as files:
+            yield read_headers(files)
+        return
+    given, _ = read_headers([Member.on_disk(path)])
+    if not given and path.name.upper() != "DICOMDIR":
+        raise ValueError("the file has no series")
+    if not given or whole_folder:
+        with members(path.parent) as files:
+            yield read_headers(files)
+        return
+    headers, damaged = read_headers(map(Member.on_disk, next(files_by_folder(path.parent))))
+    yield [header for header in headers if header["SeriesInstanceUID"] == given[0]["SeriesInstanceUID"]], damaged
+
+
+def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damaged: list[Member]) -> str:
+    others = Counter(str(header["Modality"]) for header in headers if not header["Rows"] or header["Modality"] == "SEG")
+    found = [f"{count} image(s) {kind}" for kind, count in strays.items()]
+    found += [f"{count} {modality} file(s)" for modality, count in others.items()]
+    found += [f"{len(damaged)} damaged file(s)"] if damaged else []
+    return (
+        f"{shown(path)} holds no CT series of three or more slices, {'only ' + listed(found) if found else 'nor any DICOM'}. "
+        "Give the folder of the CT series, or an NRRD, NIfTI or MetaImage file itself."
+    )
+
+
+def _require_whole_files(stack: Stack, headers: list[Header]) -> None:
+    """A file that was cut off before its pixels would otherwise count as a stray, and its slice go missing."""
+    uid = stack.first["SeriesInstanceUID"]
+    for header in headers:
+        is_cut = header.pixels_at is None and not header.syntax.is_deflated
+        if is_cut and header["Modality"] == "CT" and header["SeriesInstanceUID"] == uid:
+            raise InputError(f"'{header.member.path.name}' is incomplete. Copy or export the series again.")
+
+
+def _require_hounsfield_scale(stack: Stack) -> None:
+    unit = (stack.first.text("RescaleType") or "US").upper()  # US is "unspecified"
+    if unit != "US" and not unit.startswith(("HU", "HOUN")):
+        raise InputError(f"The series' values are '{unit}', not Hounsfield units. Give the conventional CT series.")
+
+
+def _notes(stack: Stack, strays: Counter[str], damaged: list[Member]) -> Iterator[str]:
+    if strays:
+        yield f"Images that are not part of the scan were left out: {listed([f'{n} {k}' for k, n in strays.items()])}."
+    if damaged:
+        yield f"{len(damaged)} damaged file(s) were left out: {listed([member.path.name for member in damaged][:3])}."
+    if copies := sum(len(frames) - 1 for frames in stack.slices):
+        yield f"{copies} duplicate slice(s) were left out."
+    if stack.first["LossyImageCompression"] == "01":
+        yield "The scan has been through lossy compression, which changes its texture."
+
+
+def _read_slices(stack: Stack) -> np.ndarray:
+    """Each file is read once. Frames that share a position must be copies of each other."""
+    places = {frame: k for k, frames in enumerate(stack.slices) for frame in frames}
+    array = np.empty((len(stack.slices), stack.first["Rows"], stack.first["Columns"]), np.int16)
+    filled = set()
+    for frames in grouped(places, lambda frame: frame.header):
+        header, wanted = frames[0].header, {frame.index: frame for frame in frames}
+        with reading(header.member.path, *DICOM_DAMAGE):
+            for index, stored in zip(range(header["NumberOfFrames"] or 1), stored_frames(header), strict=True):
+                if index not in wanted:
+                    continue
+                k, values = places[wanted[index]], to_hounsfield(stored, wanted[index])
+                if k in filled and not np.array_equal(array[k], values):
+                    raise InputError(
+                        "The series holds different images at the same position, as several phases do, and nothing "
+                        "tells them apart. Export the wanted phase alone."
+                    )
+                array = array.astype(np.result_type(array, values), copy=False)
+                array[k] = values
+                filled.add(k)
+    return array
