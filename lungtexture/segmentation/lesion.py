@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
+from lungtexture.lung import CONTEXT_MM
+from lungtexture.segmentation import onecut
+from lungtexture.segmentation.checks import doubts
+from lungtexture.segmentation.corrections import Corrections, pull_mm
+from lungtexture.segmentation.graphcut import graph_cut
+from lungtexture.segmentation.window import TALL, radius_mm
 
 Method = Literal["graphcut", "onecut"]
 
@@ -34,20 +40,28 @@ def segment(
     short_axis: RecistLine | None = None,
     lung: Volume | None = None,
 ) -> Lesion:
-    """Segment the lesion whose longest diameter is `line`."""
-    line.require_inside(ct.grid)
-    if method == "onecut":
-        from lungtexture.segmentation.onecut import onecut
+    """Segment the lesion whose longest diameter is `line`.
 
-        mask, warnings = onecut(ct, line, lung=lung)
-        return Lesion(mask, line, method, warnings)
-    if method != "graphcut":
+    The mask holds the voxel of each LPS point in `include`, none of those in `exclude`, and the `short_axis` as a
+    chord. "onecut", the published method, takes no such corrections. A `lung` mask replaces the lung that "onecut"
+    finds; for "graphcut" it only tells whether the lesion lies in the lung.
+    """
+    if method not in get_args(Method):
         raise InputError(f"The segmentation method {method!r} is unknown. Choose 'graphcut' or 'onecut'.")
-    from lungtexture.segmentation.graphcut import graph_cut
-
-    return Lesion(graph_cut(ct, line, include, exclude), line, method)
+    line.require_inside(ct.grid)
+    corrections = Corrections.checked(ct, line, include, exclude, short_axis)
+    if method == "graphcut":
+        mask, warnings = graph_cut(ct, line, corrections)
+    elif corrections:
+        raise InputError(
+            "OneCut takes no points and no short axis. Remove them, or use the default method, 'graphcut'."
+        )
+    else:
+        mask, warnings = onecut.onecut(ct, line, lung=lung)
+    warnings = tuple(dict.fromkeys(warnings + doubts(ct, line, mask, lung)))
+    return Lesion(mask.on_grid(ct.grid), line, method, warnings)
 
 
 def reach_mm(line: RecistLine) -> float:
     """How far from the line's midpoint, along each of the scan's axes, either method reads the CT."""
-    return 1.25 * line.length_mm + 60
+    return max(TALL * radius_mm(line) + max(pull_mm(line), CONTEXT_MM) + 10, onecut.reach_mm(line))

@@ -1,0 +1,91 @@
+"""Doubts about a mask that was made from a line, whichever method made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
+from lungtexture.image.diameter import long_axis
+from lungtexture.image.masks import voxels_on
+from lungtexture.lung import lung_around
+from lungtexture.lung.parenchyma import aerated
+from lungtexture.segmentation.window import heading
+
+LENGTH_TOLERANCE, LENGTH_SLACK_MM = 0.2, 2.0
+LEAST_LINE_COVERED = 0.5
+STEEPEST_AXIAL_DEGREES = 30
+PROBE_MM = 3.0
+"""How far outside the mask its surroundings are read."""
+NO_LUNG_SHARE, LITTLE_LUNG_SHARE = 0.05, 0.3
+"""Shares of those surroundings that are aerated."""
+PERHAPS_GAS_HU = -950
+LEAST_CONTRAST_HU = 50
+
+AT_EDGE = "The lesion meets the edge of the scan, so part of it may be missing."
+OUTSIDE_LUNG = "The mask seems to lie outside the lung, or deep in dense tissue. Check where the line is drawn."
+BURIED = "Most of the mask borders dense tissue, where its outline is a guess from the line. Check it for leaks."
+NO_CONTRAST = "The mask is hardly denser than the lung around it. Check that the line lies on the lesion."
+
+
+def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None) -> tuple[str, ...]:
+    """Warnings about a mask that is not empty."""
+    lesion = mask.tight().to_lps()
+    return *_line_doubts(lesion, line), *_place_doubts(ct, lesion, lung)
+
+
+def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[str]:
+    rise = abs(heading(line) @ lesion.grid.axes[:, 2])
+    if rise > np.sin(np.radians(STEEPEST_AXIAL_DEGREES)):
+        yield "The line does not lie in an axial slice. Check the mask, or draw the longest axial diameter."
+        return
+    diameter_mm = float(np.linalg.norm(np.diff(long_axis(lesion), axis=0)))
+    index = np.round(lesion.grid.to_index(np.linspace(*line.points, 50))).T
+    covered = ndimage.map_coordinates(lesion.array.view(np.uint8), index, order=0).mean()
+    if abs(diameter_mm - line.length_mm) > LENGTH_TOLERANCE * line.length_mm + LENGTH_SLACK_MM:
+        yield (
+            f"The mask disagrees with the line: its longest axial diameter is {diameter_mm:.0f} mm, and the line is "
+            f"{line.length_mm:.0f} mm. Check the mask, and that the line runs from edge to edge."
+        )
+    elif covered < LEAST_LINE_COVERED:
+        yield f"The mask disagrees with the line: it covers only {covered:.0%} of it. Check the mask."
+
+
+def _place_doubts(ct: Volume, lesion: Volume, lung: Volume | None) -> Iterator[str]:
+    box = lesion.on_grid(ct.grid).bounding_box()
+    assert box is not None
+    near = ct.crop(ct.grid.grow(box, PROBE_MM)).to_lps()
+    inside = lesion.on_grid(near.grid).array
+    shell = _grown(inside, np.maximum(np.round(PROBE_MM / np.array(near.grid.spacing_kji)), 1)) & ~inside
+    around = near.array[shell]
+    cut_off = any(side.start == 0 or side.stop == size for side, size in zip(box, ct.shape, strict=True))
+    if cut_off or np.any(around < PADDING_BELOW_HU):
+        yield AT_EDGE
+    air = around[aerated(around)]
+    if len(air) <= NO_LUNG_SHARE * len(around):
+        yield OUTSIDE_LUNG
+        return
+    air_hu = np.median(air)
+    if lung is None and air_hu < PERHAPS_GAS_HU:  # Emphysema, or the air around the patient? The lung finder can tell.
+        found = lung_around(ct, box)
+        lung = found.whole
+        yield from found.warnings
+    if lung is not None and voxels_on(near.grid, lung)[shell].mean() <= NO_LUNG_SHARE:
+        yield OUTSIDE_LUNG
+    elif len(air) < LITTLE_LUNG_SHARE * len(around):
+        yield BURIED
+    elif np.mean(near.array[inside] > air_hu + LEAST_CONTRAST_HU) < 0.4:
+        yield NO_CONTRAST
+
+
+def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """The mask dilated by a box. Shifting whole arrays is many times quicker than scipy's dilation."""
+    grown = mask.copy()
+    for axis, count in enumerate(voxels.astype(int)):
+        planes = np.moveaxis(grown, axis, 0)
+        for _ in range(count):
+            planes[1:] |= planes[:-1]
+            planes[:-1] |= planes[1:]
+    return grown
