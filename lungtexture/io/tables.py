@@ -79,12 +79,20 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         if _is_workbook(path):
             _write_sheet(frame, partial)
             return
-        separator = "\t" if ".tsv" in path.name.lower() else ","
         with _open(partial, "w", "utf-8") as file:
-            file.write(separator.join(_quoted(guard(str(name))) for name in frame.columns) + "\n")
-            step = max(_CELLS_PER_WRITE // max(frame.shape[1], 1), 256)
-            for start in range(0, len(frame), step):
-                file.writelines(_lines(frame.iloc[start : start + step], separator))
+            file.writelines(_text_lines(frame, "\t" if ".tsv" in path.name.lower() else ","))
+
+
+def table_text(frame: pd.DataFrame) -> str:
+    """The CSV that `write_table` writes."""
+    return "".join(_text_lines(frame, ","))
+
+
+def _text_lines(frame: pd.DataFrame, separator: str) -> Iterator[str]:
+    yield separator.join(_quoted(guard(str(name))) for name in frame.columns) + "\n"
+    step = max(_CELLS_PER_WRITE // max(frame.shape[1], 1), 256)
+    for start in range(0, len(frame), step):
+        yield from _lines(frame.iloc[start : start + step], separator)
 
 
 def _is_workbook(path: Path) -> bool:
@@ -124,7 +132,6 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
             na_values=[""],
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
             low_memory=False,
             nrows=MOST_ROWS + 1,
         )
@@ -183,7 +190,9 @@ def _read_sheet(path: Path) -> pd.DataFrame:
                 sheet.reset_dimensions()
                 rows = [[_cell_text(cell) for cell in row] for row in islice(sheet.iter_rows(), MOST_ROWS)]
     start = _header_row(rows[:_SAMPLE_ROWS])
-    cells = pd.DataFrame([[cell or None for cell in row] for row in rows[start:]], dtype=object).iloc[1:]
+    width = max(map(len, rows))
+    padded = [[cell or None for cell in row] + [None] * (width - len(row)) for row in rows[start:]]
+    cells = pd.DataFrame(padded, dtype=object).iloc[1:]
     cells.index += start + 1
     return _named(cells, rows[start])
 
@@ -249,9 +258,13 @@ def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
+    def text(cell: str) -> str:
+        """The cell's type keeps it from being run. Only what looks guarded already needs a guard, to be read back."""
+        return ILLEGAL_CHARACTERS_RE.sub(" ", guard(cell) if cell.startswith("'") else cell)
+
     book = openpyxl.Workbook()
     for row in (frame.columns, *frame.astype(object).where(frame.notna(), None).itertuples(index=False)):
-        book.active.append([ILLEGAL_CHARACTERS_RE.sub(" ", cell) if isinstance(cell, str) else cell for cell in row])
+        book.active.append([text(cell) if isinstance(cell, str) else cell for cell in row])
     for row in book.active.iter_rows():
         for cell in row:
             if isinstance(cell.value, str):

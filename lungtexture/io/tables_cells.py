@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,15 @@ import pandas as pd
 from lungtexture.errors import InputError
 
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
-_MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "#n/a", "null", "none", "-", "–", "—", ".", "?"))
-_SPELLING = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2019": " ", "'": " "})
+_MISSING = frozenset(
+    ("", "na", "n/a", "n.a.", "nan", "null", "none", "-", "–", "—", ".", "?", "#n/a", "#div/0!", "#value!", "#num!")
+)
+_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+_SUMMARY = re.compile(r"(?:grand )?totals?:?|sum|mean|average|```", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].{1,12}[)\]]|[cm]?m[23²³]?|ml|cc|hu|%|gy|kvp?|kg|(?:day|week|month|year|unit)s?", re.IGNORECASE
+)
+_SPELLING = str.maketrans({"−": "-", "\u2019": " ", "'": " "})
 _SPACED = re.compile(r"[+-]?\d{1,3}(?: \d{3})+(?:[.,]\d*)?", re.ASCII)
 _WITH_POINT = re.compile(rf"{NUMBER.pattern}|[+-]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?", NUMBER.flags)
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -51,6 +60,7 @@ def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: 
     A column whose numbers read either way, such as 1,250, follows the table's other columns. Failing that, a point is
     a decimal point, a comma is a decimal comma between semicolons, and anything else is refused.
     """
+    cells = _without_frills(cells)
     texts = {
         name: [unguard(cell.strip()) if isinstance(cell, str) else "" if pd.isna(cell) else str(cell) for cell in raw]
         for name, dtype in cells.dtypes.items()
@@ -78,15 +88,45 @@ def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: 
 
 def _readings(cells: set[str]) -> dict[str, dict[str, float]]:
     """The value of each cell, for each decimal mark with which the whole column is numbers."""
-    spelt = {cell: cell.translate(_SPELLING).strip() for cell in cells if cell.casefold() not in _MISSING}
+    spelt = {cell: _respelt(cell) for cell in cells if cell.casefold() not in _MISSING}
     if any(map(_CODE.fullmatch, spelt)):
         return {}
-    spelt = {cell: text.replace(" ", "") if _SPACED.fullmatch(text) else text for cell, text in spelt.items()}
     readings = {}
     for mark, texts in ((".", spelt), (",", {cell: text.translate(_SWAP_MARKS) for cell, text in spelt.items()})):
         if all(map(_WITH_POINT.fullmatch, texts.values())):
             readings[mark] = {cell: float(text.replace(",", "")) for cell, text in texts.items()}
     return readings
+
+
+def _respelt(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).translate(_SPELLING).strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        return "-" + (negative[1] or negative[2])
+    return text.replace(" ", "") if _SPACED.fullmatch(text) else text
+
+
+def lone_number(cell: str) -> float | None:
+    """The number in a cell of a column that stayed text. A comma counts only where it can be read one way."""
+    readings = [values.get(cell) for values in _readings({cell}).values()]
+    return readings[0] if len(readings) == 1 or (readings and "," not in cell) else None
+
+
+def _without_frills(cells: pd.DataFrame) -> pd.DataFrame:
+    """Drop a row of units under the header and rows of totals at the end."""
+    ends = cells.notna().to_numpy().any(axis=1).nonzero()[0]
+    if not ends.size:
+        return cells
+    units = cells.iloc[ends[0]]
+    has_units = pd.isna(units.iloc[0]) and all(_UNIT.fullmatch(str(cell).strip()) for cell in units.dropna())
+    totals = list(takewhile(lambda row: _is_summary(cells.iloc[row]), ends[::-1]))
+    return cells.iloc[ends[0] + has_units : min(totals, default=len(cells))]
+
+
+def _is_summary(row: pd.Series) -> bool:
+    """A label such as "Total", some numbers, and some empty cells: anything else may be a case of that name."""
+    if not _SUMMARY.fullmatch(str(row.iloc[0]).strip()):
+        return False
+    return bool(row.hasnans and _readings(set(map(str, row.iloc[1:].dropna()))))
 
 
 def _choose(name: str, readings: dict[str, dict[str, float]], marks: set[str], separator: str) -> dict[str, float]:
@@ -104,5 +144,5 @@ def _choose(name: str, readings: dict[str, dict[str, float]], marks: set[str], s
 
 def _numbers(cells: list[str], values: dict[str, float]) -> np.ndarray:
     numbers = np.array([values.get(cell, np.nan) for cell in cells], float)
-    whole = cells and all(cell.lstrip("+-").isdigit() for cell in cells)
+    whole = cells and all(_respelt(cell).lstrip("+-").isdigit() for cell in set(cells))
     return numbers.astype(np.int64) if whole else numbers
