@@ -1,1 +1,40 @@
-"""Placeholder."""
+"""Radiomic features as the IBSI defines them, and those that the published methods add."""
+
+from typing import Any
+
+from lungtexture.features.catalogue import AGGREGATIONS, FAMILIES, SLICE_RULES
+from lungtexture.features.engine import extract, extract_regions, sabr_features
+from lungtexture.features.masks import largest_slice
+from lungtexture.features.names import PER_VOLUME, Description, describe, feature_names
+from lungtexture.features.presets import PRESETS
+from lungtexture.features.result import Features
+from lungtexture.features.settings import Bins, FeatureSettings
+from lungtexture.features.stage import reach_mm
+
+__all__ = [
+    "AGGREGATIONS",
+    "FAMILIES",
+    "PER_VOLUME",
+    "PRESETS",
+    "SLICE_RULES",
+    "Bins",
+    "Description",
+    "FeatureSettings",
+    "Features",
+    "describe",
+    "extract",
+    "extract_regions",
+    "feature_map",
+    "feature_names",
+    "largest_slice",
+    "reach_mm",
+    "sabr_features",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "feature_map":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from lungtexture.features.maps import feature_map
+
+    return feature_map

@@ -1,0 +1,49 @@
+"""From intensities to grey levels, which start at 1."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lungtexture.errors import InputError
+from lungtexture.features.settings import MOST_GREY_LEVELS, Bins
+from lungtexture.jit import kernel
+
+
+class Scale(NamedTuple):
+    """`count` bins fill each `span` from `origin` on. Levels below 1 and above `top` join those."""
+
+    origin: float
+    count: float
+    span: float
+    top: int
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        return _levels(values, self.origin, self.count, self.span, float(self.top))
+
+
+def scale_for(bins: Bins, low: float, high: float, most: int = MOST_GREY_LEVELS) -> Scale:
+    """The bins for values from `low` to `high`. A fixed width needs its origin filled in."""
+    if bins.count:
+        return Scale(low, float(bins.count), high - low, bins.count) if high > low else Scale(low, 1.0, 1.0, 1)
+    assert bins.width is not None and bins.origin is not None
+    highest = (high - bins.origin) / bins.width
+    if highest >= most:
+        raise InputError(
+            f"Bins of width {bins.width:g} from {bins.origin:g} to the region's maximum of {high:g} make more than "
+            f"{most:,} grey levels. Choose wider bins, or limit the values with 'range_hu'."
+        )
+    return Scale(float(bins.origin), 1.0, float(bins.width), math.floor(max(highest, 0)) + 1)
+
+
+@kernel
+def _levels(values: np.ndarray, origin: float, count: float, span: float, top: float) -> np.ndarray:
+    levels = np.empty(len(values), np.uint32)
+    for n in range(len(values)):
+        # Multiplying before dividing keeps whole HU on a bin's edge exact.
+        position = (values[n] - origin) * count / span
+        position = position if position > 0 else 0.0
+        levels[n] = np.int32(position if position < top - 1 else top - 1) + 1
+    return levels

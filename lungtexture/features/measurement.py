@@ -1,0 +1,175 @@
+"""One region on its way from voxels to `Features`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from lungtexture.errors import InputError
+from lungtexture.features import intensity, reasons
+from lungtexture.features.binning import Scale, scale_for
+from lungtexture.features.catalogue import Selection
+from lungtexture.features.fractal import fractal_dimensions
+from lungtexture.features.masks import Patch
+from lungtexture.features.morphology import morphology
+from lungtexture.features.names import PER_VOLUME
+from lungtexture.features.parallel import Job
+from lungtexture.features.region import Region
+from lungtexture.features.result import Features
+from lungtexture.features.settings import Bins, FeatureSettings
+from lungtexture.features.spatial import autocorrelation, check_autocorrelation_size, intensity_peaks
+from lungtexture.features.texture import Texture
+from lungtexture.filters import padding_as_air
+from lungtexture.image import Point
+
+CT = ""
+"""The name of the unfiltered image, whose features have no prefix."""
+FEW_VOXELS = 27
+_NOTABLE_SHARE = 0.1
+_ROUNDING_NOISE = 1e-9
+"""A filter's response that varies by less than this is constant."""
+_RESPONSE_IVH_BINS = Bins.model_construct(count=1000)
+_AUTOCORRELATION = {"morph_moran_i", "morph_geary_c"}
+
+
+class Measurement:
+    """Holds a region's masks, hands out the jobs that measure it in each image, and gathers what they find."""
+
+    def __init__(self, patch: Patch, ct: np.ndarray, spacing_kji: Point, settings: FeatureSettings) -> None:
+        self._settings, self._selections = settings, (settings.selection, settings.filtered_selection)
+        self._kept = _resegment(patch.voxels, ct[patch.box], settings)
+        self.region = Region(patch.voxels, self._kept, patch.box, spacing_kji)
+        self._autocorrelation = not _AUTOCORRELATION.isdisjoint(settings.selection.tags)
+        if self._autocorrelation:
+            check_autocorrelation_size(self.region)
+        self._texture = Texture(self.region)
+        self._found: dict[str, dict[str, float]] = {}
+        self._constant: dict[str, bool] = {}
+        self._binning_warnings: list[str] = []
+
+    def jobs(self, name: str, image: np.ndarray, own: bool = False) -> Iterator[Job]:
+        """Jobs that may run at the same time. `own` marks an image of the user's."""
+        region, selection = self.region, self._selections[name != CT]
+        values = image[region.box][self._kept].astype(np.float64, copy=False)
+        self._found[name], self._constant[name] = {}, False
+        parts: list[Callable[[], dict[str, float]]] = []
+        if region.count:
+            scale = self._scale(name, values, own)
+            if selection.textures and region.count > 1 and scale:
+                parts.append(partial(self._texture.measure, values, scale, selection))
+            parts.append(partial(self._first_order, name, values, scale))
+            if "loc" in selection.families:
+                parts.append(lambda: intensity_peaks(region, values, padding_as_air(image) if name == CT else image))
+            if name == CT and self._autocorrelation:
+                parts.insert(0, partial(autocorrelation, region, values))
+        if "morph" in selection.families:
+            parts.append(partial(morphology, region, values, selection.tags))
+        if "fractal" in selection.families:
+            parts.append(partial(fractal_dimensions, region, values))
+        for part in parts:
+            yield partial(self._record, name, part)
+
+    def _record(self, name: str, part: Callable[[], dict[str, float]]) -> None:
+        self._found[name].update(part())
+
+    def _scale(self, name: str, values: np.ndarray, own: bool) -> Scale | None:
+        """Check the values, and choose their grey levels if a family needs them."""
+        low, high = float(np.minimum.reduce(values)), float(np.maximum.reduce(values))
+        if not math.isfinite(high - low):
+            image = f"image '{name}'" if name else "CT"
+            raise InputError(f"The {image} has values that are not finite within the region. Give a complete image.")
+        if name != CT and not own and high - low < _ROUNDING_NOISE:
+            values[:] = low = high = 0.0 if abs(low) < _ROUNDING_NOISE else low
+        self._constant[name] = low == high
+        selection = self._selections[name != CT]
+        if not selection.textures and "ih" not in selection.families:
+            return None
+        bins = self._with_origin(self._settings.bins) if name == CT else self._settings.filtered_bins
+        scale = scale_for(bins, low, high)
+        floor = scale.origin - scale.span
+        if bins.width and low < floor and (share := np.count_nonzero(values < floor) / len(values)) > _NOTABLE_SHARE:
+            self._binning_warnings.append(
+                f"{share:.0%} of the region's values{name and ' in ' + name} lie well below {scale.origin:g}, where the "
+                "grey levels start, so their texture is lost."
+            )
+        return scale
+
+    def _with_origin(self, bins: Bins) -> Bins:
+        if bins.width and bins.origin is None and self._settings.range_hu:
+            return bins.model_copy(update={"origin": self._settings.range_hu[0]})
+        return bins
+
+    def _first_order(self, name: str, values: np.ndarray, scale: Scale | None) -> dict[str, float]:
+        families, settings = self._selections[name != CT].families, self._settings
+        if families.isdisjoint(("stat", "ih", "ivh", "hu")):
+            return {}
+        ordered = np.sort(values)
+        found = intensity.statistics(ordered) if "stat" in families else {}
+        if "ih" in families and scale:
+            found |= intensity.histogram(ordered, scale)
+        if "ivh" in families and name == CT:
+            bins = settings.ivh_bins and self._with_origin(settings.ivh_bins)
+            found |= intensity.volume_histogram(ordered, bins, settings.range_hu or (None, None))
+        elif "ivh" in families:
+            found |= intensity.volume_histogram(ordered, _RESPONSE_IVH_BINS, (None, None))
+        if "hu" in families:
+            found |= intensity.hu_histogram(ordered)
+        return found
+
+    def features(self, published: Features | None, warnings: Sequence[str]) -> Features:
+        """The result, once every job has run. `published` holds the `sabr` family, which has a region of its own."""
+        values: dict[str, float] = {}
+        missing: dict[str, str] = {}
+        divided: dict[str, float] = {}
+        self._found[CT].update(published or {})
+        for image, found in self._found.items():
+            selection = self._selections[image != CT]
+            names, row = _names(image, selection), [found.get(tag, math.nan) for tag in selection.tags]
+            if not math.isfinite(sum(row)):
+                for n, entry in enumerate(selection.tags.values()):
+                    if not math.isfinite(row[n]):
+                        row[n] = math.nan
+                        missing[names[n]] = (published and published.missing.get(entry.tag)) or reasons.explain(
+                            entry, self.region.count, self._constant[image], max(self.region.outline.shape) - 2
+                        )
+            values.update(zip(names, row, strict=True))
+            if self._settings.per_volume:
+                for name, entry in zip(names, selection.tags.values(), strict=True):
+                    if entry.family != "morph":
+                        divided[name + PER_VOLUME] = values[name] / self.region.volume_mm3
+        missing |= {name + PER_VOLUME: why for name, why in missing.items() if name + PER_VOLUME in divided}
+        return Features(values | divided, missing, (*warnings, *self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
+        region = self.region
+        if (lost := 1 - region.count / region.outline_count) > _NOTABLE_SHARE:
+            yield f"Re-segmentation left out {lost:.0%} of the region's voxels."
+        if any(3 in selection.textures for selection in self._used()) and len(region.slices) == 1:
+            yield "The region lies in one slice, so its 3D texture is not comparable with that of thicker regions."
+        yield from self._binning_warnings[:1]
+
+    def _used(self) -> Sequence[Selection]:
+        return self._selections[: len(self._found)]
+
+
+def _resegment(outline: np.ndarray, ct: np.ndarray, settings: FeatureSettings) -> np.ndarray:
+    """The intensity mask; `outline` itself where the settings ask for no re-segmentation."""
+    kept = outline
+    low, high = settings.range_hu or (None, None)
+    if low is not None:
+        kept = kept & (ct >= low)
+    if high is not None:
+        kept = kept & (ct <= high)
+    if settings.outlier_sd and kept.any():
+        values = ct[kept].astype(np.float64)
+        if values.min() < values.max():
+            kept = kept & (np.abs(ct - values.mean()) <= settings.outlier_sd * values.std())
+    return kept
+
+
+@lru_cache(maxsize=1024)
+def _names(image: str, selection: Selection) -> tuple[str, ...]:
+    return tuple(f"{image}_{tag}" if image else tag for tag in selection.tags)

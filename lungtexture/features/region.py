@@ -1,0 +1,59 @@
+"""A region's voxels, laid out once for every image and family."""
+
+from __future__ import annotations
+
+from itertools import product
+
+import numpy as np
+
+from lungtexture.image import Box, Point
+
+STEPS = np.array(sorted((step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)), key=lambda s: s[0]))
+"""The 13 directions as (k, j, i), each towards a later voxel. The first four lie in the axial plane."""
+
+
+class Region:
+    """The IBSI's two masks. `outline` is the morphological one; `voxels` lists the intensity mask.
+
+    Both live in the outline's box plus one empty voxel on every side, so a kernel finds each neighbour at a fixed
+    offset in the flattened box, and needs no bounds check. Positions are unsigned, which spares numba another check.
+    """
+
+    def __init__(self, outline: np.ndarray, kept: np.ndarray, box: Box, spacing_kji: Point) -> None:
+        self.box = box
+        """Where the unpadded masks lie in the images."""
+        self.spacing_kji = spacing_kji
+        self.outline = pad(outline)
+        self.kept = self.outline if kept is outline else pad(kept)
+        self.voxels = np.flatnonzero(self.kept).view(np.uint64)
+        self.count = len(self.voxels)
+        self.outline_count = self.count if kept is outline else int(np.count_nonzero(outline))
+        self.volume_mm3 = self.outline_count * spacing_kji[0] * spacing_kji[1] * spacing_kji[2]
+
+        depth, height, width = self.outline.shape
+        self.offsets = (STEPS @ (height * width, width, 1)).astype(np.uint64)
+        starts = self.voxels.searchsorted(np.arange(depth, dtype=np.uint64) * np.uint64(height * width))
+        self.slices = np.flatnonzero(starts[1:] != starts[:-1])
+        """The slices that hold some of `voxels`."""
+        self.slice_starts = np.append(starts[self.slices], self.count).view(np.uint64)
+
+    def directions(self, dimensions: int) -> np.ndarray:
+        """The offsets to half of a voxel's neighbours; the other half are their opposites."""
+        return self.offsets if dimensions == 3 else self.offsets[:4]
+
+    def blocks(self, dimensions: int) -> np.ndarray:
+        """Where in `voxels` each part with its own matrices starts: the slices, or the whole. The last is the end."""
+        return np.array((0, self.count), np.uint64) if dimensions == 3 else self.slice_starts
+
+    def spread(self, values: np.ndarray, dtype: type) -> np.ndarray:
+        """The flattened box, with the values at `voxels` and zeros elsewhere."""
+        flat: np.ndarray = np.zeros(self.outline.size, dtype)
+        flat[self.voxels.view(np.int64)] = values
+        return flat
+
+
+def pad(mask: np.ndarray) -> np.ndarray:
+    """A mask with one empty voxel on every side. `np.pad` takes twenty times as long on a small one."""
+    padded = np.zeros([size + 2 for size in mask.shape], bool)
+    padded[1:-1, 1:-1, 1:-1] = mask
+    return padded

@@ -1,0 +1,48 @@
+"""The five features of Mattonen et al., J Med Imaging 2015, with the conventions of ITK, which that paper used."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from lungtexture.features.binning import Scale
+from lungtexture.features.catalogue import family_tags
+from lungtexture.features.counting import count_pairs
+from lungtexture.features.region import Region
+
+LOWEST_HU, HIGHEST_HU, BINS = -1000.0, 200.0, 60
+_SCALE = Scale(LOWEST_HU, float(BINS), HIGHEST_HU + 1 - LOWEST_HU, BINS)
+_RAREST_IN_ENTROPY = 0.0001
+
+
+def published_features(region: Region, values: np.ndarray) -> dict[str, float]:
+    """The SD of the values, and the mean over the four in-plane directions of four co-occurrence features."""
+    inside = (values >= LOWEST_HU) & (values <= HIGHEST_HU)
+    own = _SCALE.levels(values[inside])
+    voxels = region.voxels[inside]
+    levels = np.zeros(region.outline.size, np.uint16)
+    levels[voxels] = own
+    whole = np.array((0, len(voxels)), np.uint64)
+    rows, columns, counts, starts = count_pairs(levels, own, voxels, whole, region.directions(2), BINS)
+    cells = rows[: starts[-1]].astype(np.intp) * (BINS + 1) + columns[: starts[-1]]
+    directions = [
+        _itk_features(np.bincount(cells[first:stop], counts[first:stop], (BINS + 1) ** 2).reshape(BINS + 1, -1))
+        for first, stop in zip(starts[:-1], starts[1:], strict=True)
+    ]
+    sd = float(values.std(ddof=1)) if len(values) > 1 else math.nan
+    return dict(zip(family_tags("sabr"), (sd, *np.mean(directions, axis=0).tolist()), strict=True))
+
+
+def _itk_features(pairs: np.ndarray) -> tuple[float, float, float, float]:
+    """Energy, entropy, inertia and correlation. Unlike the IBSI, ITK divides the last by the variance squared."""
+    if not pairs.any():
+        return math.nan, math.nan, math.nan, math.nan
+    shares = (pairs + pairs.T) / (2 * pairs.sum())
+    marginal = shares.sum(axis=0)
+    centred = np.arange(len(shares)) - marginal @ np.arange(len(shares))
+    variance, covariance = marginal @ centred**2, centred @ shares @ centred
+    common = shares[shares > _RAREST_IN_ENTROPY]
+    correlation = covariance / variance**2 if np.count_nonzero(marginal) > 1 else math.nan
+    inertia = (shares * (centred[:, None] - centred) ** 2).sum()
+    return (shares**2).sum(), 0.0 - common @ np.log2(common), inertia, correlation

@@ -1,0 +1,112 @@
+"""What to measure, and how the image is prepared for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from lungtexture.features.catalogue import AGGREGATIONS, FILTERED_FAMILIES, TEXTURE_FAMILIES, Selection, select
+from lungtexture.filters import Filter, response_names
+from lungtexture.options import Options
+
+MOST_GREY_LEVELS = 4096
+MOST_FEATURES = 200_000
+"""Per region."""
+
+Words = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
+    Field(max_length=2000),
+]
+Step = Annotated[float, Field(ge=0.05, le=50, strict=True)] | None
+Number = Annotated[float, Field(strict=True)]
+
+
+class Bins(Options):
+    """Grey levels: `count` bins between the region's extremes, or bins of one `width` that start at `origin`."""
+
+    count: Annotated[int, Field(ge=2, le=MOST_GREY_LEVELS)] | None = None
+    width: Annotated[Number, Field(gt=0)] | None = None
+    origin: Number | None = None
+    """Lower values join the first bin. `None` is the lower end of `range_hu`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.count is None) == (self.width is None):
+            raise ValueError("give either 'count' or 'width', and set the other to null")
+        if self.count and self.origin is not None:
+            raise ValueError("a 'count' of bins starts at the region's minimum, so set 'origin' to null")
+        return self
+
+    def changed(self, changes: Mapping[str, Any] | None) -> Self:
+        """Naming the other kind of bins drops the settings of this kind."""
+        other = "width" if self.count else "count"
+        return self.parse(changes) if changes and changes.get(other) is not None else super().changed(changes)
+
+
+class FeatureSettings(Options):
+    """The defaults are the preset "lung". The steps are applied in the order of these fields."""
+
+    largest_slice: bool = False
+    """Keep only the axial slice where the regions together are largest."""
+    resample_mm: Annotated[
+        tuple[Step, Step, Step] | None,
+        BeforeValidator(lambda value: (value,) * 3 if isinstance(value, int | float) else value),
+    ] = (1.0, 1.0, 1.0)
+    """The voxel size along x, y and z, or one number for all. `None` keeps an axis, or the whole grid."""
+    interpolation: Literal["nearest", "linear", "cubic"] = "linear"
+    """For the image. Masks are interpolated linearly and cut at one half."""
+    round_hu: bool = True
+    """Round the resampled CT to whole HU."""
+    range_hu: tuple[Number | None, Number | None] | None = None
+    """Measure only the voxels within this range, both ends included."""
+    outlier_sd: Annotated[Number, Field(gt=0)] | None = None
+    """Then measure only those within this many standard deviations of their mean."""
+    bins: Bins = Field(default_factory=lambda: Bins(width=25, origin=-1000))
+    ivh_bins: Bins | None = None
+    """For the intensity-volume histogram. `None` gives whole HU."""
+    features: Words = ("morph", "loc", "stat", "ih", "ivh", *TEXTURE_FAMILIES, "sabr")
+    """Families and single tags."""
+    aggregations: Words = ("3D_avg", "3D_comb")
+    filters: Annotated[tuple[Filter, ...], Field(max_length=256)] = ()
+    filtered_bins: Bins = Field(default_factory=lambda: Bins(count=32))
+    filtered_features: Words = ("stat", "ih", *TEXTURE_FAMILIES)
+    """What to measure on each filter's response, and on the user's own images."""
+    per_volume: bool = False
+    """Give every feature outside morphology a second time, divided by the region's volume."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_selection()
+        if self.largest_slice and self.resample_mm and self.resample_mm[2]:
+            raise ValueError("with 'largest_slice', resample within the slice only, such as 'resample_mm' [1, 1, null]")
+        low, high = self.range_hu or (None, None)
+        if low is not None and high is not None and low >= high:
+            raise ValueError("'range_hu' must run from the lower value to the higher")
+        for name, bins in (("bins", self.bins), ("ivh_bins", self.ivh_bins)):
+            if bins and bins.width and bins.origin is None and low is None:
+                raise ValueError(f"'{name}' of a fixed width need an 'origin', or a lower end of 'range_hu'")
+        if self.filtered_bins.width and self.filtered_bins.origin is None:
+            raise ValueError("'filtered_bins' of a fixed width need an 'origin'")
+        return self
+
+    def _check_selection(self) -> None:
+        if not self.aggregations or not set(self.aggregations) <= AGGREGATIONS.keys():
+            raise ValueError(f"'aggregations' must be one or more of {', '.join(AGGREGATIONS)}")
+        if unfit := self.filtered_selection.families.difference(FILTERED_FAMILIES):
+            raise ValueError(f"the family '{min(unfit)}' can't be in 'filtered_features'; list it in 'features'")
+        if self.filters and not self.filtered_features:
+            raise ValueError("'filtered_features' is empty, so nothing would be measured on the filters")
+        count = len(self.selection.tags) + len(response_names(self.filters)) * len(self.filtered_selection.tags)
+        if not 0 < count <= MOST_FEATURES:
+            raise ValueError(f"these settings give {count:,} features, and there must be 1 to {MOST_FEATURES:,}")
+
+    @property
+    def selection(self) -> Selection:
+        return select(self.features, self.aggregations)
+
+    @property
+    def filtered_selection(self) -> Selection:
+        return select(self.filtered_features, self.aggregations)

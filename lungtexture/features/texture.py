@@ -1,0 +1,118 @@
+"""The six texture families: count once per slice or volume, then merge and combine as each aggregation says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from lungtexture.features import counting
+from lungtexture.features.binning import Scale
+from lungtexture.features.catalogue import AGGREGATIONS, DIRECTIONAL_FAMILIES, Aggregation, Selection, family_tags
+from lungtexture.features.counting import Matrices
+from lungtexture.features.matrix_features import cooccurrence_features, size_features, tone_features
+from lungtexture.features.region import Region
+
+
+class Texture:
+    """Measures a region in any image. What depends on the masks alone is worked out once, here."""
+
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._ones = np.ones(region.count, np.uint32)
+        self._known_depths: dict[int, np.ndarray] = {}
+
+    def _depths(self, dimensions: int) -> np.ndarray:
+        if dimensions not in self._known_depths:
+            outline, voxels = self._region.outline, self._region.voxels
+            _, height, width = outline.shape
+            strides = np.array((1, width, height * width if dimensions == 3 else width), np.uint64)
+            self._known_depths[dimensions] = counting.city_block_depths(outline.ravel(), voxels, strides)
+        return self._known_depths[dimensions]
+
+    def measure(self, values: np.ndarray, scale: Scale, selection: Selection) -> dict[str, float]:
+        """The features of the region's values, in the order of its voxels."""
+        own = scale.levels(values)
+        levels = self._region.spread(own, np.uint16)
+        found: dict[str, float] = {}
+        for dimensions, families in selection.textures.items():
+            for family, counted in self._count(levels, own, scale.top, dimensions, families).items():
+                tables: dict[tuple[bool, bool], np.ndarray] = {}
+                for name in families[family]:
+                    aggregation = AGGREGATIONS[name]
+                    merging = aggregation.merge_slices, aggregation.merge_directions
+                    if merging not in tables:
+                        tables[merging] = self._features(family, counted, scale.top, aggregation)
+                    row = self._combine(tables[merging], aggregation.rule)
+                    found.update(zip(family_tags(family, name), row.tolist(), strict=False))
+        return found
+
+    def _count(
+        self, levels: np.ndarray, own: np.ndarray, top: int, dimensions: int, families: Iterable[str]
+    ) -> dict[str, Matrices | np.ndarray]:
+        region, wanted = self._region, set(families)
+        layout = region.voxels, region.blocks(dimensions), region.directions(dimensions)
+        voxels, blocks, offsets = layout
+        counted: dict[str, Matrices | np.ndarray] = {}
+        if "cm" in wanted:
+            counted["cm"] = counting.count_pairs(levels, own, *layout, top)
+        if wanted == {"cm"}:
+            return counted
+        links, dependence, present, sums = counting.compare_neighbours(
+            levels, voxels, region.slice_starts, offsets, region.outline[0].size
+        )
+        if "rlm" in wanted:
+            counted["rlm"] = counting.count_runs(links, own, *layout, top, max(region.outline.shape))
+        if wanted & {"szm", "dzm"}:
+            depths = self._depths(dimensions) if "dzm" in wanted else self._ones
+            level, size, depth, starts = counting.find_zones(links, own, *layout, depths)
+            counted["szm"], counted["dzm"] = (level, size, self._ones, starts), (level, depth, self._ones, starts)
+        if "ngt" in wanted:
+            counted["ngt"] = counting.count_tones(own, present, sums, blocks, top)
+        counted["ngl"] = own, dependence, self._ones, blocks
+        return {family: counted[family] for family in families}
+
+    def _features(self, family: str, counted: Matrices | np.ndarray, top: int, aggregation: Aggregation) -> np.ndarray:
+        """A row of features for each matrix that is left after merging."""
+        if isinstance(counted, np.ndarray):
+            return tone_features(counted.sum(axis=0, keepdims=True) if aggregation.merge_slices else counted)
+        region = self._region
+        blocks = len(region.slices) if aggregation.dimensions == 2 else 1
+        directions = len(region.directions(aggregation.dimensions)) if family in DIRECTIONAL_FAMILIES else 1
+        groups = _groups(blocks, directions, aggregation.merge_slices, aggregation.merge_directions)
+        merged = counting.merge(*counted, groups, top)
+        if family == "cm":
+            return cooccurrence_features(*merged, top)
+        if aggregation.merge_slices:
+            voxels = np.array([float(region.count * (directions if aggregation.merge_directions else 1))] * len(groups))
+        else:
+            sizes = (region.slice_starts[1:] - region.slice_starts[:-1]) * float(groups.shape[1])
+            voxels = sizes.repeat(len(groups) // blocks)
+        return size_features(*merged, voxels, top)
+
+    def _combine(self, table: np.ndarray, rule: str) -> np.ndarray:
+        """One row from all. A matrix in which a feature is undefined has no say in that feature."""
+        if len(table) == 1:
+            return table[0]
+        if rule == "largest":
+            return table[np.count_nonzero(self._region.outline[self._region.slices], axis=(1, 2)).argmax()]
+        if rule != "mean":
+            return (np.fmax if rule == "max" else np.fmin).reduce(table)
+        mean = np.add.reduce(table) / len(table)
+        if np.isnan(np.add.reduce(mean)):
+            defined = table == table
+            with np.errstate(invalid="ignore"):
+                return np.add.reduce(table, where=defined) / np.add.reduce(defined)
+        return mean
+
+
+@lru_cache(maxsize=256)
+def _groups(blocks: int, directions: int, merge_slices: bool, merge_directions: bool) -> np.ndarray:
+    """A row for each merged matrix, which lists the counted ones that go into it."""
+    matrices = np.arange(blocks * directions, dtype=np.int64).reshape(blocks, directions)
+    if merge_slices and merge_directions:
+        return matrices.reshape(1, -1)
+    if merge_slices:
+        return matrices.T.copy()
+    return matrices if merge_directions else matrices.reshape(-1, 1)
