@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from lungtexture import __version__
-from lungtexture.cli import case, catalogue, steps
+from lungtexture.cli import case, catalogue, maps, steps
 from lungtexture.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(steps.segment)
 app.command()(steps.lung)
 app.command()(steps.rinds)
 app.command()(steps.features)
+app.command("map")(maps.feature_map)
 app.command()(steps.export)
 app.command()(catalogue.presets)
 app.command()(catalogue.list_features)

@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from concurrent.futures import ThreadPoolExecutor
+from difflib import get_close_matches
+from functools import partial
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from lungtexture.errors import InputError
-from lungtexture.features.maps_kernels import BIT, add_sliding_entropy
-from lungtexture.features.maps_windows import Windows, runs_of
+from lungtexture.features.binning import Scale, scale_for
+from lungtexture.features.catalogue import family_tags
+from lungtexture.features.maps_families import Slab
+from lungtexture.features.maps_windows import Windows
+from lungtexture.features.settings import Bins
 from lungtexture.image import PADDING_BELOW_HU, Volume
 from lungtexture.image.masks import lesion_on
 from lungtexture.options import Options
 from lungtexture.progress import Progress, silent
 
-MAP_FEATURES = ("cm_joint_entr",)
+MAP_FEATURES = (*family_tags("cm"), *family_tags("stat"), *family_tags("ih"))
 
-LOWEST_EDGE_HU = -1000
-MOST_LEVELS = 4096
-_SLAB_VOXELS = 2**20
+Aggregation = Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
+_LUNG_BINS = {"width": 25, "origin": -1000}
+_SLAB_VOXELS = 2**19
+_CENTRES_PER_TASK = 2**14
 
 
 class _Settings(Options):
     radius: Annotated[int, Field(ge=1, le=10)]
-    aggregation: Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
-    bin_width: Annotated[float, Field(gt=0)]
+    aggregation: Aggregation
+    bins: Bins
+    threads: Annotated[int, Field(ge=1)]
 
 
 def feature_map(
@@ -36,45 +44,89 @@ def feature_map(
     feature: str = "cm_joint_entr",
     *,
     radius: int = 2,
-    aggregation: str = "2D_comb",
-    bin_width: float = 25.0,
+    aggregation: str | None = None,
+    bin_width: float | None = None,
+    bin_count: int | None = None,
+    threads: int = 1,
     progress: Progress = silent,
 ) -> Volume:
-    """A float32 volume on the CT's grid: the feature inside the mask, NaN where it is undefined, and 0 outside."""
-    settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bin_width": bin_width})
-    if feature not in MAP_FEATURES:
-        raise InputError(f"There is no map of '{feature}'. Choose one of: {', '.join(MAP_FEATURES)}.")
+    """A float32 volume on the CT's grid: the feature inside the mask, NaN where it is undefined, and 0 outside.
+
+    A window reaches `radius` voxels each way, and counts only the mask's voxels. `aggregation` is "2D_comb" (the
+    default), "2D_avg", "3D_comb" or "3D_avg", and may also end the feature's name: 2D windows lie in the axial plane,
+    "comb" counts all directions into one matrix, and "avg" averages the feature over them. Grey levels are
+    `bin_width` (25) HU wide from -1000 HU, or `bin_count` bins between the region's extremes.
+    """
+    feature, aggregation = _split(feature, aggregation)
+    if bin_width is not None and bin_count is not None:
+        raise InputError("Give either a bin width or a bin count, not both.")
+    bins = {"count": bin_count} if bin_count is not None else _LUNG_BINS
+    bins = bins if bin_width is None else {**bins, "width": bin_width}
+    settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
+
     region = lesion_on(ct.grid, mask)
-    hu = ct.on_grid(region.grid).array
-    radii = (settings.radius * aggregation.startswith("3D"), settings.radius, settings.radius)
+    hu, inside = ct.on_grid(region.grid).array, region.array
+    scale = _scale(hu, inside, settings.bins)
+    radii = (settings.radius if aggregation.startswith("3D") else 0, settings.radius, settings.radius)
     result = np.zeros(region.shape, np.float32)
-    for own, read in _slabs(region.shape, radii[0]):
-        progress(own.start / region.shape[0], "Mapping")
-        wanted = region.array[own]
-        border = [(radii[0] - (own.start - read.start), radii[0] - (read.stop - own.stop)), *[(radius, radius)] * 2]
-        counted = region.array[read] & (hu[read] >= PADDING_BELOW_HU)
-        levels = np.maximum((hu[read].astype(float) - LOWEST_EDGE_HU) // bin_width, 0) + 1
-        levels = np.pad(np.where(counted, levels, 0).astype(np.uint16), border)
-        centres = np.flatnonzero(np.pad(wanted, [(more, more) for more in radii]))
-        if len(centres):
-            result[own][wanted] = _entropy(levels, centres, Windows(radii, levels.shape), aggregation.endswith("comb"))
+    with ThreadPoolExecutor(settings.threads) as pool:
+        for own in _slabs(region.shape, radii[0]):
+            progress(own.start / region.shape[0], "Mapping")
+            slab, centres, counted = _read(hu, inside, own, radii, scale, merged=aggregation.endswith("comb"))
+            result[own][inside[own]] = np.nan
+            if len(centres):
+                parts = min(max(len(centres) // _CENTRES_PER_TASK, settings.threads), len(centres))
+                run = pool.map if settings.threads > 1 else map
+                found = run(partial(slab.measure, feature), np.array_split(centres, parts))
+                result[own][counted] = np.concatenate(list(found))
     return Volume(result, region.grid, ct.info).on_grid(ct.grid)
 
 
-def _slabs(shape: tuple[int, int, int], margin: int) -> Iterator[tuple[slice, slice]]:
-    """The slices to map at one time, and those that their windows read."""
-    depth = max(_SLAB_VOXELS // math.prod(shape[1:]), 2 * margin, 1)
+def _split(name: str, aggregation: str | None) -> tuple[str, str]:
+    """The feature's tag and its aggregation."""
+    ending = next((ending for ending in get_args(Aggregation) if name.endswith(f"_{ending}")), None)
+    tag = name.removesuffix(f"_{ending}")
+    if tag not in MAP_FEATURES:
+        close = get_close_matches(name[:60].lower(), MAP_FEATURES, 1)
+        hint = f"Did you mean '{close[0]}'?" if close else f"Choose one of: {', '.join(MAP_FEATURES)}."
+        raise InputError(f"There is no map of '{name:.60}'. {hint}")
+    if ending and aggregation and ending != aggregation:
+        raise InputError(f"'{name}' is not of the aggregation '{aggregation:.20}'. Give one of the two.")
+    return tag, aggregation or ending or "2D_comb"
+
+
+def _counted(hu: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    return inside & (hu >= PADDING_BELOW_HU) & np.isfinite(hu)
+
+
+def _scale(hu: np.ndarray, inside: np.ndarray, bins: Bins) -> Scale:
+    """One set of grey levels for the whole region."""
+    pieces = (hu[own][_counted(hu[own], inside[own])] for own in _slabs(hu.shape, 0))
+    extremes = [float(end) for values in pieces if values.size for end in (values.min(), values.max())]
+    if not extremes:
+        raise InputError("The mask lies outside the scan's field of view. Check that it was drawn on this scan.")
+    return scale_for(bins, min(extremes), max(extremes))
+
+
+def _slabs(shape: tuple[int, ...], margin: int) -> Iterator[slice]:
+    depth = max(_SLAB_VOXELS // math.prod(shape[1:]), margin, 1)
     for start in range(0, shape[0], depth):
-        stop = min(start + depth, shape[0])
-        yield slice(start, stop), slice(max(start - margin, 0), min(stop + margin, shape[0]))
+        yield slice(start, min(start + depth, shape[0]))
 
 
-def _entropy(levels: np.ndarray, centres: np.ndarray, windows: Windows, merged: bool) -> np.ndarray:
-    runs, groups = runs_of(centres), windows.rows(merged)
-    counts = np.arange(sum(rows[:, 2].sum() for rows in groups) + 2)
-    n_log_n = np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
-    cells = np.zeros((int(levels.max()) + 1,) * 2, np.uint32)
-    total, matrices = np.zeros((2, len(centres)))
-    for rows in groups:
-        add_sliding_entropy(levels.ravel(), runs, rows, cells, n_log_n, total, matrices)
-    return total / np.where(matrices, matrices, np.nan)
+def _read(
+    hu: np.ndarray, inside: np.ndarray, own: slice, radii: tuple[int, int, int], scale: Scale, merged: bool
+) -> tuple[Slab, np.ndarray, np.ndarray]:
+    """The slab for mapping the slices `own`, and their voxels that count: as places in the slab, and as a mask."""
+    depth, radius, _ = radii
+    first, stop = max(own.start - depth, 0), min(own.stop + depth, len(hu))
+    counted = _counted(hu[first:stop], inside[first:stop])
+    room = np.zeros(np.add(hu[own].shape, np.multiply(radii, 2)), bool)
+    room[first - own.start + depth : stop - own.start + depth, radius:-radius, radius:-radius] = counted
+    places, values = np.flatnonzero(room), hu[first:stop][counted].astype(np.float64)
+    slab = Slab(
+        np.full(room.size, np.nan), np.zeros(room.size, np.uint16), scale.top, Windows(radii, room.shape), merged
+    )
+    slab.hu[places], slab.levels[places] = values, scale.levels(values)
+    ends = np.searchsorted(places, (depth * room[0].size, (len(room) - depth) * room[0].size))
+    return slab, places[slice(*ends)], counted[own.start - first : own.stop - first]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from lungtexture.features.intensity import _histogram_shape, summarise
 from lungtexture.jit import kernel
 
 BIT = 2**36
@@ -56,3 +57,49 @@ def add_sliding_entropy(
                 total[done + step] += ((n_log_n[pairs] - summed) / BIT + unequal) / pairs
                 matrices[done + step] += 1
         done += length
+
+
+@kernel
+def window_cells(
+    levels: np.ndarray, centres: np.ndarray, pairs: np.ndarray, slots: np.ndarray, cells: np.ndarray, starts: np.ndarray
+) -> None:
+    """Fill the rows, columns and counts of `cells` with each window's co-occurrences, from `starts[window]` on.
+
+    `slots` tells for two levels how many cells there were once theirs was last added. It starts as zeros.
+    """
+    used = 0
+    for window in range(len(centres)):
+        starts[window] = first = used
+        for pair in range(len(pairs)):
+            a = levels[np.uint64(centres[window] + pairs[pair, 0])]
+            b = levels[np.uint64(centres[window] + pairs[pair, 1])]
+            low, high = min(a, b), max(a, b)
+            if low:
+                if slots[low, high] > first:
+                    cells[2, slots[low, high] - 1] += 1
+                else:
+                    cells[0, used], cells[1, used], cells[2, used] = low, high, 1
+                    used += 1
+                    slots[low, high] = used
+    starts[len(centres)] = used
+
+
+@kernel
+def fill_first_order(ordered: np.ndarray, sizes: np.ndarray, histogram: np.ndarray, table: np.ndarray) -> None:
+    """Fill a row of `table` for each window, whose first `sizes[window]` sorted values count.
+
+    For grey levels, `histogram` has a zero for each level, and the features of its shape follow the statistics.
+    """
+    for window in range(len(ordered)):
+        values = ordered[window, : sizes[window]]
+        statistics = summarise(values)
+        for n in range(len(statistics)):
+            table[window, n] = statistics[n]
+        if len(histogram):
+            for level in values:
+                histogram[int(level) - 1] += 1
+            shape = _histogram_shape(histogram, statistics[0])
+            for n in range(len(shape)):
+                table[window, len(statistics) + n] = shape[n]
+            for level in values:
+                histogram[int(level) - 1] = 0
