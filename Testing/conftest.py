@@ -1,6 +1,7 @@
 import os
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
@@ -40,3 +41,25 @@ def dicom(data, tmp_path_factory):
         return folder
 
     return unpack
+
+
+@pytest.fixture(scope="session")
+def chest():
+    """A synthetic chest with variegated ground glass. Tests share it, so don't change it."""
+    from lungtexture import synthetic
+
+    return synthetic.chest(1, variegated=0.8)
+
+
+@pytest.fixture
+def command(capsys):
+    """A function that runs `lungtexture` in this process, and returns its `status`, `out` and `err`."""
+    from lungtexture.cli import main
+
+    def run(*words):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(word) for word in words])
+        printed = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code, out=printed.out, err=printed.err)
+
+    return run
