@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from lungtexture import __version__
-from lungtexture.cli import case, catalogue, maps, steps
+from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps
 from lungtexture.errors import InputError
 
 app = typer.Typer(
@@ -25,7 +25,13 @@ app.command()(steps.lung)
 app.command()(steps.rinds)
 app.command()(steps.features)
 app.command("map")(maps.feature_map)
+app.command()(compare.compare)
 app.command()(steps.export)
+app.command()(batch.draft)
+app.command()(batch.check)
+app.command()(batch.batch)
+app.command()(models.train)
+app.command()(models.predict)
 app.command()(catalogue.presets)
 app.command()(catalogue.list_features)
 

@@ -1,1 +1,63 @@
 """Classifiers and survival models, and their validation by patient."""
+
+from lungtexture.models.curves import LogRank, kaplan_meier, log_rank, permutation_log_rank, risk_groups
+from lungtexture.models.dataset import Dataset, read_dataset
+from lungtexture.models.folds import leave_one_out, patient_folds, splits
+from lungtexture.models.forward import ForwardSelection
+from lungtexture.models.intervals import Difference, Estimate
+from lungtexture.models.learner import Learner
+from lungtexture.models.model import Model
+from lungtexture.models.outcomes import at_horizon, survival
+from lungtexture.models.pairs import concordance
+from lungtexture.models.performance import Performance
+from lungtexture.models.prediction import LesionScore, Prediction, predict, score_lesions
+from lungtexture.models.selection import RankSumFilter, RedundancyFilter, StabilityFilter, rank_p_values
+from lungtexture.models.settings import LearnerSettings, TrainSettings
+from lungtexture.models.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale
+from lungtexture.models.training import Training, train, volume_baseline
+from lungtexture.models.validation import Validation, corrected_paired_test, cross_validate, fit_by_patient, holm
+
+__all__ = [
+    "ComBat",
+    "Dataset",
+    "Difference",
+    "DropConstant",
+    "Estimate",
+    "ForwardSelection",
+    "Impute",
+    "Learner",
+    "LearnerSettings",
+    "LesionScore",
+    "LogRank",
+    "Model",
+    "Performance",
+    "Prediction",
+    "QuantileNormalise",
+    "RankSumFilter",
+    "RedundancyFilter",
+    "Scale",
+    "StabilityFilter",
+    "TrainSettings",
+    "Training",
+    "Validation",
+    "at_horizon",
+    "concordance",
+    "corrected_paired_test",
+    "cross_validate",
+    "fit_by_patient",
+    "holm",
+    "kaplan_meier",
+    "leave_one_out",
+    "log_rank",
+    "patient_folds",
+    "permutation_log_rank",
+    "predict",
+    "rank_p_values",
+    "read_dataset",
+    "risk_groups",
+    "score_lesions",
+    "splits",
+    "survival",
+    "train",
+    "volume_baseline",
+]

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.models.concordance import count_pairs
 from lungtexture.models.intervals import Difference, Estimate, Share
 from lungtexture.models.outcomes import as_outcome, events, is_survival, patient_numbers, patients_by_class
+from lungtexture.models.pairs import count_pairs
 
 
 @dataclass(frozen=True, eq=False)

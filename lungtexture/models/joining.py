@@ -1,0 +1,173 @@
+"""Joining samples to their outcomes by ID, and reading those outcomes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import model_validator
+
+from lungtexture.errors import InputError
+from lungtexture.io.tables import find_column
+from lungtexture.models import roles
+from lungtexture.models.cells import as_events, as_key, as_numbers, as_text, listed
+from lungtexture.models.outcomes import at_horizon, survival
+from lungtexture.models.samples import Samples, is_private, tidy
+from lungtexture.options import Options
+
+NO_OUTCOME_ROW = "it has no row in the outcomes table"
+CONFLICTING = "its rows in the outcomes table disagree"
+NO_OUTCOME = "its outcome is empty"
+CENSORED_EARLY = "it was censored before the horizon"
+
+
+class Target(Options):
+    """The columns that hold the outcome, and how to read them."""
+
+    label: str | None = None
+    time: str | None = None
+    event: str | None = None
+    positive: str | None = None
+    horizon: float | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (bool(self.time), bool(self.event)) != (not self.label,) * 2:
+            raise ValueError("name either a label column, or both a time and an event column")
+        if self.label and self.horizon:
+            raise ValueError("a horizon needs a time and an event column, in place of the label")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.label, self.time, self.event) if name]
+
+    @property
+    def title(self) -> str:
+        if self.label:
+            return self.label if self.positive is None else f"{self.label} = {self.positive}"
+        return f"{self.event} by {self.time} {self.horizon:g}" if self.horizon else f"time to {self.event}"
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Samples with the outcomes table's columns among their `other` ones.
+
+    `reason` is "" where a sample has an outcome, and otherwise says why not. `outcome` and `follow_up` have an entry
+    for every sample, which means nothing where there is a reason. `orphans` are outcomes without features, and
+    `duplicates` are IDs that the outcomes table repeats.
+    """
+
+    samples: Samples
+    outcome: np.ndarray
+    follow_up: np.ndarray | None
+    reason: pd.Series
+    coding: str
+    orphans: tuple[str, ...]
+    duplicates: tuple[str, ...]
+
+    def left_out(self, reason: pd.Series) -> dict[str, list[str]]:
+        """The names of the samples under each reason."""
+        return {str(why): list(names) for why, names in self.samples.names.groupby(reason) if why}
+
+
+def label_samples(samples: Samples, target: Target, outcomes: pd.DataFrame | None = None) -> Labelled:
+    """Find each sample's outcome, in `outcomes` if that has the column, and otherwise in the sample's own table."""
+    reason = pd.Series("", samples.keys.index, dtype=object)
+    orphans: tuple[str, ...] = ()
+    duplicates: tuple[str, ...] = ()
+    if outcomes is not None:
+        samples, reason, orphans, duplicates = _join(samples, tidy(outcomes), target)
+    other = samples.other
+    role = "label" if target.label else "event"
+    happened, coding = as_events(
+        other[roles.named_column(other, str(target.label or target.event), role)], target.positive
+    )
+    outcome, follow_up, empty = happened, None, np.isnan(happened)
+    if target.time:
+        time = _times(other[[roles.named_column(other, target.time, "time")]], samples)
+        empty |= np.isnan(time)
+        outcome = follow_up = survival(np.nan_to_num(time), np.nan_to_num(happened))
+    reason = reason.mask((reason == "") & empty, NO_OUTCOME)
+    if follow_up is not None and target.horizon:
+        outcome = at_horizon(follow_up, target.horizon)
+        reason = reason.mask((reason == "") & np.isnan(outcome), CENSORED_EARLY)
+    if outcome is not follow_up:
+        outcome = np.nan_to_num(outcome).astype(int)
+    return Labelled(samples, outcome, follow_up, reason, coding, orphans, duplicates)
+
+
+def join_warnings(left_out: dict[str, list[str]], orphans: tuple[str, ...], duplicates: tuple[str, ...]) -> list[str]:
+    failed = [name for why, names in left_out.items() if why.startswith("failed") for name in names]
+    reasons = {why: names for why, names in left_out.items() if not why.startswith("failed")}
+    reasons |= {"its extraction failed": failed} if failed else {}
+    warnings = [f"Left out because {why} ({len(names)}): {listed(names)}." for why, names in reasons.items()]
+    if orphans:
+        warnings.append(f"Outcomes without features ({len(orphans)}): {listed(orphans)}.")
+    if duplicates:
+        warnings.append(f"Duplicate IDs ({len(duplicates)}): {listed(duplicates)}.")
+    return warnings
+
+
+def _times(column: pd.DataFrame, samples: Samples) -> np.ndarray:
+    name = column.columns[0]
+    if column[name].dtype.kind in "mM":
+        raise InputError(f"'{name}' holds dates. Give the follow-up time as a number, such as days.")
+    time = as_numbers(column)[name].to_numpy()
+    if (time < 0).any():
+        raise InputError(f"'{name}' is negative for {listed(samples.names[time < 0])}. Correct or clear those times.")
+    return time
+
+
+def _join(
+    samples: Samples, outcomes: pd.DataFrame, target: Target
+) -> tuple[Samples, pd.Series, tuple[str, ...], tuple[str, ...]]:
+    own_keys, columns = _join_keys(samples, outcomes)
+    ours, theirs = _joined_key(samples.keys[own_keys]), _joined_key(outcomes[columns])
+    stated = [found for name in target.columns if (found := find_column(outcomes, name))]
+    versions = _joined_key(outcomes[[*columns, *stated]]).groupby(theirs).nunique()
+    joined = outcomes.set_axis(theirs)[~theirs.duplicated().to_numpy()].reindex(ours).set_axis(samples.keys.index)
+    reason = pd.Series(np.where(ours.isin(theirs), "", NO_OUTCOME_ROW), samples.keys.index, dtype=object)
+    reason = reason.mask(ours.isin(versions.index[versions > 1]), CONFLICTING)
+
+    own = samples.other.drop(columns=[found for name in stated if (found := find_column(samples.other, name))])
+    new = [name for name in joined.columns if find_column(own, name) is None]
+    samples = replace(samples, other=pd.concat([own, joined[new]], axis=1))
+    patient = roles.id_columns(outcomes)[1]
+    if patient and patient not in columns and (samples.keys["patient"] == samples.keys["case"]).all():
+        given = as_text(joined[patient])
+        keys = samples.keys.assign(patient=given.where(given != "", samples.keys["patient"]))
+        samples = replace(samples, keys=keys, patient_column=patient)
+
+    ids = as_text(outcomes[columns[0]])
+    if is_private(columns[0], ids):
+        ids = pd.Series([f"row {place + 1}" for place in outcomes.index], outcomes.index)
+    orphans, duplicates = ids[~theirs.isin(ours)], ids[theirs.duplicated()]
+    return samples, reason, tuple(orphans.unique()), tuple(duplicates.unique())
+
+
+def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The samples' keys and the outcomes' columns to join on: the finest IDs that the tables share."""
+    case, patient = roles.id_columns(outcomes)
+    if samples.case_column is None and samples.patient_column is None:
+        raise InputError("The feature table has no ID column to join the outcomes by. Name it with --id.")
+    same_case, same_patient = (
+        name and find_column(outcomes, name) for name in (samples.case_column, samples.patient_column)
+    )
+    pairs = [("case", same_case), ("patient", same_patient), ("case", case), ("patient", patient)]
+    for key, column in [*pairs, ("case", patient), ("patient", case)]:
+        if column and as_key(samples.keys[key]).isin(as_key(outcomes[column])).any():
+            finer = {name: found for name in ("lesion", "reader") if (found := find_column(outcomes, name))}
+            finer = {name: found for name, found in finer.items() if name in samples.keys}
+            return [key, *finer], [column, *finer.values()]
+    raise InputError(
+        f"No ID of the outcomes matches one of the features, such as {listed(samples.shown_keys['case'], 3)}. "
+        "Give the outcomes a column 'case' or 'patient' with the same IDs, leading zeros included."
+    )
+
+
+def _joined_key(columns: pd.DataFrame) -> pd.Series:
+    parts = [as_key(column) for _, column in columns.items()]
+    return pd.Series(["\n".join(row) for row in zip(*parts, strict=True)], columns.index, dtype=object)

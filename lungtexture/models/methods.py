@@ -1,0 +1,81 @@
+"""The methods paragraph of a training report, written from what was run."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+
+from lungtexture import __version__
+from lungtexture.models.cells import listed
+from lungtexture.models.curves import LogRank
+from lungtexture.models.dataset import Dataset
+from lungtexture.models.estimators import FAMILIES
+from lungtexture.models.forward import LEAVE_ONE_OUT_LIMIT
+from lungtexture.models.learner import FEATURE_COUNTS
+from lungtexture.models.model import MEASURES
+from lungtexture.models.outcomes import events, is_survival
+from lungtexture.models.selection import STABILITY_HALVES
+from lungtexture.models.settings import TrainSettings
+from lungtexture.models.stages import Z_LIMIT
+from lungtexture.models.validation import Validation
+
+
+def methods_paragraph(
+    dataset: Dataset, settings: TrainSettings, validation: Validation, tuned: dict[str, float], log_rank: LogRank | None
+) -> str:
+    measure, survival = MEASURES[validation.measure], is_survival(dataset.outcome)
+    learned = (
+        "the risk groups were split at the median training score"
+        if survival
+        else "its held-out scores also gave the cut-off (Youden's index) and the calibration (Platt's method)"
+    )
+    choices = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in tuned.items())
+    sentences = [
+        *_cohort(dataset),
+        f"The steps were: {'; '.join(_steps(settings, dataset))}. The model was {FAMILIES[str(settings.model)].title}.",
+        f"Where there was a choice, an inner cross-validation of up to {settings.inner_folds} folds made it by "
+        f"{measure}; {learned}.",
+        f"All of this was learned within the training folds of a stratified {validation.folds.max() + 1}-fold "
+        f"cross-validation by patient ({len(validation.folds)} repeats, seed {settings.seed}).",
+        f"The {measure} counts pairs within test folds. The 95% intervals are Wilson intervals on the jackknife "
+        f"variance over patients, multiplied by {validation.inflation:.2f} for the overlap of training sets.",
+        dataset.volume is not None and f"The baseline used {dataset.volume.name} alone, on the same folds.",
+        log_rank and f"The log-rank test reran the cross-validation on {log_rank.permutations} permutations.",
+        f"The final model was fitted to all patients ({choices}).",
+        f"The software was LungTexture {__version__} with scikit-learn {version('scikit-learn')}.",
+    ]
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
+
+
+def _cohort(dataset: Dataset) -> list[str]:
+    rows, features = dataset.features.shape
+    regions = [name for name in dataset.regions if dataset.features.columns.str.startswith(f"{name}/").any()]
+    source = f" from the regions {listed(regions, 20)}" if regions else ""
+    left_out = sum(map(len, dataset.left_out.values()))
+    return [
+        f"We modelled {dataset.target.title} in {rows} samples of {dataset.patients.max() + 1} patients; "
+        f"{events(dataset.outcome).sum()} samples had the event"
+        + (f", and {left_out} more were left out." if left_out else "."),
+        f"There were {features} candidate features{source}.",
+    ]
+
+
+def _steps(settings: TrainSettings, dataset: Dataset) -> list[str]:
+    test = "log-rank trend test" if is_survival(dataset.outcome) else "rank-sum test"
+    counts = [count for count in FEATURE_COUNTS if 2 * count <= dataset.features.shape[1]]
+    steps = [
+        settings.stable and "keeping the features that were listed as reproducible",
+        f"median imputation ({dataset.features.isna().to_numpy().mean():.1%} of values were missing)",
+        settings.combat and f"ComBat by {dataset.site_column}, without covariates",
+        settings.quantiles == "features" and "quantile normalisation of each feature to a normal distribution",
+        settings.quantiles == "cases" and "quantile normalisation of all cases to one distribution",
+        f"z-scores limited to ±{Z_LIMIT:g}",
+        settings.rank_sum and f"a {test} at p < {settings.rank_sum:g}",
+        settings.stability and f"stability selection in {settings.stability:.0%} of {STABILITY_HALVES} half-samples",
+        settings.redundancy and f"removal of features with a Spearman correlation above {settings.redundancy:g}",
+        settings.forward
+        and f"forward selection of {settings.forward} features by a linear SVM's accuracy (leaving out one patient, "
+        f"or in 5 folds above {LEAVE_ONE_OUT_LIMIT} patients)",
+        isinstance(settings.strongest, int) and f"keeping the {settings.strongest} strongest features by a {test}",
+        settings.strongest == "tuned" and counts and f"keeping {listed(counts)} or all features, ranked by a {test}",
+    ]
+    return [step for step in steps if isinstance(step, str)]

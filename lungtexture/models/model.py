@@ -1,0 +1,119 @@
+"""A trained model with all that is needed to apply it safely. Its file is JSON: numbers and text, and no code."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, ValidationError, model_validator
+
+from lungtexture.errors import InputError
+from lungtexture.models.cells import as_key
+from lungtexture.models.intervals import Estimate
+from lungtexture.models.joining import Target
+from lungtexture.models.stages import Scorer, Vector
+from lungtexture.options import Options
+
+FORMAT = "lungtexture-model"
+FORMAT_VERSION = 1
+MEASURES = {"auc": "AUC", "c_index": "C-index"}
+
+
+class Validated(Options):
+    """What cross-validation showed. `prevalence` is the share of training rows with the event."""
+
+    measure: Literal["auc", "c_index"]
+    concordance: Estimate
+    baseline: Estimate | None
+    patients: int
+    prevalence: Annotated[float, Field(gt=0, le=1)]
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    brier: Estimate | None = None
+
+    def __str__(self) -> str:
+        baseline = f"; volume alone {self.baseline}" if self.baseline else ""
+        return f"Cross-validated {MEASURES[self.measure]} {self.concordance} in {self.patients} patients{baseline}"
+
+
+class Model(Options):
+    """`extraction` is the content of the features' `settings.json`, and `settings_id` its fingerprint.
+
+    `low` and `high` are each feature's training range, and `acquisition` the sites and scan settings that were seen.
+    `training_rows` are fingerprints of the training cases' values, by which `predict` knows them again.
+    """
+
+    format: Literal["lungtexture-model"] = "lungtexture-model"
+    version: Literal[1] = 1
+    lungtexture_version: str
+    description: str
+    target: Target
+    validated: Validated
+    warnings: tuple[str, ...]
+    settings_id: str | None
+    extraction: dict[str, Any] | None
+    training_settings: dict[str, Any]
+    regions: tuple[str, ...]
+    volume: str | None
+    volume_sign: Literal[-1, 1]
+    site_column: str | None
+    harmonised_sites: tuple[str, ...]
+    acquisition: dict[str, tuple[str, ...]]
+    features: tuple[str, ...]
+    low: Vector
+    high: Vector
+    training_rows: tuple[str, ...]
+    scorer: Scorer
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        inputs = self.scorer.inputs - bool(self.harmonised_sites)
+        if not len(set(self.features)) == len(self.features) == len(self.low) == len(self.high) == inputs:
+            raise ValueError("its list of features does not fit its numbers")
+        return self
+
+    @property
+    def threshold(self) -> float:
+        return self.scorer.threshold
+
+    @property
+    def used_features(self) -> list[str]:
+        """The features that bear on the score. A table needs only these."""
+        return [self.features[column] for column in self.scorer.used_columns()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    @classmethod
+    def from_dict(cls, content: object) -> Model:
+        """Refuses what is no model, is damaged, or comes from a later release."""
+        if not isinstance(content, Mapping) or content.get("format") != FORMAT:
+            raise InputError("This is not a LungTexture model. Give the model.json that `lungtexture train` wrote.")
+        if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
+            raise InputError(f"This model has format version {version}, from a later LungTexture. Update to use it.")
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"])) or "model"
+            cause = problem["msg"].removeprefix("Value error, ")
+            raise InputError(f"The model is damaged ({place:.80}: {cause}). Restore it, or train it again.") from None
+
+
+def learner_inputs(features: pd.DataFrame, acquisition: pd.DataFrame, sites: tuple[str, ...]) -> np.ndarray:
+    """The features' values; where sites are harmonised, followed by each row's place in `sites`, or -1."""
+    values = np.ascontiguousarray(features.to_numpy())
+    if not sites:
+        return values
+    site = as_key(acquisition["site"]) if "site" in acquisition else [""] * len(features)
+    return np.column_stack([values, pd.Index(sites).get_indexer(site)])
+
+
+def fingerprints(features: pd.DataFrame) -> list[str]:
+    """One for each row, from its first values in single precision, so that saving the table again keeps it."""
+    with np.errstate(over="ignore"):
+        values = np.nan_to_num(features.to_numpy()[:, :16].astype("<f4"), nan=-1) + np.float32(0)
+    return [hashlib.sha256(row.tobytes()).hexdigest()[:12] for row in values]

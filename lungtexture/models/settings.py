@@ -1,0 +1,100 @@
+"""What `train` does, as one validated object."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from lungtexture.errors import InputError
+from lungtexture.options import Options
+
+Classifier = Literal["bayes", "logistic", "lasso", "linear_svm", "rbf_svm"]
+SurvivalModel = Literal["cox", "cox_lasso", "survival_svm"]
+SURVIVAL_MODELS = ("cox", "cox_lasso", "survival_svm")
+LARGE_COHORT = 1000
+"""Above this many patients the split matters little, so fewer repeats and inner folds are the default."""
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+FoldCount = Annotated[int, Field(ge=2, le=100)]
+
+
+class LearnerSettings(Options):
+    """The steps from feature values to a score, in the order in which they run. All learn from training rows only."""
+
+    combat: bool = False
+    """Harmonise sites with ComBat. The last column of the values is then the site's number."""
+    quantiles: Literal["none", "features", "cases"] = "none"
+    """Quantile normalisation: each feature to a normal distribution, or every case to one common distribution."""
+    rank_sum: Share | None = None
+    """Keep features whose rank-sum test (for survival, a log-rank trend test) has a p-value below this."""
+    stability: Share | None = None
+    """Keep features that are among the strongest in at least this share of random halves of the patients."""
+    redundancy: Share | None = None
+    """Of two features whose Spearman correlation exceeds this in size, drop the weaker."""
+    forward: Annotated[int, Field(ge=1, le=50)] | None = None
+    """Choose this many features one by one, by the cross-validated accuracy of a linear SVM."""
+    strongest: Count | Literal["tuned", "all"] | None = None
+    """How many features, by rank association, reach the model. By default tuned for bayes, logistic and cox."""
+    model: Classifier | SurvivalModel | None = None
+    """By default logistic for a label, and cox for survival."""
+    inner_folds: FoldCount | None = None
+    """For tuning, the cut-off and the calibration. By default 5, or 3 in a large cohort."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+    def resolved(self, *, survival: bool, patients: int) -> Self:
+        """With the defaults that depend on the cohort filled in."""
+        model = self.model or ("cox" if survival else "logistic")
+        if survival != (model in SURVIVAL_MODELS):
+            cure = f"choose one of {', '.join(SURVIVAL_MODELS)}, or give a horizon" if survival else "give times"
+            raise InputError(f"The model '{model}' does not suit {'survival' if survival else 'a label'}: {cure}.")
+        if survival and self.forward:
+            raise InputError("Forward selection needs a label. Give a horizon, or select with the model cox_lasso.")
+        screens = model in ("bayes", "logistic", "cox") and not self.forward
+        defaults = {
+            "model": model,
+            "strongest": self.strongest or ("tuned" if screens else "all"),
+            "inner_folds": self.inner_folds or (3 if patients > LARGE_COHORT else 5),
+        }
+        return self.model_copy(update=defaults)
+
+
+class TrainSettings(LearnerSettings):
+    """The learner, what it reads from the table, and how it is validated. Columns match in any letter case."""
+
+    positive: str | None = None
+    """The value of the label or event column that means the event. Not needed for 0/1, yes/no and the like."""
+    horizon: Annotated[float, Field(gt=0)] | None = None
+    """Turn time and event into the label "event by this time", in the time column's unit."""
+    id: str | None = None
+    patient: str | None = None
+    site: str | None = None
+    volume: str | None = None
+    """These four name columns that are otherwise found by their usual names."""
+    regions: tuple[str, ...] = ()
+    """Use only these regions. By default all."""
+    features: tuple[str, ...] = ()
+    """Use only the features that match these names or patterns, such as `cm_*`. By default all."""
+    stable: tuple[str, ...] = ()
+    """Use only these features, which were found to be reproducible. By default all."""
+    include: tuple[str, ...] = ()
+    """Further columns to use as features, such as age, from either table."""
+    exclude: tuple[str, ...] = ()
+    """Names or patterns of features to leave out."""
+    folds: FoldCount = 5
+    repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """By default 5, or 2 in a large cohort."""
+    permutations: Annotated[int, Field(ge=0, le=100_000)] = 0
+    """Reruns of the cross-validation on shuffled patients, for the log-rank test of the risk groups."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _positive_as_text(cls, values: object) -> object:
+        if isinstance(values, dict) and isinstance(values.get("positive"), int | float):
+            return {**values, "positive": str(values["positive"])}
+        return values
+
+    def resolved(self, *, survival: bool, patients: int) -> Self:
+        repeats = self.repeats or (2 if patients > LARGE_COHORT else 5)
+        return super().resolved(survival=survival, patients=patients).model_copy(update={"repeats": repeats})

@@ -1,0 +1,237 @@
+"""What fitted steps and models are reduced to: arrays of numbers, and the arithmetic that applies them.
+
+Training and a loaded model file score through these same objects, so they can't differ, and a file holds no code.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+from scipy.special import expit, logit, ndtri
+
+from lungtexture.options import Options
+
+Z_LIMIT = 5.0
+
+
+def _array(dimensions: int, kinds: str) -> PlainValidator:
+    def validate(values: Any) -> np.ndarray:
+        array = np.asarray(values)
+        if array.ndim != dimensions or not array.size or array.dtype.kind not in kinds or not np.isfinite(array).all():
+            raise ValueError(f"expected finite numbers in {dimensions} dimensions")
+        return np.ascontiguousarray(array, dtype=float if "f" in kinds else int)
+
+    return PlainValidator(validate)
+
+
+_AS_LIST = PlainSerializer(lambda array: array.tolist())
+Indices = Annotated[np.ndarray, _array(1, "i"), _AS_LIST]
+Vector = Annotated[np.ndarray, _array(1, "if"), _AS_LIST]
+Matrix = Annotated[np.ndarray, _array(2, "if"), _AS_LIST]
+
+
+class Stage(Options):
+    """Maps `[row, column]` values to new ones. The last stage of a model gives one column, the score."""
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def width_after(self, width: int) -> int | None:
+        """The columns that it makes of `width` columns, or None if its arrays do not fit them."""
+        raise NotImplementedError
+
+    def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
+        """Which of its `width` input columns bear on the `wanted` output columns."""
+        return wanted
+
+
+class Fill(Stage):
+    type: Literal["fill"] = "fill"
+    medians: Vector
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(values), values, self.medians)
+
+    def width_after(self, width: int) -> int | None:
+        return width if len(self.medians) == width else None
+
+
+class Harmonise(Stage):
+    """A gain and a shift for each `[site, feature]`. It consumes the last column, the site; other sites pass as is."""
+
+    type: Literal["harmonise"] = "harmonise"
+    gain: Matrix
+    shift: Matrix
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        result = values[:, :-1].copy()
+        for site, (gain, shift) in enumerate(zip(self.gain, self.shift, strict=True)):
+            rows = values[:, -1] == site
+            result[rows] = result[rows] * gain + shift
+        return result
+
+    def width_after(self, width: int) -> int | None:
+        return width - 1 if self.gain.shape == self.shift.shape and self.gain.shape[1] == width - 1 else None
+
+
+class Keep(Stage):
+    type: Literal["keep"] = "keep"
+    columns: Indices
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return values.take(self.columns, axis=1)
+
+    def width_after(self, width: int) -> int | None:
+        return len(self.columns) if self.columns.min() >= 0 and self.columns.max() < width else None
+
+    def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
+        return self.columns[wanted]
+
+
+class Standardise(Stage):
+    """To z-scores, limited to `Z_LIMIT` so that one wild value can't outvote all other features."""
+
+    type: Literal["standardise"] = "standardise"
+    mean: Vector
+    sd: Vector
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return np.clip((values - self.mean) / self.sd, -Z_LIMIT, Z_LIMIT)
+
+    def width_after(self, width: int) -> int | None:
+        return width if len(self.mean) == len(self.sd) == width and self.sd.min() > 0 else None
+
+
+class FeatureQuantiles(Stage):
+    """Each feature to a normal score, through evenly spaced `knots[feature, quantile]` of its training values."""
+
+    type: Literal["feature_quantiles"] = "feature_quantiles"
+    knots: Matrix
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        levels = (np.arange(self.knots.shape[1]) + 0.5) / self.knots.shape[1]
+        # Interpolating from both ends puts a value that ties with several knots at their middle.
+        shares = [
+            np.interp(column, knots, levels) + np.interp(-column, -knots[::-1], levels[::-1])
+            for column, knots in zip(values.T, self.knots, strict=True)
+        ]
+        return ndtri(np.stack(shares, axis=1) / 2)
+
+    def width_after(self, width: int) -> int | None:
+        return width if len(self.knots) == width else None
+
+
+class CaseQuantiles(Stage):
+    """Each row's smallest value becomes the first of `reference`, and so on. Ties share the value at their mid-rank."""
+
+    type: Literal["case_quantiles"] = "case_quantiles"
+    reference: Vector
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        from scipy.stats import rankdata
+
+        return np.interp(rankdata(values, axis=1) - 1, np.arange(len(self.reference)), self.reference)
+
+    def width_after(self, width: int) -> int | None:
+        return width if len(self.reference) == width else None
+
+    def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
+        return np.arange(width)
+
+
+class Linear(Stage):
+    type: Literal["linear"] = "linear"
+    weights: Vector
+    offset: float = 0.0
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return (values @ self.weights + self.offset)[:, np.newaxis]
+
+    def width_after(self, width: int) -> int | None:
+        return 1 if len(self.weights) == width else None
+
+    def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
+        return np.flatnonzero(self.weights)
+
+
+class Kernel(Stage):
+    """A weighted sum of Gaussians, exp(-gamma |x - vector|²), about the support vectors."""
+
+    type: Literal["kernel"] = "kernel"
+    vectors: Matrix
+    weights: Vector
+    gamma: Annotated[float, Field(gt=0)]
+    offset: float = 0.0
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return (gaussian_kernel(values, self.vectors, self.gamma) @ self.weights + self.offset)[:, np.newaxis]
+
+    def width_after(self, width: int) -> int | None:
+        return 1 if self.vectors.shape == (len(self.weights), width) else None
+
+    def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
+        return np.arange(width)
+
+
+def gaussian_kernel(values: np.ndarray, vectors: np.ndarray, gamma: float) -> np.ndarray:
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    return rbf_kernel(values, vectors, gamma=gamma)
+
+
+AnyStage = Annotated[
+    Fill | Harmonise | Keep | Standardise | FeatureQuantiles | CaseQuantiles | Linear | Kernel,
+    Field(discriminator="type"),
+]
+
+
+def apply_all(stages: tuple[Stage, ...], values: np.ndarray) -> np.ndarray:
+    for stage in stages:
+        values = stage.apply(values)
+    return values
+
+
+class Calibration(Options):
+    """The log likelihood ratio of a score is `slope * score + offset`. It holds at any prevalence."""
+
+    slope: Annotated[float, Field(ge=0)]
+    offset: float
+
+    def probability(self, scores: np.ndarray, prevalence: float) -> np.ndarray:
+        return expit(self.slope * scores + self.offset + logit(prevalence))
+
+
+class Scorer(Options):
+    """A whole fitted learner. Scores count standard deviations from the mean score of its training rows."""
+
+    inputs: int
+    stages: Annotated[tuple[AnyStage, ...], Field(min_length=1, max_length=32)]
+    threshold: float
+    calibration: Calibration | None = None
+
+    @model_validator(mode="after")
+    def _stages_fit_together(self) -> Self:
+        if self._widths()[-1] != 1 or not isinstance(self.stages[-1], Linear | Kernel):
+            raise ValueError("its stages do not end in one score")
+        return self
+
+    def score(self, values: np.ndarray) -> np.ndarray:
+        return apply_all(self.stages, values)[:, 0]
+
+    def used_columns(self) -> np.ndarray:
+        """The input columns that bear on the score, a site's aside."""
+        wanted = np.zeros(1, dtype=int)
+        for stage, width in zip(self.stages[::-1], self._widths()[-2::-1], strict=True):
+            wanted = stage.sources(wanted, width)
+        return np.sort(wanted)
+
+    def _widths(self) -> list[int]:
+        widths = [self.inputs]
+        for stage in self.stages:
+            width = stage.width_after(widths[-1])
+            if width is None:
+                raise ValueError(f"its stage '{stage.type}' does not fit the {widths[-1]} columns before it")
+            widths.append(width)
+        return widths

@@ -1,0 +1,238 @@
+"""`train`: validate a learner against volume alone, then fit it to all patients."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lungtexture import __version__
+from lungtexture.errors import InputError
+from lungtexture.models import leaks
+from lungtexture.models.cells import as_key
+from lungtexture.models.curves import LogRank, permutation_log_rank
+from lungtexture.models.dataset import Dataset, read_dataset
+from lungtexture.models.estimators import FAMILIES
+from lungtexture.models.learner import Learner
+from lungtexture.models.methods import methods_paragraph
+from lungtexture.models.metrics import performance_as_json
+from lungtexture.models.model import MEASURES, Model, Validated, fingerprints, learner_inputs
+from lungtexture.models.outcomes import events, is_survival
+from lungtexture.models.pairs import concordance
+from lungtexture.models.settings import TrainSettings
+from lungtexture.models.validation import Validation, cross_validate, fit_by_patient
+from lungtexture.progress import Progress, silent
+
+METRICS_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The model, and how the procedure that made it did on patients that it never saw. `baseline` is volume alone."""
+
+    model: Model
+    dataset: Dataset
+    settings: TrainSettings
+    validation: Validation
+    baseline: Validation | None
+    tuned: dict[str, float]
+    log_rank: LogRank | None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.model.warnings, *self.dataset.warnings)))
+
+    @property
+    def methods(self) -> str:
+        """A paragraph on what was done, for a paper."""
+        return methods_paragraph(self.dataset, self.settings, self.validation, self.tuned, self.log_rank)
+
+    @cached_property
+    def chosen(self) -> pd.Series:
+        """For each feature that was ever used, the share of training folds that used it, the commonest first."""
+        names = self.dataset.features.columns
+        counts = np.bincount(np.concatenate(self.validation.details), minlength=len(names))
+        shares = pd.Series(counts / len(self.validation.details), names)
+        return shares[shares > 0].sort_values(ascending=False, kind="stable")
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Each sample's outcome, and its fold and out-of-fold score in each repeat. Scores above 0 are positive."""
+        outcome = self.dataset.outcome
+        columns = (
+            {"time": outcome["time"], "event": outcome["event"] * 1} if is_survival(outcome) else {"label": outcome}
+        )
+        for repeat, (folds, scores) in enumerate(zip(self.validation.folds, self.validation.scores, strict=True), 1):
+            columns |= {f"fold_{repeat}": folds + 1, f"score_{repeat}": scores}
+        return pd.concat([self.dataset.keys.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The content of `metrics.json`. Its `auc` or `c_index` is the cross-validated figure."""
+        dataset, validation = self.dataset, self.validation
+        return {
+            **performance_as_json(validation, self.baseline, self.model.volume, self.log_rank),
+            "per_repeat": validation.per_repeat.tolist(),
+            "folds": int(validation.folds.max() + 1),
+            "repeats": len(validation.folds),
+            "features": dataset.features.shape[1],
+            "outcome": dataset.target.title,
+            "coding": dataset.coding,
+            "threshold": self.model.threshold,
+            "tuned": self.tuned,
+            "warnings": list(self.warnings),
+            "left_out": dataset.left_out,
+            "orphans": list(dataset.orphans),
+            "duplicates": list(dataset.duplicates),
+            "methods": self.methods,
+            "settings": self.settings.model_dump(mode="json"),
+            "chosen": self.chosen.to_dict(),
+            "version": METRICS_VERSION,
+        }
+
+
+def train(
+    table: pd.DataFrame,
+    *,
+    label: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    outcomes: pd.DataFrame | None = None,
+    settings: TrainSettings | Mapping[str, Any] | None = None,
+    extraction: Mapping[str, Any] | None = None,
+    jobs: int = 1,
+    progress: Progress = silent,
+) -> Training:
+    """Learn `label`, or `time` to `event`, from a feature table. Those columns may also be in `outcomes`.
+
+    `extraction` is the content of the features' `settings.json`, which the model then carries.
+    """
+    settings = TrainSettings.parse(settings)
+    dataset = read_dataset(table, label=label, time=time, event=event, outcomes=outcomes, settings=settings)
+    outcome, patients = dataset.outcome, dataset.patients
+    settings = settings.resolved(survival=is_survival(outcome), patients=patients.max() + 1)
+    if settings.permutations and dataset.follow_up is None:
+        raise InputError(
+            "Permutations test the survival of the risk groups. Give a time and an event, or leave them out."
+        )
+    sites = tuple(sorted(set(as_key(dataset.acquisition["site"])) - {""})) if settings.combat else ()
+    learner, values = Learner(settings), learner_inputs(dataset.features, dataset.acquisition, sites)
+    repeats = settings.repeats or 1
+    share = 0.95 * repeats / (repeats + settings.permutations)
+    shared = {"folds": settings.folds, "seed": settings.seed, "jobs": jobs}
+
+    validation = cross_validate(
+        learner,
+        values,
+        outcome,
+        patients,
+        repeats=repeats,
+        describe=_used_columns,
+        progress=lambda done, step: progress(share * done, step),
+        **shared,
+    )
+    log_rank = None
+    if settings.permutations and dataset.follow_up is not None:
+        log_rank = permutation_log_rank(
+            learner,
+            values,
+            outcome,
+            dataset.follow_up,
+            patients,
+            permutations=settings.permutations,
+            progress=lambda done, step: progress(share + (0.95 - share) * done, step),
+            **shared,
+        )
+    progress(0.95, "Fitting the final model")
+    baseline = None if dataset.volume is None else volume_baseline(dataset.volume, validation)
+    fitted = fit_by_patient(learner, values, outcome, patients)
+    model = _model(fitted, dataset, settings, _validated(validation, baseline), sites, extraction)
+    progress(1.0, "Done")
+    return Training(model, dataset, settings, validation, baseline, fitted.tuned_, log_rank)
+
+
+def volume_baseline(volume: ArrayLike, like: Validation) -> Validation:
+    """Logistic or Cox regression on the logarithm of volume alone, on the folds of another validation.
+
+    Values that are not all positive, such as z-scores, are taken as they are.
+    """
+    values = np.asarray(volume, dtype=float)[:, np.newaxis]
+    values = np.log(values) if np.nanmin(values) > 0 else values
+    return cross_validate(Learner(), values, like.outcome, like.patients, folds=like.folds)
+
+
+def _used_columns(fitted: Learner) -> np.ndarray:
+    return fitted.scorer_.used_columns()
+
+
+def _validated(validation: Validation, baseline: Validation | None) -> Validated:
+    if np.isnan(validation.concordance.value):
+        raise InputError(
+            "No two follow-up times can be compared: all events are at the same, last time. Check the times."
+        )
+    calls = ("sensitivity", "specificity", "brier") if validation.measure == "auc" else ()
+    return Validated.parse(
+        {
+            "measure": validation.measure,
+            "concordance": validation.concordance,
+            "baseline": baseline and baseline.concordance,
+            "patients": int(validation.patients.max() + 1),
+            "prevalence": float(events(validation.outcome).mean()),
+            **{name: getattr(validation, name) for name in calls},
+        }
+    )
+
+
+def _doubts(dataset: Dataset, validated: Validated) -> tuple[str, ...]:
+    """The warnings that stay with the model, for everyone who applies it."""
+    doubts = [warning for warning in dataset.warnings if warning.startswith("Possible leak")]
+    figure = f"{MEASURES[validated.measure]} {validated.concordance}"
+    if validated.concordance.low <= 0.5:
+        doubts.append(f"The model is not shown to be better than chance: {figure}.")
+    elif validated.concordance.value >= leaks.too_good(dataset.outcome) and not doubts:
+        doubts.append(f"Possible leak: {figure} is almost perfect. Check that no feature follows from the outcome.")
+    return tuple(doubts)
+
+
+def _model(
+    fitted: Learner,
+    dataset: Dataset,
+    settings: TrainSettings,
+    validated: Validated,
+    sites: tuple[str, ...],
+    extraction: Mapping[str, Any] | None,
+) -> Model:
+    features, volume = dataset.features, dataset.volume
+    smaller_is_worse = volume is not None and concordance(dataset.outcome, volume.fillna(volume.median())) < 0.5
+    return Model(
+        lungtexture_version=__version__,
+        description=f"{FAMILIES[str(settings.model)].title} for {dataset.target.title}",
+        target=dataset.target,
+        validated=validated,
+        warnings=_doubts(dataset, validated),
+        settings_id=dataset.settings_id,
+        extraction=None if extraction is None else dict(extraction),
+        training_settings=settings.model_dump(mode="json"),
+        regions=dataset.regions,
+        volume=None if volume is None else str(volume.name),
+        volume_sign=-1 if smaller_is_worse else 1,
+        site_column=dataset.site_column,
+        harmonised_sites=sites,
+        acquisition={str(name): tuple(sorted(set(as_key(fact)) - {""})) for name, fact in dataset.acquisition.items()},
+        features=tuple(features.columns),
+        low=features.min().to_numpy(),
+        high=features.max().to_numpy(),
+        training_rows=tuple(sorted(_telling_fingerprints(features))),
+        scorer=fitted.scorer_,
+    )
+
+
+def _telling_fingerprints(features: pd.DataFrame) -> set[str]:
+    """Empty if rows often share one, as with a few coarse features: a stranger could then match by chance."""
+    distinct = set(fingerprints(features))
+    return distinct if len(distinct) > 0.98 * len(features) and features.shape[1] > 2 else set()
