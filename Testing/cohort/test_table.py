@@ -1,0 +1,96 @@
+import pytest
+
+from lungtexture.cohort import read_cases
+from lungtexture.cohort.case import Case, Outline
+from lungtexture.errors import InputError
+from lungtexture.image import RecistLine
+
+BOTH = "case,ct,mask,x1,y1,z1,x2,y2,z2\n007,a/ct.nrrd,a/mask.nrrd,1.5,2,3,21.5,2,3\n"
+LINE = RecistLine((1.5, 2, 3), (21.5, 2, 3))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "cases.csv").write_text(content, encoding="utf-8")
+        return read_cases(tmp_path / "cases.csv", **options)
+
+    return read
+
+
+def test_the_mask_wins_unless_the_line_is_asked_for(read, tmp_path):
+    assert list(read(BOTH)) == [Case("007", tmp_path / "a/ct.nrrd", Outline(mask=tmp_path / "a/mask.nrrd"))]
+    assert read(BOTH, use_lines=True)[0].outline == Outline(line=LINE)
+
+
+def test_a_table_from_a_german_windows_spreadsheet_is_the_same(read):
+    saved = "\ufeffStudie\r\n\r\nCase ID;CT;Mask;X1;Y1;Z1;X 2;Y 2;Z 2\r\n"
+    saved += '007;a\\ct.nrrd;"""a\\mask.nrrd""";1,5;2;3;21,5;2;3\r\n'
+    for use_lines in (False, True):
+        assert read(saved, use_lines=use_lines).rows == read(BOTH, use_lines=use_lines).rows
+
+
+def test_lines_as_files_or_text_and_masks_with_aliases(read, tmp_path):
+    file, text, mask = read(
+        "case,ct,line,mask,segment,lung,lung segment,series,months\na,s,a.mrk.json,,,,,,\n"
+        'b,s,"1.5,2,3,21.5,2,3",,,,,,\n'
+        "c,s,,rs.dcm,GTV-1 | gtv,rs.dcm,Left|Right,03,4.5\n"
+    )
+    assert (file.outline, text.outline) == (Outline(line=tmp_path / "a.mrk.json"), Outline(line=LINE))
+    assert (mask.outline.names, mask.lung_names) == (("GTV-1", "gtv"), ("Left", "Right"))
+    assert (mask.series, mask.months) == ("03", 4.5)
+
+
+def test_lesions_and_readers_of_one_case_keep_their_identity(read):
+    cases = read("case,ct,mask,segment,reader\na,s,m,T1,x\na,s,m,T2,x\na,s,n,T1,y\nA,s,m,T1,y\n")
+    assert [case.label for case in cases] == ["a, T1, x", "a, T2, x", "a, T1, y", "A, T1, y"]
+    assert len({case.key.lower() for case in cases}) == 4
+
+
+def test_other_columns_ride_along_but_paths_and_names_do_not(read):
+    cases = read("case,patient,ct,mask,Site,months,Patient Name,date of birth\na,p,s,m,01,3,Doe,1950-01-01\n")
+    assert cases.carried.to_dict("records") == [{"Site": "01", "months": 3}]
+    assert len(cases.notes) == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("b,p,,1.5,2,3,9,2,3,", "'ct' is empty"),
+        ("b,,s,1.5,2,3,9,2,3,", "'patient' is empty"),
+        ("b,p,s,about 1,2,3,9,2,3,", "'x1' is 'about 1'"),
+        ("b,p,s,1.5,2,3,9,2,,", "'z2' is empty"),
+        ("b,p,s,1.5,2,3,1.5,2,3,", "0.0 mm long"),
+        ("b,p,s,,,,,,,", "neither a mask nor a line"),
+        ("b,p,s,1.5,2,3,9,2,3,f.json", "both 'line' and"),
+    ],
+)
+def test_a_bad_row_is_only_its_own_problem(read, row, problem):
+    good, bad = read(f"case,patient,ct,x1,y1,z1,x2,y2,z2,line\na,p,s,1.5,2,3,21.5,2,3,\n\n{row}\n")
+    assert (good.problem, good.outline.line) == (None, LINE)
+    assert bad.problem.startswith("Line 4 of the table") and problem in bad.problem
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,ct,mask\na,s,m\n", "no column 'case'. Its columns are: name, ct, mask"),
+        ("case,ct\na,s\n", "no column 'mask', 'line' or"),
+        ("case,ct,x1,y1,z1,x2,y2\na,s,1,2,3,4,5\n", "no column 'z2'"),
+        ("case,ct,mask\n", "0 rows"),
+        ("case,ct,mask\na,s,m\n,s,m\n", "line 3 has no 'case'"),
+        ("case,ct,mask\na,s,m\na,s,n\n", "lines 2 and 3 are both the case 'a'"),
+        ("case,lesion,ct,mask\na,1,s,m\na,2,t,n\n", "different scans"),
+    ],
+)
+def test_a_fault_of_the_whole_table_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_selected_rows_keep_their_columns(read):
+    cases = read("case,ct,mask,age\na,s,m,50\nb,t,n,60\n")
+    chosen = cases.select(cases.carried["age"] > 55)
+    assert (chosen.rows, chosen.left_out, chosen.carried["age"].tolist()) == ((cases[1],), (cases[0],), [60])
+    with pytest.raises(InputError, match="No row"):
+        cases.select([False, False])

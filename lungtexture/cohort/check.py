@@ -1,0 +1,76 @@
+"""What can be known of a cases table before the run, from its files' headers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from functools import cache
+
+from lungtexture import io
+from lungtexture.cohort.case import Case
+from lungtexture.cohort.mixing import mixed_scans
+from lungtexture.cohort.table import Cases, read_cases
+from lungtexture.errors import InputError
+from lungtexture.image import ScanInfo
+from lungtexture.io.atomic import PathLike
+from lungtexture.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Check:
+    problems: tuple[str, ...]
+    """Each row that would fail, and why."""
+    notes: tuple[str, ...]
+    """What to know of the cohort as a whole."""
+
+
+def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: Progress = silent) -> Check:
+    """Look for missing files, names that match no segment, and scans that differ in ways that change texture."""
+    import pandas as pd
+
+    cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
+    scan_info = cache(lambda path, series: io.read_scan_info(path, series=series))
+    problems, scans = [], {}
+    for place, case in enumerate(cases):
+        progress(place / len(cases), "Checking the files")
+        try:
+            _require_files(case)
+            scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
+            _require_names(case)
+        except InputError as error:
+            problems.append(f"{case.label}: {error}")
+    facts = pd.DataFrame([asdict(info) for _, info in scans.values()], columns=list(asdict(ScanInfo())))
+    facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
+    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
+
+
+def _require_files(case: Case) -> None:
+    if case.problem:
+        raise InputError(case.problem)
+    files = {"CT": case.ct, "mask": case.outline.mask, "line file": case.outline.line_file, "lung mask": case.lung}
+    for role, path in files.items():
+        if path and not (path.is_file() or path.is_dir()):
+            name = f" '{path.name}'" if path.suffix else ""
+            raise InputError(f"The {role}{name} was not found. Paths start from the folder that holds the table.")
+
+
+def _require_names(case: Case) -> None:
+    if case.outline.mask:
+        io.find_mask_name(case.outline.mask, case.outline.names or None)
+    if case.lung:
+        for name in case.lung_names:
+            io.find_mask_name(case.lung, name)
+
+
+def _split_patients(scans: list[tuple[Case, ScanInfo]]) -> tuple[str, ...]:
+    """One person under two names would span the folds of a model."""
+    patients = defaultdict(set)
+    for case, info in scans:
+        if case.patient and info.patient_id:
+            patients[info.patient_id].add(case.patient)
+    return tuple(
+        f"The patients {', '.join(sorted(names)[:10])} have the same DICOM patient ID. If they are one person, give "
+        "them the same 'patient'."
+        for names in patients.values()
+        if len(names) > 1
+    )

@@ -1,0 +1,84 @@
+"""Whether the files behind a result have changed: first by their sizes and times, then by their content."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from lungtexture.columns import RUN_FILE
+from lungtexture.errors import InputError
+
+MOST_FILES = 100_000
+_WHOLE_FILES = (".nrrd", ".nii", ".gz", ".mha", ".zip")
+_HEADER_FILES = (".mhd", ".nhdr")
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input path. One DICOM file that is given as a CT stands for its whole folder."""
+
+    path: Path
+    is_ct: bool = False
+
+    def files(self) -> list[Path]:
+        ending = self.path.suffix.lower()
+        if self.path.is_dir():
+            return list(_walk(self.path))
+        if not self.path.is_file():
+            return []
+        if ending in _HEADER_FILES:
+            return [self.path, *_data_files(self.path)]
+        return list(_walk(self.path.parent)) if self.is_ct and ending not in _WHOLE_FILES else [self.path]
+
+
+def stamp(sources: Iterable[Source]) -> str:
+    """A cheap fingerprint that changes whenever a file is touched, moved, added or removed."""
+    return _hash(repr(_stats(source)) for source in sources)
+
+
+def digest(sources: Iterable[Source]) -> str:
+    """A fingerprint of the files' content alone."""
+    return _hash(_content(_stats(source)) for source in sources)
+
+
+def _hash(parts: Iterable[str]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
+
+
+def _stats(source: Source) -> tuple[tuple[Path, int, int, int], ...]:
+    stats = ((path, path.stat()) for path in source.files() if path.is_file())
+    return tuple((path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats)
+
+
+@lru_cache(maxsize=16)
+def _content(stats: tuple[tuple[Path, int, int, int], ...]) -> str:
+    digests = []
+    for path, *_ in stats:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return _hash(digests)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """The files under a folder, less hidden ones, tables and the results of runs."""
+    count = 0
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name[0] != "." and not Path(parent, name, RUN_FILE).exists())
+        if (count := count + len(names)) > MOST_FILES:
+            raise InputError(f"The CT's folder holds more than {MOST_FILES:,} files. Give the folder of one series.")
+        for name in sorted(names):
+            if name[0] != "." and not name.lower().endswith((".csv", ".tsv", ".xlsx", "thumbs.db")):
+                yield Path(parent, name)
+
+
+def _data_files(header: Path) -> list[Path]:
+    """The voxels of a detached header. Where it lists several files, everything beside it counts."""
+    with header.open("rb") as file:
+        named = [header.parent / os.fsdecode(name) for name in _DATA_FILE.findall(file.read(1 << 16))]
+    return named if all(path.is_file() for path in named) else list(_walk(header.parent))
