@@ -22,8 +22,8 @@ from lungtexture.filters.settings import Gabor, Pooling, Riesz, Simoncelli
 from lungtexture.image import Point
 
 GABOR_SIGMAS = 4
-SIMONCELLI_VOXELS = 24
-"""The kernel's half-width at level 1, in the finest voxels. Each level doubles it."""
+SIMONCELLI_VOXELS = {2: 32, 3: 24}
+"""In 2D and 3D, the kernel's half-width at level 1, in the finest voxels. Each level doubles it."""
 RIESZ_LOG_SIGMAS = 12
 _FEWEST_VOXELS = 12
 """The least half-width on any axis: a gain that thick slices cut short rings for several slices."""
@@ -58,16 +58,17 @@ class _Convolver:
 
 def gabor_margin(settings: Gabor, spacing: Point) -> Margin:
     steps = spacing[: settings.dimensions]
-    if settings.lambda_mm < 2 * max(steps) * (1 - 1e-6):
-        raise InputError(
-            f"Voxels of {max(steps):.3g} mm can't hold a Gabor wave of {settings.lambda_mm:g} mm. "
-            "Resample to finer voxels, or make 'lambda_mm' at least two voxels long."
-        )
     reach_mm = GABOR_SIGMAS * settings.sigma_mm * max(1, 1 / settings.gamma)
     return margin_of([math.ceil(reach_mm / step - 1e-6) for step in steps])
 
 
 def gabor_responses(settings: Gabor, window: Window, threads: int) -> Iterator[np.ndarray]:
+    steps = window.volume.spacing[: settings.dimensions]
+    if settings.lambda_mm < 2 * max(steps) * (1 - 1e-6):
+        raise InputError(
+            f"Voxels of {max(steps):.3g} mm can't hold a Gabor wave of {settings.lambda_mm:g} mm. "
+            "Resample to finer voxels, or make 'lambda_mm' at least two voxels long."
+        )
     turns = np.arange(0, 180 - 1e-6, settings.theta_step_deg or 180)
     for theta in settings.theta_deg:
         planes = combinations((2, 1, 0)[: settings.dimensions], 2)
@@ -133,15 +134,13 @@ def _periodic_simoncelli(window: Window, level: int, steps: Sequence[float], thr
 def riesz_margin(settings: Riesz, spacing: Point) -> Margin:
     steps = spacing[: settings.dimensions]
     if settings.sigma_mm:
-        _check_odd_orders(settings, steps, min(settings.sigma_mm))
         return _sigma_margin(max(settings.sigma_mm), steps)
-    levels = settings.level or ()
-    _check_odd_orders(settings, steps, 2 ** (min(levels) - 1) * min(steps))
-    return _level_margin(max(levels), steps)
+    return _level_margin(max(settings.level or ()), steps)
 
 
-def _check_odd_orders(settings: Riesz, steps: Sequence[float], largest_step_mm: float) -> None:
+def _check_odd_orders(settings: Riesz, steps: Sequence[float]) -> None:
     """An odd gain that an axis's sampling cuts short jumps there, and its kernel rings through the whole scan."""
+    largest_step_mm = min(settings.sigma_mm or [2 ** (level - 1) * min(steps) for level in settings.level or ()])
     orders = [parts for order in settings.orders() for parts, _ in _turned_orders(order, settings.pooling)]
     for name, step, powers in zip("xyz", steps, zip(*orders, strict=True), strict=False):
         if step > largest_step_mm * 1.05 and any(power % 2 for power in powers):
@@ -153,6 +152,7 @@ def _check_odd_orders(settings: Riesz, steps: Sequence[float], largest_step_mm: 
 
 def riesz_responses(settings: Riesz, window: Window, threads: int) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
+    _check_odd_orders(settings, steps)
     for margin, base in _riesz_bases(settings, steps):
         convolver, frequencies = _Convolver(window, margin, threads), _frequencies(margin, steps)
         for order in settings.orders():
@@ -186,7 +186,7 @@ def _turned_orders(order: tuple[int, ...], pooling: Pooling | None) -> list[tupl
 
 
 def _level_margin(level: int, steps: Sequence[float]) -> Margin:
-    return _margin_within(SIMONCELLI_VOXELS * 2 ** (level - 1) * min(steps), steps)
+    return _margin_within(SIMONCELLI_VOXELS[len(steps)] * 2 ** (level - 1) * min(steps), steps)
 
 
 def _sigma_margin(sigma_mm: float, steps: Sequence[float]) -> Margin:
