@@ -70,33 +70,53 @@ def widened(nodule, random, scale=1.0):
 
 
 def real_scene(nodule, random):
-    """A nodule, perhaps enlarged, faded to ground glass, given neighbours, or on thicker slices."""
+    """A nodule, perhaps enlarged, turned, faded to ground glass, given neighbours, or on thicker slices."""
     length_mm = nodule.case.line.length_mm
     scale = np.exp(random.normal(0.05, 0.12))
     if random.random() < (0.4 if length_mm < 10 else 0.2):
         scale = random.uniform(1.3, min(3, 5.5 / nodule.spacing[0]))
-    canvas, masks = widened(nodule, random, scale)
-    lesion_hu = float(np.quantile(canvas.hu[masks[0]], 0.8))
-    if lesion_hu > -300 and nodule.open_lung and canvas.chance(0.15):
-        near = np.clip(3 * ndimage.gaussian_filter(masks[0].astype(np.float32), 1.5 / nodule.spacing), 0, 1)
-        faded = nodule.lung_hu + (canvas.hu - nodule.lung_hu) * (canvas.between(0.2, 0.55) + 0.06 * canvas.waves(2))
-        canvas.paint(near, faded + canvas.noise(30))
-    around = Surroundings(canvas, masks[0], float(np.clip(lesion_hu, 0, 60)))
-    if canvas.chance(0.25):
-        around.vessels(random.integers(1, 4))
-    if canvas.chance(0.08):
-        around.neighbour()
-    if canvas.chance(0.3 if nodule.open_lung else 0.08):
-        around.wall(random.choice(WALLS), canvas.between(-0.25, 0.15))
-    if canvas.chance(0.25):
-        canvas.hu += canvas.noise(canvas.between(10, 50))
-    canvas.hu += canvas.between(-20, 20)
+    canvas, masks = widened(nodule, random, scale * np.exp(random.normal(0, (0.1, 0.05, 0.05))))
+    if nodule.spacing[0] < 1.55 * nodule.spacing[1] and canvas.chance(0.4):
+        canvas, masks = _turned(canvas, masks)
+    if nodule.open_lung and canvas.chance(0.25):
+        _fade(canvas, masks[0], nodule.lung_hu)
+    masks = _crowd(canvas, masks, wall_chance=0.3 if nodule.open_lung else 0.08)
+    canvas.hu += canvas.between(-20, 20) + (canvas.noise(canvas.between(10, 50)) if canvas.chance(0.25) else 0)
     if scale > 1.3 and length_mm * scale > 35 and canvas.chance(0.5):  # A mass, outlined smoothly and generously.
         masks = [ndimage.gaussian_filter(masks[0].astype(np.float32), (0, 1.5, 1.5)) > canvas.between(0.15, 0.4)]
     merged = int(random.integers(2, 5))
-    if canvas.chance(0.35) and merged * canvas.spacing[0] <= min(5.2, length_mm * scale / 3):
-        return _scene(canvas, masks, merged)
-    return _scene(canvas, masks)
+    thick = canvas.chance(0.35) and merged * canvas.spacing[0] <= min(5.2, length_mm * scale / 3)
+    return _scene(canvas, masks, merged if thick else 1)
+
+
+def _turned(canvas, masks):
+    """Thin slices laid on their side, which gives a new nodule with real lung above and below it."""
+    order = (1, 0, 2) if canvas.chance(0.5) else (2, 1, 0)
+    hu = np.ascontiguousarray(canvas.hu.transpose(order))
+    turned = Canvas(hu.shape, np.full(3, canvas.spacing[1] ** 0.7 * canvas.spacing[0] ** 0.3), canvas.random)
+    turned.hu = hu
+    return turned, [mask.transpose(order) for mask in masks]
+
+
+def _fade(canvas, mask, lung_hu):
+    """Turn a solid nodule into ground glass of the same shape."""
+    if np.quantile(canvas.hu[mask], 0.8) > -300:
+        near = np.clip(3 * ndimage.gaussian_filter(mask.astype(np.float32), 1.5 / canvas.spacing), 0, 1)
+        faded = lung_hu + (canvas.hu - lung_hu) * (canvas.between(0.2, 0.6) + 0.07 * canvas.waves(2))
+        canvas.paint(near, faded + canvas.noise(30))
+
+
+def _crowd(canvas, masks, wall_chance):
+    """Add anatomy around a real nodule. Returns its masks, less what a new wall took."""
+    around = Surroundings(canvas, masks[0], float(np.clip(np.quantile(canvas.hu[masks[0]], 0.8), 0, 60)))
+    if canvas.chance(0.25):
+        around.vessels(canvas.random.integers(1, 4))
+    if canvas.chance(0.1):
+        around.neighbour()
+    if not canvas.chance(wall_chance):
+        return masks
+    free = around.wall(canvas.random.choice(WALLS), canvas.between(-0.2, 0.25), 0.0) < 0
+    return [mask & free for mask in masks]
 
 
 def synthetic_scene(lungs, random):
@@ -111,23 +131,26 @@ def synthetic_scene(lungs, random):
     donor = lungs[random.integers(len(lungs))]
     canvas.hu = donor.mirrored_lung(shape, random.integers(0, 99, 3)) - donor.lung_hu
     lung_hu = canvas.between(-920, -720)
-    canvas.hu = canvas.hu * canvas.between(0.4, 1) + lung_hu + canvas.between(0, 35) * canvas.waves(size_mm / 4)
+    grain = 0 if canvas.chance(0.05) else 1  # A few scenes are as clean as a digital phantom.
+    canvas.hu = lung_hu + grain * (
+        canvas.hu * canvas.between(0.4, 1) + canvas.between(0, 35) * canvas.waves(size_mm / 4)
+    )
 
     outside = _lump(canvas, size_mm, tall)
     if np.count_nonzero(outside < 0) < 30:
         return synthetic_scene(lungs, random)
     tissue_hu = canvas.between(5, 70)
-    solid = canvas.chance(0.85 if size_mm > 40 else 0.5)
+    solid = canvas.chance(0.9 if size_mm > 40 else 0.5)
     (_solid if solid else _ground_glass)(canvas, outside, size_mm, tissue_hu, lung_hu)
     outside = _surround(canvas, outside, size_mm, tissue_hu)
-    canvas.blur(canvas.between(0.3, 0.8))
-    canvas.hu += canvas.noise(canvas.between(3, 18) if canvas.chance(0.7) else canvas.between(18, 60))
-    return _scene(canvas, [outside < _outline_margin(canvas, size_mm)])
+    canvas.blur(grain * canvas.between(0.3, 0.8))
+    canvas.hu += grain * canvas.noise(canvas.between(3, 18) if canvas.chance(0.7) else canvas.between(18, 60))
+    return _scene(canvas, [outside < grain * _outline_margin(canvas, size_mm, solid)])
 
 
 def _lump(canvas, size_mm, tall):
     """Roughly the millimetres outside a lobed lesion."""
-    radii = size_mm / 2 * np.array((tall, canvas.between(0.55, 1), 1))
+    radii = size_mm / 2 * np.array((tall, canvas.random.triangular(0.35, 0.8, 1), 1))
     if canvas.chance(0.08):
         return canvas.ellipsoid((0, 0, 0), radii, 0.2)
     lobes = canvas.random.integers(0, 4)
@@ -135,8 +158,8 @@ def _lump(canvas, size_mm, tall):
     for _ in range(lobes):
         lobe = canvas.between(0.35, 0.65)
         outside = np.minimum(outside, canvas.ellipsoid(canvas.heading() * radii * (1.05 - lobe), radii * lobe, 0.5))
-    outside += size_mm * canvas.between(0.01, 0.05) * canvas.waves(size_mm / 6)
-    return outside + size_mm * canvas.between(0, 0.02) * canvas.waves(size_mm / 16)
+    outside += size_mm * canvas.between(0.01, 0.065) * canvas.waves(size_mm / 6)
+    return outside + size_mm * canvas.between(0, 0.03) * canvas.waves(size_mm / 16)
 
 
 def _solid(canvas, outside, size_mm, tissue_hu, lung_hu):
@@ -171,20 +194,22 @@ def _surround(canvas, outside, size_mm, tissue_hu):
     """Add anatomy. Returns the distance outside the lesion, whose side is flattened where it lies on a wall."""
     around = Surroundings(canvas, outside < 0, tissue_hu)
     around.vessels(canvas.random.integers(0, 5 + size_mm // 6))
-    if canvas.chance(0.12):
+    if canvas.chance(0.18):
         around.neighbour()
     if size_mm > 25 and canvas.chance(0.2):
         around.collapse()
     for _ in range(canvas.random.binomial(3, min(0.25 + size_mm / 280, 0.6))):
         invasion_mm = canvas.between(0, size_mm / 8) if canvas.chance(0.25) else 0.0
         outside = np.maximum(
-            outside, around.wall(canvas.random.choice(WALLS), canvas.between(-0.15, 0.25), invasion_mm)
+            outside, around.wall(canvas.random.choice(WALLS), canvas.between(-0.15, 0.32), invasion_mm)
         )
     return outside
 
 
-def _outline_margin(canvas, size_mm):
+def _outline_margin(canvas, size_mm, solid):
     """How far outside the half-way density the outline runs. Half of the masses are outlined generously."""
+    if not solid:
+        return canvas.between(-0.6, 0.3)
     if size_mm > 28 and canvas.chance(0.5):
         return canvas.between(0.5, 2.5) * (1 + 0.4 * canvas.waves(size_mm / 5))
     return canvas.between(-0.1, 0.6)

@@ -54,7 +54,7 @@ class Surroundings:
         hu = self.tissue_hu - canvas.random.exponential(130)
         canvas.paint(canvas.share(outside) * ~self.mask, np.maximum(canvas.hu, hu + canvas.noise(20)))
 
-    def wall(self, kind, overlap, invasion_mm=np.inf):
+    def wall(self, kind, overlap, invasion_mm):
         """Paint a chest wall, mediastinum or diaphragm that reaches `overlap` of the lesion's size past its edge.
 
         With a negative overlap there is lung between the two. The lesion ends `invasion_mm` deep in the wall.
@@ -71,6 +71,8 @@ class Surroundings:
         depth += canvas.between(0, 5 if kind == "mediastinum" else 1.5) * canvas.waves(canvas.between(10, 22))
         depth -= float(depth[self.mask].max()) - overlap * self.size_mm
         tissue = getattr(self, f"_{kind}")(depth, heading)
+        if np.count_nonzero(self.mask & (depth < invasion_mm)) < np.count_nonzero(self.mask) / 2:
+            return np.full(canvas.shape, -np.inf, np.float32)  # Such a wall would swallow the lesion.
         self.mask = self.mask & (depth < invasion_mm)
         # Dense voxels on the lesion's rim become wall too, or a dark seam would part the two.
         share = canvas.share(-depth) * ~(self.mask & (canvas.hu > self.tissue_hu - 60))

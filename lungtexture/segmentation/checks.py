@@ -12,7 +12,7 @@ from lungtexture.image.diameter import long_axis
 from lungtexture.image.masks import voxels_on
 from lungtexture.lung import lung_around
 from lungtexture.lung.parenchyma import aerated
-from lungtexture.segmentation.window import heading
+from lungtexture.segmentation.geometry import heading
 
 LENGTH_TOLERANCE, LENGTH_SLACK_MM = 0.2, 2.0
 LEAST_LINE_COVERED = 0.5

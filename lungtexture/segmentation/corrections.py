@@ -1,6 +1,6 @@
 """A clinician's corrections: points to include or exclude, and a short axis.
 
-Each pins its own voxels, and shifts the odds of like tissue nearby, so that one click mends a whole leak or lobe.
+Each pins its own voxels, and shifts the odds of like tissue nearby, so that one click mends a leak or a lost lobe.
 """
 
 from __future__ import annotations
@@ -13,22 +13,30 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from lungtexture.errors import InputError
-from lungtexture.image import PADDING_BELOW_HU, Grid, RecistLine, Volume
+from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.segmentation.evidence import SURE
-from lungtexture.segmentation.window import TALL, heading, radius_mm
+from lungtexture.segmentation.geometry import along_mm, distance_mm, heading, voxel_at, voxels_along
+from lungtexture.segmentation.window import TALL, radius_mm
 
 PINNED = 1e6
 """Log-odds that no cut overrules."""
-MOST_POINTS = 200
+PULLED_TO = 1.5
+"""The log-odds, for or against, that a point gives the tissue around it."""
 LIKE_HU = 200.0
-"""Tissue that differs by this much from a point's feels about half of its pull."""
+"""Tissue that differs by this much from a point's feels half of its pull."""
+MOST_POINTS = 200
 LEAST_CROSSING_DEGREES = 45
-K = dict(a=0.1, b=1.0, c=2.0, d=0.35, e=0.05)
+K=dict(e=.3)
+
+
+def pull_mm(line: RecistLine) -> float:
+    """The widest reach of one point."""
+    return 0.35 * line.length_mm + 2
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """`include` and `exclude` are LPS positions, `(n, 3)`."""
+    """`include` and `exclude` are LPS positions, `(n, 3)`. It is false if there is nothing to correct."""
 
     line: RecistLine
     include: np.ndarray
@@ -45,20 +53,20 @@ class Corrections:
         short_axis: RecistLine | None,
     ) -> Corrections:
         """Refuse corrections that can't be obeyed."""
-        corrections = cls(line, _points(include, "include"), _points(exclude, "exclude"), short_axis)
-        for point in corrections.include:
-            _check_included(ct, line, point)
-        if {*map(tuple, _voxels(ct.grid.lps(), corrections.include))} & {
-            *map(tuple, _voxels(ct.grid.lps(), corrections.exclude))
-        }:
+        scan = ct.to_lps()
+        included, excluded = _points(scan, include, "include"), _points(scan, exclude, "exclude")
+        for point in included:
+            _check_included(scan, line, point)
+        wanted, unwanted = ({voxel_at(scan.grid, point) for point in points} for points in (included, excluded))
+        if wanted & unwanted:
             raise InputError("A point to include and a point to exclude lie in the same voxel. Remove one of them.")
         if short_axis:
             short_axis.require_inside(ct.grid)
             _check_crossing(line, short_axis)
-        return corrections
+        return cls(line, included, excluded, short_axis)
 
     def __bool__(self) -> bool:
-        return bool(len(self.include) or len(self.exclude) or self.short_axis)
+        return bool(len(self.wanted) or len(self.exclude))
 
     @property
     def wanted(self) -> np.ndarray:
@@ -66,99 +74,75 @@ class Corrections:
         return np.vstack([self.include, self.short_axis.points]) if self.short_axis else self.include
 
     def applied(self, odds: Volume, hu: np.ndarray) -> np.ndarray:
-        """The corrected odds. Each point is judged against the uncorrected ones, so their order does not matter."""
+        """The corrected odds. Each point is judged against the same odds, so their order does not matter."""
         before = odds.with_array(np.clip(odds.array, -SURE, SURE))
-        smooth = odds.with_array(ndimage.uniform_filter(hu, (1, 3, 3)))
-        after = before.array.copy()
-        for points, sign in ((self.wanted, 1), (self.exclude, -1)):
+        if self.short_axis:
+            before = before.with_array(before.array + _short_axis_shift(before, self.line, self.short_axis))
+        after, smooth_hu = before.array.copy(), ndimage.uniform_filter(hu, (1, 3, 3))
+        excluded = [point for point in self.exclude if odds.grid.contains(point)]
+        for points, sign in ((self.include, 1), (excluded, -1)):
             shift = np.zeros_like(after)
-            for point in filter(odds.grid.contains, points):
-                self._pull(shift, before, smooth, point, sign)
+            for point in points:
+                self._pull(shift, before, smooth_hu, point, sign)
             after += sign * shift
         if self.short_axis:
-            _hold_to_short_axis(after, odds.grid, self.line, self.short_axis)
-        _pin(after, odds.grid, self.include, PINNED)
-        _pin(after, odds.grid, self.exclude, -PINNED)
+            _pin_chord(odds.with_array(after), self.short_axis)
+        after[voxel_at(odds.grid, self.include)] = PINNED
+        after[voxel_at(odds.grid, np.reshape(excluded, (-1, 3)))] = -PINNED
         return after
 
-    def _pull(self, shift: np.ndarray, odds: Volume, hu: Volume, point: np.ndarray, sign: int) -> None:
+    def _pull(self, shift: np.ndarray, odds: Volume, hu: np.ndarray, point: np.ndarray, sign: int) -> None:
         """Raise `shift` around a point that is on the wrong side. The deeper it lies there, the wider its reach.
 
         An included point also pulls what lies between it and the line; an excluded one, what lies behind it.
         """
-        grid, voxel = odds.grid, tuple(_voxels(odds.grid, point))
-        lacking = K["c"] - sign * odds.array[voxel]
+        grid, line, voxel = odds.grid, self.line, voxel_at(odds.grid, point)
+        lacking = PULLED_TO - sign * odds.array[voxel]
         if lacking <= 0:
             return
-        near = odds.crop(grid.box_around(point, pull_mm(self.line)))
-        depth_mm = near.grid.distance_mm(point)[sign * near.array > 0].min(initial=pull_mm(self.line))
-        reach_mm = min(K["b"] * depth_mm + K["a"] * self.line.length_mm + 1, pull_mm(self.line))
-        anchor = _nearest_on(self.line.midpoint + (self.line.points - self.line.midpoint) / 2, point)
-        ray = np.array([point, anchor if sign > 0 else 2 * point - anchor])
+        near = odds.crop(grid.box_around(point, pull_mm(line)))
+        depth_mm = near.grid.distance_mm(point)[sign * near.array > 0].min(initial=np.inf)
+        reach_mm = min(depth_mm + 0.07 * line.length_mm + 1, pull_mm(line))
+        offset_mm = np.clip((point - line.midpoint) @ heading(line), -line.length_mm / 4, line.length_mm / 4)
+        core = line.midpoint + offset_mm * heading(line)
+        ray = np.array([point, core if sign > 0 else 2 * point - core])
         box = grid.box_around(ray, 1.5 * reach_mm)
-        closeness = np.exp(-((_distance_to(ray, grid.crop(box)) / reach_mm) ** 4))
-        likeness = 1 / (1 + ((hu.array[box] - hu.array[voxel]) / LIKE_HU) ** 4)
+        closeness = np.exp(-((distance_mm(grid.crop(box), ray) / reach_mm) ** 4))
+        likeness = 1 / (1 + ((hu[box] - hu[voxel]) / LIKE_HU) ** 4)
         np.maximum(shift[box], lacking * closeness * likeness, out=shift[box])
 
 
-def pull_mm(line: RecistLine) -> float:
-    """The widest reach of one point."""
-    return K["d"] * line.length_mm + 2
-
-
-def voxels_along(grid: Grid, ends: np.ndarray) -> tuple[np.ndarray, ...]:
-    """An index of the voxels on the segment between two positions, in order and with repeats."""
-    steps = 2 * int(np.linalg.norm(ends[1] - ends[0]) / min(grid.spacing)) + 3
-    return tuple(_voxels(grid, np.linspace(ends[0], ends[1], steps)).T)
-
-
-def _hold_to_short_axis(odds: np.ndarray, grid: Grid, line: RecistLine, short_axis: RecistLine) -> None:
-    """Make the short axis a chord of the lesion, and the lesion hardly any wider than that."""
-    sideways = heading(short_axis)
+def _short_axis_shift(odds: Volume, line: RecistLine, short_axis: RecistLine) -> np.ndarray:
+    """A change of odds that moves each flank of the lesion to its end of the short axis."""
+    grid, shift = odds.grid, np.zeros(odds.shape, np.float32)
     pixel_mm = max(grid.spacing[:2])
-    spanned = np.vstack([short_axis.points, line.points]) @ sideways
-    across = _along(grid, np.zeros(3), sideways)
-    beyond_mm = np.maximum(spanned.min() - across, across - spanned.max()) - pixel_mm / 2
-    odds -= SURE * np.maximum(beyond_mm, 0) / (K["e"] * short_axis.length_mm + pixel_mm)
-    for end, outward in zip(short_axis.points, (-sideways, sideways), strict=True):
-        _pin(odds, grid, end + np.outer(np.linspace(1, 3, 9), outward * pixel_mm), -PINNED)
-    inset = np.outer((1, -1), sideways) * min(pixel_mm, short_axis.length_mm) / 4
-    odds[voxels_along(grid, short_axis.points + inset)] = PINNED
+    closeness = np.exp(-((distance_mm(grid, short_axis.points + _outward(short_axis) * line.length_mm) / (K['e'] * line.length_mm)) ** 4))
+    for end, outward in zip(short_axis.points, _outward(short_axis), strict=True):
+        beyond_mm = along_mm(grid, end, outward)
+        just_inside, just_outside = odds.array[voxel_at(grid, end + np.outer((-1, 1), outward) * pixel_mm)]
+        if just_outside > 0:
+            shift -= (just_outside + PULLED_TO) * closeness * (beyond_mm > pixel_mm / 4)
+        elif just_inside < 0:
+            dome = np.clip(0.5 - (grid.distance_mm(end - outward * short_axis.length_mm / 2) - short_axis.length_mm / 2) / pixel_mm, 0, 1)
+            shift += (PULLED_TO - just_inside) * dome * (beyond_mm > -short_axis.length_mm / 2)
+    return shift
 
 
-def _pin(odds: np.ndarray, grid: Grid, points: np.ndarray, value: float) -> None:
-    for point in filter(grid.contains, points):
-        odds[tuple(_voxels(grid, point))] = value
+def _pin_chord(odds: Volume, short_axis: RecistLine) -> None:
+    """Pin the short axis inside the lesion, and the voxels just past its ends outside."""
+    pixel_mm = max(odds.spacing[:2])
+    for end, outward in zip(short_axis.points, _outward(short_axis), strict=True):
+        odds.array[voxels_along(odds.grid, end + np.outer((1, 3), outward) * pixel_mm)] = -PINNED
+    inset = _outward(short_axis) * min(pixel_mm, short_axis.length_mm) / 4
+    odds.array[voxels_along(odds.grid, short_axis.points - inset)] = PINNED
 
 
-def _voxels(grid: Grid, points: np.ndarray) -> np.ndarray:
-    """The voxel that holds each position, or else the nearest. Rounding noise does not decide a tie."""
-    return np.clip(np.floor(grid.to_index(points) + 0.5 + 1e-6).astype(int), 0, np.subtract(grid.shape, 1))
+def _outward(line: RecistLine) -> np.ndarray:
+    """The direction in which each end points."""
+    return np.outer((-1, 1), heading(line))
 
 
-def _along(grid: Grid, origin: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """Each voxel's position along a direction."""
-    steps = direction @ grid.affine[:3, :3]
-    return (
-        sum(index * step for index, step in zip(np.ogrid[grid.box], steps, strict=True))
-        + (grid.origin - origin) @ direction
-    )
-
-
-def _distance_to(ends: np.ndarray, grid: Grid) -> np.ndarray:
-    """Each voxel's distance from the segment between two positions."""
-    length_mm = np.linalg.norm(ends[1] - ends[0]) + 1e-9
-    along = _along(grid, ends[0], (ends[1] - ends[0]) / length_mm)
-    past = along - np.clip(along, 0, length_mm)
-    return np.sqrt(np.maximum(grid.distance_mm(ends[0]) ** 2 - along**2, 0) + past**2)
-
-
-def _nearest_on(ends: np.ndarray, point: np.ndarray) -> np.ndarray:
-    run = ends[1] - ends[0]
-    return ends[0] + run * np.clip((point - ends[0]) @ run / (run @ run), 0, 1)
-
-
-def _points(points: Sequence[ArrayLike], verb: str) -> np.ndarray:
+def _points(ct: Volume, points: Sequence[ArrayLike], verb: str) -> np.ndarray:
     if len(points) > MOST_POINTS:
         raise InputError(
             f"There are {len(points)} points to {verb}; at most {MOST_POINTS} are accepted. Edit the mask instead."
@@ -169,18 +153,21 @@ def _points(points: Sequence[ArrayLike], verb: str) -> np.ndarray:
         array = np.array(np.nan)
     if not np.isfinite(array).all():
         raise InputError(f"The points to {verb} must be a list of positions, each three numbers in LPS millimetres.")
+    if not ct.grid.contains(array):
+        raise InputError(f"A point to {verb} lies outside the scan. Place it on this scan, in LPS millimetres.")
     return array
 
 
 def _check_included(ct: Volume, line: RecistLine, point: np.ndarray) -> None:
-    if not ct.grid.contains(point) or ct.crop(ct.grid.box_around(point)).array.max() < PADDING_BELOW_HU:
-        raise InputError("A point to include lies outside the scan. Place it on this scan, in LPS millimetres.")
-    distance_mm, limit_mm = np.linalg.norm(point - line.midpoint), TALL * radius_mm(line)
-    if distance_mm > limit_mm:
+    away_mm, limit_mm = np.linalg.norm(point - line.midpoint), TALL * radius_mm(line)
+    if away_mm > limit_mm:
         raise InputError(
-            f"A point to include is {distance_mm:.0f} mm from the middle of the line, and the search ends at "
+            f"A point to include is {away_mm:.0f} mm from the middle of the line, and the search ends at "
             f"{limit_mm:.0f} mm. Remove the point, lengthen the line, or give that lesion a line of its own."
         )
+    near = ct.crop(ct.grid.box_around(point))
+    if near.array[voxel_at(near.grid, point)] < PADDING_BELOW_HU:
+        raise InputError("A point to include lies outside the scanner's field of view. Remove it.")
 
 
 def _check_crossing(line: RecistLine, short_axis: RecistLine) -> None:

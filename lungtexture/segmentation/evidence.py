@@ -15,7 +15,6 @@ SURE = 5.0
 RIM = 0.9
 """Lesion in cells this far out, as a share of the window's radius, may go on beyond the window."""
 VOXELS_AT_ONCE = 20_000
-VIEWS = [(1, 1, 1), (-1, -1, -1)]
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,9 @@ def weigh_evidence(ct: Volume, line: RecistLine) -> Evidence:
 
 
 def _look(ct: Volume, line: RecistLine, stretch: float) -> tuple[Window, np.ndarray]:
-    """A window with the network's field: the mean of what it makes of the window and of its mirror image."""
+    """A window, and the network's field in it."""
     window = Window.around(ct, line, stretch).facing_tissue()
-    field = sum(
-        trained_network().field(window.mirrored(s).cell_inputs())[:: s[0], :: s[1], :: s[2]] for s in VIEWS
-    ) / len(VIEWS)
+    field = trained_network().field(window.cell_inputs())
     field[CELL_RADII >= 1, 0] = -2 * SURE / ODDS_SCALE
     return window, field
 
@@ -49,15 +46,15 @@ def _look(ct: Volume, line: RecistLine, stretch: float) -> tuple[Window, np.ndar
 def _lesion_on_rim(window: Window, field: np.ndarray) -> np.ndarray:
     """The outermost cells that hold lesion, leaving out those beyond the scan's bounds."""
     rim = (field[..., 0] > 0) & (CELL_RADII > RIM)
-    index = window.grid.to_index(window.lattice().to_patient(np.argwhere(rim)))
+    index = window.grid.to_index(window.cells.to_patient(np.argwhere(rim)))
     rim[rim] = np.all((index > -0.5) & (index < np.subtract(window.grid.shape, 0.5)), axis=1)
     return rim
 
 
 def _voxel_odds(window: Window, field: np.ndarray) -> Volume:
     rough = ODDS_SCALE * field[..., :1]
-    cells = window.lattice().to_patient(np.argwhere(rough[..., 0] > -SURE))
-    box = window.grid.box_around(np.vstack([cells, window.line.points]), max(window.lattice().spacing) / 2)
+    cells = window.cells.to_patient(np.argwhere(rough[..., 0] > -SURE))
+    box = window.grid.box_around(np.vstack([cells, window.line.points]), max(window.cells.spacing) / 2)
     grid = window.grid.crop(box)
     odds = window.on_grid(rough, grid)
     doubtful = np.flatnonzero(np.abs(odds) < SURE)

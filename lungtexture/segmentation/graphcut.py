@@ -9,8 +9,9 @@ from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.grid import nonzero_box
 from lungtexture.image.pieces import TOUCHING
-from lungtexture.segmentation.corrections import PINNED, Corrections, pull_mm, voxels_along
+from lungtexture.segmentation.corrections import PINNED, Corrections, pull_mm
 from lungtexture.segmentation.evidence import SURE, weigh_evidence
+from lungtexture.segmentation.geometry import voxels_along
 from lungtexture.segmentation.mincut import minimum_cut
 
 SMOOTHING = 0.01

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.segmentation.geometry import heading
 from lungtexture.segmentation.network import CELLS, FIELD_CHANNELS, fold
 from lungtexture.segmentation.sampling import NEIGHBOURHOOD_VALUES, interpolate, neighbourhoods
 
@@ -23,16 +24,12 @@ def radius_mm(line: RecistLine) -> float:
     return 0.75 * line.length_mm + 4
 
 
-def heading(line: RecistLine) -> np.ndarray:
-    """The line's direction, of length one."""
-    return np.diff(line.points, axis=0)[0] / line.length_mm
-
-
 @dataclass(frozen=True)
 class Window:
     """The window's own axes run across the slices, across the line, and along the line, each from -1 to 1.
 
-    `hu` is the box of the scan that holds it, on `grid`. `axes` has those three directions as rows.
+    `hu` is the box of the scan that holds it, on `grid`. `axes` has those three directions as rows. `samples` are
+    the HU at eight points in each cell.
     """
 
     hu: np.ndarray
@@ -40,6 +37,7 @@ class Window:
     line: RecistLine
     axes: np.ndarray
     stretch: float
+    samples: np.ndarray
 
     @classmethod
     def around(cls, ct: Volume, line: RecistLine, stretch: float = 1.0) -> Window:
@@ -52,26 +50,28 @@ class Window:
         poles = line.midpoint + np.outer((-1, 1), axes[0]) * (stretch - 1) * radius_mm(line)
         near = ct.crop(ct.grid.box_around(poles, radius_mm(line) * 1.06 + 2)).to_lps()
         hu = np.clip(near.array.astype(np.float32, order="C"), *HU_RANGE)
-        return cls(hu, near.grid, line, axes, stretch)
+        fine = _lattice(line, axes, stretch, 2 * CELLS)
+        samples = _interpolated(hu[..., None], fine.index_map(near.grid), _indices(2 * CELLS))
+        return cls(hu, near.grid, line, axes, stretch, samples.reshape(fine.shape))
 
     def mirrored(self, signs: ArrayLike) -> Window:
         """The same window with the axes reversed whose sign is -1."""
-        return replace(self, axes=self.axes * np.reshape(signs, (3, 1)))
+        signs = np.asarray(signs)
+        return replace(self, axes=self.axes * signs[:, None], samples=np.flip(self.samples, np.flatnonzero(signs < 0)))
 
     def facing_tissue(self) -> Window:
         """The mirror image whose axes all point to the denser side. A mirrored scan thus looks just the same."""
-        moments = (self._samples.ravel() * (_radii(2 * CELLS).ravel() < 1)) @ _positions(2 * CELLS).reshape(-1, 3)
+        moments = (self.samples.ravel() * (_radii(2 * CELLS).ravel() < 1)) @ _positions(2 * CELLS).reshape(-1, 3)
         return self.mirrored(np.where(moments < 0, -1, 1))
 
     @property
     def half_sizes_mm(self) -> np.ndarray:
         return radius_mm(self.line) * np.array((self.stretch, 1, 1))
 
-    def lattice(self, size: int = CELLS) -> Grid:
-        """The centres of `size` cells along each of the window's axes."""
-        steps = 2 * self.half_sizes_mm / size
-        origin = self.line.midpoint - (size - 1) / 2 * steps @ self.axes
-        return Grid((size, size, size), tuple(steps[::-1]), tuple(origin), tuple(self.axes[::-1].T.ravel()))
+    @cached_property
+    def cells(self) -> Grid:
+        """The centres of the cells."""
+        return _lattice(self.line, self.axes, self.stretch, CELLS)
 
     def position(self, voxels: np.ndarray) -> np.ndarray:
         """Where voxels `(n, 3)` of `grid` lie on the window's axes, `(3, n)`. The window holds norms up to 1."""
@@ -81,11 +81,11 @@ class Window:
 
     def at_voxels(self, field: np.ndarray, voxels: np.ndarray) -> np.ndarray:
         """A field over the cells, `(CELLS, CELLS, CELLS, channels)`, at voxels of `grid`."""
-        return _interpolated(field, self.grid.index_map(self.lattice()), voxels)
+        return _interpolated(field, self.grid.index_map(self.cells), voxels)
 
     def on_grid(self, field: np.ndarray, grid: Grid) -> np.ndarray:
         """A field of one channel at every voxel of a grid. It goes slice by slice, to spare memory."""
-        values, mapping = np.empty(grid.shape, np.float32), grid.index_map(self.lattice())
+        values, mapping = np.empty(grid.shape, np.float32), grid.index_map(self.cells)
         voxels = np.indices((1, *grid.shape[1:]), np.float32).reshape(3, -1).T.copy()
         for k, plane in enumerate(values):
             voxels[:, 0] = k
@@ -95,7 +95,7 @@ class Window:
     def cell_inputs(self) -> np.ndarray:
         """What the network is told of each cell, `(CELLS, CELLS, CELLS, channels)`. It is zero outside the window."""
         lung_hu, lesion_hu = self._levels
-        hu = np.moveaxis(fold(self._samples[..., None]), -1, 0).copy()
+        hu = np.moveaxis(fold(self.samples[..., None]), -1, 0).copy()
         height, across, along = np.abs(np.moveaxis(_positions(CELLS), -1, 0)) * self._half_lines[:, None, None, None]
         aside = height**2 + across**2
         channels = [
@@ -137,18 +137,11 @@ class Window:
         return inputs
 
     @cached_property
-    def _samples(self) -> np.ndarray:
-        """HU at eight points in each cell."""
-        lattice = self.lattice(2 * CELLS)
-        values = _interpolated(self.hu[..., None], lattice.index_map(self.grid), _indices(2 * CELLS))
-        return values.reshape(lattice.shape)
-
-    @cached_property
     def _levels(self) -> tuple[float, float]:
         """The HU of the lung in the window, and of the lesion along the line."""
         points = self.line.midpoint + np.outer(np.linspace(-0.42, 0.42, 41), self.axes[2] * self.line.length_mm)
         on_line = _interpolated(self.hu[..., None], np.eye(4), self.grid.to_index(points))
-        return float(np.quantile(self._samples[_radii(2 * CELLS) < 1], 0.15)), float(np.quantile(on_line, 0.65))
+        return float(np.quantile(self.samples[_radii(2 * CELLS) < 1][::7], 0.15)), float(np.quantile(on_line, 0.65))
 
     @property
     def _half_lines(self) -> np.ndarray:
@@ -164,6 +157,12 @@ class Window:
         """-0.5 for the lung and 0.5 for the lesion, be it solid or ground glass."""
         lung_hu, lesion_hu = self._levels
         return np.clip((hu - lung_hu) / max(lesion_hu - lung_hu, LEAST_CONTRAST_HU), -0.5, 2) - 0.5
+
+
+def _lattice(line: RecistLine, axes: np.ndarray, stretch: float, size: int) -> Grid:
+    steps = 2 * radius_mm(line) / size * np.array((stretch, 1, 1))
+    origin = line.midpoint - (size - 1) / 2 * steps @ axes
+    return Grid((size, size, size), tuple(steps[::-1]), tuple(origin), tuple(axes[::-1].T.ravel()))
 
 
 def _soft_tissue(hu: np.ndarray) -> np.ndarray:
