@@ -1,6 +1,6 @@
 """One case from end to end, driven by one settings object."""
 
-from lungtexture.analysis.case import analyze, working_box
+from lungtexture.analysis.case import analyze, shells_of, working_box
 from lungtexture.analysis.outlines import outline
 from lungtexture.analysis.result import CaseResult, LesionResult
 from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings
@@ -15,5 +15,6 @@ __all__ = [
     "analyze",
     "outline",
     "resolve_settings",
+    "shells_of",
     "working_box",
 ]

@@ -76,6 +76,16 @@ def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
     return grid.box_around(np.concatenate(corners), margin_mm)
 
 
+def shells_of(
+    ct: Volume, lesion: Outline, settings: Settings, lung: Volume | None = None, neighbours: Sequence[Volume] = ()
+) -> shells.Shells:
+    """The regions of one lesion. OneCut's whole mask counts as consolidation; of any other, only the solid part."""
+    consolidation = lesion.mask if lesion.source == "onecut" else None
+    return shells.build_shells(
+        ct, lesion.mask, settings.shells, solid=consolidation, line=lesion.line, lung=lung, others=neighbours
+    )
+
+
 def _as_targets(targets: Targets) -> list[Target]:
     given = list(targets) if isinstance(targets, Sequence) else [targets]
     if not given:
@@ -112,10 +122,7 @@ def _measure(
     threads: int | None,
 ) -> LesionResult:
     measures = segmentation.measure(ct, lesion.mask, solid_hu=settings.shells.solid_hu)
-    consolidation = lesion.mask if lesion.source == "onecut" else None
-    built = shells.build_shells(
-        ct, lesion.mask, settings.shells, solid=consolidation, line=lesion.line, lung=lung, others=neighbours
-    )
+    built = shells_of(ct, lesion, settings, lung, neighbours)
     if clash := set(lesion.regions) & {"whole", *settings.shells.names}:
         raise InputError(f"Your region '{clash.pop()}' has the name of a built-in one. Rename it.")
     regions = {**built, **lesion.regions}
@@ -125,7 +132,10 @@ def _measure(
             features.sabr_features(ct, regions[published.REGION]), values[published.REGION]
         )
     for name, reason in built.absent.items():
-        names = [*(published.LABELS if name == published.REGION else ()), *features.feature_names(settings.features)]
+        names = [
+            *(published.LABELS if name == published.REGION else ()),
+            *features.feature_names(settings.features, images),
+        ]
         values[name] = Features(dict.fromkeys(names, np.nan), dict.fromkeys(names, reason))
     warnings = [*lesion.warnings, *built.warnings]
     warnings += [f"Region '{name}': {text}" for name, found in values.items() for text in found.warnings]

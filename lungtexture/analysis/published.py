@@ -15,7 +15,7 @@ from lungtexture.image import Volume
 REGION = "periconsolidative"
 LABELS = {
     "sabr_entropy": "Entropy (bits)",
-    "sabr_sd": "Standard deviation (HU)",
+    "sabr_sd": "SD of density (HU)",
     "sabr_inertia": "Inertia",
     "sabr_energy": "Energy",
     "sabr_correlation": "Correlation",

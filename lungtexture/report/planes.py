@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import patheffects
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -52,7 +53,7 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
         view.label(panel, plane)
     for panel, plane in zip(panels, PLANES, strict=False):
         for region, mask in reversed(list(outlines.items())):
-            view.contour(panel, plane, mask, palette.colour_of(region))
+            view.contour(panel, plane, mask, palette.colour_of(region), shaded=region != "whole")
         if line is not None:
             view.line(panel, plane, line)
     keys = {
@@ -61,7 +62,8 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
     }
     keys |= {"RECIST line": palette.LINE} if line is not None else {}
     handles = [Line2D([], [], color=colour, linewidth=2.5) for colour in keys.values()]
-    figure.legend(handles, keys, loc="lower left", ncols=len(keys), frameon=False, fontsize=8)
+    legend = figure.legend(handles, keys, loc="lower left", ncols=len(keys), frameon=False, fontsize=8)
+    setp(legend.get_texts(), parse_math=False)
     _overlay_entropy(figure, panels[3], view, feature_map(ct, view.axial_union(outlines.values())))
     return figure
 
@@ -115,13 +117,15 @@ class _View:
             **style,  # type: ignore[arg-type]
         )
 
-    def contour(self, panel: Axes, plane: Plane, mask: Volume, colour: palette.Colour) -> None:
+    def contour(self, panel: Axes, plane: Plane, mask: Volume, colour: palette.Colour, shaded: bool) -> None:
         inside = np.pad(self._cut(mask, plane), 1)
         if inside.any():
             across, vertical = (
                 self._mm(axis, np.arange(-1, self.grid.shape[axis] + 1)) for axis in (plane.across, plane.vertical)
             )
-            panel.contour(across, vertical, inside, [0.5], colors=[colour], linewidths=0.9)
+            panel.contour(across, vertical, inside, [0.5], colors=[colour], linewidths=0.5 if shaded else 1.0)
+            if shaded:
+                panel.contourf(across, vertical, inside, [0.5, 1.5], colors=[colour], alpha=0.16)
 
     def line(self, panel: Axes, plane: Plane, line: RecistLine) -> None:
         """Solid where the line lies in the plane, and dotted where it is only projected on it."""
@@ -134,7 +138,7 @@ class _View:
             "-" if in_plane else ":",
             color=palette.LINE,
             linewidth=1.1,
-            path_effects=_OUTLINED * in_plane,
+            path_effects=_OUTLINED if in_plane else [],
         )
 
     def label(self, panel: Axes, plane: Plane) -> None:

@@ -1,0 +1,126 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pydicom
+import pytest
+
+import lungtexture as lt
+from lungtexture.analysis import PRESETS
+from lungtexture.io import mask_names, write_line, write_segmentation
+from Testing.phantoms import ball
+
+
+def numbers(line):
+    return ",".join(map(repr, line.points.ravel().tolist()))
+
+
+@pytest.fixture(scope="module")
+def files(chest, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("données")
+    lt.write(chest.ct, folder / "p007.nii.gz")
+    lt.write(chest.lung, folder / "lung.nrrd")
+    write_line(chest.line, folder / "line.mrk.json")
+    other = ball(chest.ct.grid, chest.line.midpoint * (-1, 1, 1), 7)
+    write_segmentation({"Tumour": chest.lesion, "Other": other}, folder / "two.seg.nrrd")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_folder(files, monkeypatch):
+    monkeypatch.chdir(files)
+
+
+def test_analyze_writes_what_python_gives(command, chest, tmp_path):
+    ran = command("analyze", "p007.nii.gz", f"--line={numbers(chest.line)}", "--months", 3, "-o", tmp_path)
+    assert (ran.status, ran.out.strip()) == (0, str(tmp_path / "report.html"))
+    ct = lt.read_ct("p007.nii.gz")
+    expected = lt.analyze(ct, chest.line, tmp_path / "settings.json")
+    table = pd.read_csv(tmp_path / "features.csv")
+    assert set(table.case) == {"p007"}
+    assert list(table.cm_joint_entr_3D_comb) == list(expected.table().cm_joint_entr_3D_comb)
+    for name, mask in expected.segments().items():
+        assert np.array_equal(lt.read_mask(tmp_path / "segmentation.seg.nrrd", ct, name).array, mask.array)
+
+
+def test_analyze_takes_named_masks_and_a_lung(command, tmp_path):
+    words = ["--mask", "two.seg.nrrd", "--name", "Tumour", "--name", "Other", "--lung", "lung.nrrd"]
+    assert command("analyze", "p007.nii.gz", *words, "--preset", "sabr-recurrence", "-o", tmp_path).status == 0
+    assert list(pd.read_csv(tmp_path / "features.csv").lesion) == ["Tumour", "Other"]
+
+
+def test_the_steps_follow_one_another(command, chest, tmp_path):
+    lesion, shells = tmp_path / "lesion.nrrd", tmp_path / "shells.seg.nrrd"
+    assert " mL" in command("segment", "p007.nii.gz", "--line", "line.mrk.json", "--method", "onecut", "-o", lesion).out
+    assert lt.compare(lt.read_mask(lesion, chest.ct), chest.lesion).dice > 0.9
+    assert "outer_3_6" in command("rinds", "p007.nii.gz", lesion, "--band", "3,6", "--band=-3,0", "-o", shells).out
+    assert {"core", "inner_0_3"} < set(mask_names(shells))
+    row = pd.read_csv(io.StringIO(command("features", "p007.nii.gz", shells, "--name", "outer").out)).iloc[0]
+    ct = lt.read_ct("p007.nii.gz")
+    assert row.stat_mean == pytest.approx(lt.extract(ct, lt.rinds(ct, lt.read_mask(lesion, ct))["outer"])["stat_mean"])
+
+
+def test_an_excluded_point_is_obeyed(command, chest, tmp_path):
+    point = chest.line.midpoint + np.array((0, 0, 9))
+    words = ["--line", "line.mrk.json", "--exclude=" + ",".join(map(str, point)), "-o", tmp_path / "lesion.nrrd"]
+    assert command("segment", "p007.nii.gz", *words).status == 0
+    voxel = tuple(chest.ct.grid.to_index(point).round().astype(int))
+    assert chest.lesion.array[voxel]
+    assert not lt.read_mask(tmp_path / "lesion.nrrd", chest.ct).array[voxel]
+
+
+def test_lung(command, chest, tmp_path):
+    assert command("lung", "p007.nii.gz", "-o", tmp_path / "lung.seg.nrrd").status == 0
+    assert lt.compare(lt.read_mask(tmp_path / "lung.seg.nrrd", chest.ct, "lung"), chest.lung).dice > 0.95
+
+
+def test_the_lists(command):
+    assert [line.split()[0] for line in command("presets").out.splitlines()] == list(PRESETS)
+    assert json.loads(command("presets", "ibsi-c").out)["features"]["range_hu"] == [-1000, 400]
+    assert "RNU0" in command("list-features", "--preset", "ibsi-c").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("analyze p007.nii.gz", "Give the lesion"),
+        ("analyze absent.nrrd --line line.mrk.json", "absent.nrrd"),
+        ("analyze p007.nii.gz --line=1,2,3", "six numbers"),
+        ("analyze p007.nii.gz --line=0,0,900,20,0,900", "outside the scan"),
+        ("analyze p007.nii.gz --line line.mrk.json --method magic", "onecut"),
+        ("analyze p007.nii.gz --line line.mrk.json --name Tumour", "--mask"),
+        ("analyze p007.nii.gz --line line.mrk.json --lung-name left", "--lung"),
+        ("analyze p007.nii.gz --line line.mrk.json --include 1,2", "three numbers"),
+        ("analyze p007.nii.gz --mask two.seg.nrrd", "Tumour"),
+        ("analyze p007.nii.gz --mask two.seg.nrrd --name Tumour --include 1,2,3", "one line and no mask"),
+        ("analyze p007.nii.gz --mask two.seg.nrrd --name Tumour --name Other --line line.mrk.json", "Leave out --line"),
+        ("rinds p007.nii.gz two.seg.nrrd --name Tumour", "End its name with .seg.nrrd"),
+    ],
+)
+def test_refusals_exit_with_2_and_write_nothing(command, words, message, tmp_path):
+    ran = command(*words.split(), "-o", tmp_path / "out.nrrd")
+    assert (ran.status, ran.out) == (2, "")
+    assert message in ran.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_real_series_goes_to_a_report_and_back_to_dicom(command, dicom, data, tmp_path):
+    folder = dicom("LIDC-IDRI-0003")
+    case = pd.read_csv(data / "lesions" / "cases.csv").set_index("case").loc["LIDC-IDRI-0003_n1"]
+    line = ",".join(map(str, case["x1":"z2"]))
+    assert command("analyze", folder, f"--line={line}", "-o", tmp_path).status == 0
+    header = pydicom.dcmread(next(path for path in folder.rglob("CT/*")), stop_before_pixels=True)
+    assert f"Lung texture: {header.PatientID}" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    words = [tmp_path / "segmentation.seg.nrrd", "--name", "lesion-1", "--as", "rtstruct", "-o", tmp_path / "rs.dcm"]
+    assert command("export", folder, *words).status == 0
+    ct = lt.read_ct(folder)
+    reference = lt.read_mask(data / "lesions" / case["mask"], ct)
+    assert lt.compare(lt.read_mask(tmp_path / "rs.dcm", ct), reference).dice > 0.7
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, lungtexture.cli; print(sorted({'numpy', 'pydantic', 'pandas', 'numba'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

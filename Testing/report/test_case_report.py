@@ -1,0 +1,85 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lungtexture as lt
+from lungtexture.columns import RUN_FILE
+from lungtexture.report import page, planes
+from lungtexture.report.case import case_report
+from Testing.phantoms import ball, restack
+
+
+@pytest.fixture(scope="module")
+def result(chest):
+    return lt.analyze(chest.ct, chest.line, preset="sabr-recurrence", months=3)
+
+
+def test_the_report_shows_the_measured_values_and_loads_nothing(result):
+    html, lesion = case_report(result), result.lesions[0]
+    assert f"{lesion.features['periconsolidative']['sabr_entropy']:.2f}" in html
+    assert f"{lesion.measures.long_axis_mm:.1f} × " in html
+    assert "8.68 ± 0.31" in html
+    assert "8.87 ± 0.44" not in html
+    assert "Research use only" in html
+    assert set(re.findall(r'(?:src|href)="(\w+):', html)) == {"data"}
+
+
+def test_outside_the_published_months_no_group_is_shown(result):
+    html = case_report(replace(result, months=14))
+    assert "neither applies at 14 months" in html
+    assert "±" not in html
+
+
+def test_users_text_stays_text(result):
+    attack = "<script>$x^</script>"
+    lesion = result.lesions[0]
+    odd = replace(lesion, name=attack, regions={attack: lesion.mask}, features={}, warnings=(attack,))
+    html = case_report(replace(result, case=attack, lesions=(odd,)))
+    assert "<script>" not in html
+    assert "&lt;script&gt;" in html
+
+
+@pytest.mark.parametrize("flips", [(False, False, False), (True, True, True)])
+def test_the_letters_mark_the_patients_sides(chest, flips):
+    """Each plane holds one bright spot, to the patient's left, front or top of the lesion."""
+    centre = chest.ct.grid.to_patient((32, 90, 136))
+    lesion = ball(chest.ct.grid, centre, 8)
+    for shift, place, letter in (
+        ((22, 0, 0), 0, "L"),
+        ((0, -22, 0), 0, "A"),
+        ((0, 0, 21), 1, "S"),
+        ((0, -22, 0), 2, "A"),
+    ):
+        spot = ball(chest.ct.grid, centre + shift, 5)
+        ct = restack(spot.with_array(np.where(spot.array, 100, -900)), (1, 2, 0), flips)
+        panel = planes.draw(ct, {"whole": lesion.on_grid(ct.grid)}, None).axes[place]
+        picture = panel.images[0]
+        left, right, bottom, top = picture.get_extent()
+        row, column = (np.argwhere(picture.get_array() > 0).mean(axis=0) + 0.5) / picture.get_array().shape
+        seen = panel.transLimits.transform((left + column * (right - left), bottom + row * (top - bottom)))
+        nearest = min(panel.texts[:4], key=lambda text: np.linalg.norm(seen - text.get_position()))
+        assert nearest.get_text() == letter
+
+
+def test_an_edited_segmentation_survives_a_second_run(result, chest, tmp_path):
+    assert lt.write_results(result, tmp_path) == lt.write_results(result, tmp_path) == []
+    lt.write(chest.lesion, tmp_path / "segmentation.seg.nrrd")
+    edited = (tmp_path / "segmentation.seg.nrrd").read_bytes()
+    assert "segmentation-edited-1" in lt.write_results(result, tmp_path)[0]
+    assert (tmp_path / "segmentation-edited-1.seg.nrrd").read_bytes() == edited
+
+
+def test_a_batchs_folder_is_refused(result, tmp_path):
+    (tmp_path / RUN_FILE).touch()
+    with pytest.raises(lt.InputError, match="batch"):
+        lt.write_results(result, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(None, "–"), (np.nan, "–"), (0, "0"), (0.008123, "0.00812"), (-1234.6, "-1235"), (2e12, "2.00e+12")],
+)
+def test_numbers(value, text):
+    assert page.number(value) == text
