@@ -8,12 +8,13 @@ is the least, over all heights, of hypot(difference in height, section at the vo
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lungtexture.image import distance_kernels as kernels
 from lungtexture.image.grid import Grid, make_box
 from lungtexture.image.masks import widen
-from lungtexture.image.pieces import pieces
 from lungtexture.image.volume import Volume
 
 TIE_MM = 1e-3
@@ -21,22 +22,26 @@ TIE_MM = 1e-3
 
 _THICK = 1.49
 """Slices are thick when they lie this many pixels apart."""
+_LONGEST_CAP = 0.98
+"""In slices. The next slice is empty, so a cap must stop short of it."""
 _CAP_STEPS = np.array([1, 2, 3]) / 3
 
 
-def signed_distance(mask: Volume, outward_mm: float, inward_mm: float = 0.0, *, slicewise: bool = False) -> np.ndarray:
-    """Millimetres from each voxel centre to the surface: negative in the mask, positive outside, and never zero.
+def signed_distance(
+    pieces: Sequence[Volume], grid: Grid, outward_mm: float, inward_mm: float = 0.0, *, slicewise: bool = False
+) -> np.ndarray:
+    """Millimetres from each voxel centre to a mask's surface: negative inside, positive outside, and never zero.
 
-    `mask` is a crop in LPS order. Values hold from `-inward_mm` to `outward_mm`; any other only shows that the voxel
-    lies beyond. `slicewise` measures within each axial slice.
+    `pieces` are the mask's, and `grid` is a block of their voxels. Values hold from `-inward_mm` to `outward_mm`; any
+    other only shows that the voxel lies beyond. `slicewise` measures within each axial slice.
     """
-    limit_mm = max(outward_mm, inward_mm) + min(mask.spacing)
-    distances = np.full(mask.shape, limit_mm, np.float32)
-    for piece in pieces(mask):
+    limit_mm = max(outward_mm, inward_mm) + min(grid.spacing)
+    distances = np.full(grid.shape, limit_mm, np.float32)
+    for piece in pieces:
         around = _surroundings(piece.grid, outward_mm)
         own = _piece_distances(piece.on_grid(around), limit_mm, slicewise)
-        start = mask.grid.to_index(around.origin).round()
-        low, high = np.maximum(start, 0), np.minimum(start + around.shape, mask.shape)
+        start = grid.to_index(around.origin).round()
+        low, high = np.maximum(start, 0), np.minimum(start + around.shape, grid.shape)
         part = distances[make_box(low, high)]
         np.minimum(part, own[make_box(low - start, high - start)], out=part)
     return distances
@@ -61,34 +66,30 @@ def _piece_distances(piece: Volume, limit_mm: float, slicewise: bool) -> np.ndar
         distances = np.full(mask.shape, limit_mm, np.float32)
         distances[body] = sections
         return distances
+    (below, depths), (above, rises) = _cap(sections, slice_mm), _cap(sections[::-1], slice_mm)
+    gaps = len(sections) - 1
+    halved = gaps > 1 and slice_mm >= _THICK * min(spacing)
+    heights = np.linspace(0, gaps * slice_mm, gaps * (2 if halved else 1) + 1)
+    heights = np.concatenate([-depths[::-1], heights, heights[-1] + rises])
     levels = (np.arange(len(mask)) - filled[0]) * slice_mm
-    distances = kernels.profile_distances(*_profile(sections, slice_mm, min(spacing)), levels, limit_mm)
+    flat = sections.reshape(len(sections), -1)
+    distances = kernels.body_distances(flat, below[::-1].copy(), above, heights, levels, limit_mm).reshape(mask.shape)
     return np.moveaxis(np.negative(distances, out=distances, where=mask), 0, axis)
 
 
-def _profile(sections: np.ndarray, slice_mm: float, pixel_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    """Sections from the bottom of the body to its top, and their heights above the first slice."""
-    (bottom, depths), (top, rises) = _cap(sections, slice_mm), _cap(sections[::-1], slice_mm)
-    length_mm = (len(sections) - 1) * slice_mm
-    if len(sections) > 2 and slice_mm >= _THICK * pixel_mm:
-        sections = kernels.halfway_sections(sections.reshape(len(sections), -1)).reshape(-1, *sections.shape[1:])
-    heights = np.linspace(0, length_mm, len(sections))
-    return np.concatenate([bottom[::-1], sections, top]), np.concatenate([-depths[::-1], heights, length_mm + rises])
-
-
 def _cap(sections: np.ndarray, slice_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    """Sections beyond the end slice, which is given first, and how far beyond it they lie.
+    """What to add to the end section, which is given first, for those beyond it; and how far beyond they lie.
 
     The area shrinks steadily to nothing, as it does near the tip of any smooth body. An end too blunt to vanish before
     the next slice is cut flat: half a slice out, if it does not taper at all.
     """
     loss_per_slice = _taper(np.count_nonzero(sections[:3] < 0, axis=(1, 2)))
-    length = 1 / loss_per_slice if loss_per_slice > 1 else (1 + loss_per_slice) / 2
+    length = min(1 / loss_per_slice if loss_per_slice > 1 else (1 + loss_per_slice) / 2, _LONGEST_CAP)
     last_width = np.sqrt(max(1 - length * loss_per_slice, 0))
     widths = 1 - _CAP_STEPS * (1 - last_width)
     rises = length * slice_mm * _CAP_STEPS * (1 + widths) / (1 + last_width)
     insets = np.append((widths - 1) * sections[0].min(), kernels.FAR_MM).astype(np.float32)
-    return sections[0] + insets[:, None, None], np.append(rises, rises[-1])
+    return insets, np.append(rises, rises[-1])
 
 
 def _taper(areas: np.ndarray) -> float:

@@ -10,6 +10,8 @@ FAR_MM = 1e4
 _BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 SMOOTHING_PIXELS = len(_BINOMIAL) // 2
 _NEAREST_TO_CENTRE = 0.02
+_BLOCK = 256
+"""Pixels handled at once: few enough for their profiles to stay in the cache."""
 
 
 @kernel
@@ -92,49 +94,78 @@ def _spread_along_rows(plane: np.ndarray, step_mm: float) -> None:
 
 
 @kernel
-def halfway_sections(sections: np.ndarray) -> np.ndarray:
-    """The sections with one more between each two. It follows their curvature, but never overshoots at a step."""
+def body_distances(
+    sections: np.ndarray, below: np.ndarray, above: np.ndarray, heights: np.ndarray, levels: np.ndarray, limit_mm: float
+) -> np.ndarray:
+    """For each level and pixel, the distance from `(level, 0)` to the pixel's profile, up to a limit.
+
+    The profile is a polyline with a node at each of `heights`: the first section plus each of `below`, the sections,
+    and the last one plus each of `above`. Where there are heights to spare, they lie halfway between the sections.
+    """
     count, pixels = sections.shape
-    refined = np.empty((2 * count - 1, pixels), np.float32)
-    for k in range(count):
-        for p in range(pixels):
-            refined[2 * k, p] = sections[k, p]
-    for k in range(count - 1):
-        low, high = max(k, 1), min(k + 1, count - 2)
-        for p in range(pixels):
-            first = sections[low - 1, p] - sections[low, p] + (sections[low + 1, p] - sections[low, p])
-            second = sections[high - 1, p] - sections[high, p] + (sections[high + 1, p] - sections[high, p])
-            bound = np.float32(2) * max(min(first, second), min(max(first, second), np.float32(0)))
-            bend = min(max((first + second) * np.float32(0.5), -abs(bound)), abs(bound))
-            here, there = sections[k, p], sections[k + 1, p]
-            middle = (here + there) * np.float32(0.5) - bend * np.float32(0.125)
-            refined[2 * k + 1, p] = min(max(middle, min(here, there)), max(here, there))
-    return refined
+    distances = np.empty((len(levels), pixels), np.float32)
+    profile = np.zeros((len(heights), _BLOCK), np.float32)
+    squared = np.empty((len(levels), _BLOCK), np.float32)
+    body = profile[len(below) : len(heights) - len(above)]
+    stride = 1 if len(body) == count else 2
+    for start in range(0, pixels, _BLOCK):
+        size = min(_BLOCK, pixels - start)
+        for k in range(count):
+            _add(sections[k, start : start + size], np.float32(0), body[stride * k])
+        if stride == 2:
+            _fill_halfway(body)
+        for s in range(len(below)):
+            _add(body[0], below[s], profile[s])
+            _add(body[-1], above[s], profile[len(below) + len(body) + s])
+        _nearest_on_profile(profile, heights, levels, limit_mm, squared)
+        for k in range(len(levels)):
+            source, target = squared[k], distances[k, start : start + size]
+            for p in range(size):
+                target[p] = np.sqrt(source[p])
+    return distances
 
 
 @kernel
-def profile_distances(sections: np.ndarray, heights: np.ndarray, levels: np.ndarray, reach_mm: float) -> np.ndarray:
-    """For each level and pixel, the distance from `(level, 0)` to the polyline through `(heights, sections)`."""
-    _, rows, columns = sections.shape
-    distances = np.empty((len(levels), rows, columns), np.float32)
-    squared = np.empty((len(levels), columns), np.float32)
-    inverse = np.empty(columns, np.float32)
+def _add(source: np.ndarray, amount: np.float32, target: np.ndarray) -> None:
+    for p in range(len(source)):
+        target[p] = source[p] + amount
+
+
+@kernel
+def _fill_halfway(body: np.ndarray) -> None:
+    """Interpolate the odd rows from the even ones. They follow the curvature, but never overshoot at a step."""
+    half = np.float32(0.5)
+    for s in range(1, len(body), 2):
+        low, high = max(s - 1, 2), min(s + 1, len(body) - 3)
+        for p in range(_BLOCK):
+            first = body[low - 2, p] - body[low, p] + (body[low + 2, p] - body[low, p])
+            second = body[high - 2, p] - body[high, p] + (body[high + 2, p] - body[high, p])
+            bound = np.float32(2) * abs(max(min(first, second), min(max(first, second), np.float32(0))))
+            bend = min(max((first + second) * half, -bound), bound)
+            here, there = body[s - 1, p], body[s + 1, p]
+            middle = (here + there) * half - bend * np.float32(0.125)
+            body[s, p] = min(max(middle, min(here, there)), max(here, there))
+
+
+@kernel
+def _nearest_on_profile(
+    profile: np.ndarray, heights: np.ndarray, levels: np.ndarray, limit_mm: float, squared: np.ndarray
+) -> None:
+    squared[:] = limit_mm**2
+    tilts, scales = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     zero, one = np.float32(0), np.float32(1)
-    for j in range(rows):
-        squared[:] = reach_mm**2
-        for s in range(len(heights) - 1):
-            first, second, rise = sections[s, j], sections[s + 1, j], np.float32(heights[s + 1] - heights[s])
-            for i in range(columns):
-                inverse[i] = one / (rise * rise + (second[i] - first[i]) * (second[i] - first[i]) + np.float32(1e-12))
-            lowest = np.searchsorted(levels, heights[s] - reach_mm)
-            for k in range(lowest, np.searchsorted(levels, heights[s + 1] + reach_mm)):
-                offset, best = np.float32(heights[s] - levels[k]), squared[k]
-                for i in range(columns):
-                    run = second[i] - first[i]
-                    share = min(max(-(offset * rise + first[i] * run) * inverse[i], zero), one)
-                    dz, dr = offset + share * rise, first[i] + share * run
-                    best[i] = min(best[i], dz * dz + dr * dr)
-        for k in range(len(levels)):
-            for i in range(columns):
-                distances[k, j, i] = np.sqrt(squared[k, i])
-    return distances
+    for s in range(len(heights) - 1):
+        first, second, rise = profile[s], profile[s + 1], np.float32(heights[s + 1] - heights[s])
+        for p in range(_BLOCK):
+            run = second[p] - first[p]
+            inverse = one / (rise * rise + run * run + np.float32(1e-12))
+            tilts[p], scales[p] = -first[p] * run * inverse, rise * inverse
+        lowest = np.searchsorted(levels, heights[s] - limit_mm)
+        for k in range(lowest, np.searchsorted(levels, heights[s + 1] + limit_mm)):
+            offset, best = np.float32(heights[s] - levels[k]), squared[k]
+            for p in range(_BLOCK):
+                share = tilts[p] - offset * scales[p]
+                share = share if share > zero else zero
+                share = share if share < one else one
+                dz, dr = offset + share * rise, first[p] + share * (second[p] - first[p])
+                best[p] = np.minimum(best[p], dz * dz + dr * dr)  # The built-in min compiles to a slow masked store.

@@ -14,16 +14,16 @@ TOUCHING = np.ones((3, 3, 3), bool)
 """Voxels that share a face, an edge or a corner belong to one piece."""
 
 
-def pieces(mask: Volume) -> list[Volume]:
+def pieces(mask: Volume, smallest_mm3: float = 0.0) -> list[Volume]:
     """The connected pieces, largest first, each as a tight crop in LPS order. Equal ones go from feet to head."""
     if not mask.count():
         return []
     crop = mask.tight().to_lps()
     labels, count = ndimage.label(crop.array, TOUCHING)
-    if count == 1:
-        return [crop.with_array(crop.array.astype(bool, copy=False))]
-    boxes = enumerate(ndimage.find_objects(labels), start=1)
-    found = [Volume(labels[box] == label, crop.grid.crop(box)) for label, box in boxes]
+    boxes = ndimage.find_objects(labels) if count > 1 else [crop.grid.box]
+    blocks = ((labels[box] == label, box) for label, box in enumerate(boxes, start=1))
+    fewest = smallest_mm3 / crop.grid.voxel_mm3
+    found = [Volume(block, crop.grid.crop(box)) for block, box in blocks if np.count_nonzero(block) >= fewest]
     return sorted(found, key=Volume.count, reverse=True)
 
 

@@ -19,6 +19,8 @@ _LUMEN_BELOW_HU = -700
 _AIRWAY_MM2 = (30.0, 900.0)
 _SHORTEST_AIRWAY_MM = 8.5
 _AIR_HU, _PLAIN_AIR_BELOW_HU, _GAS_BELOW_HU = -1000, -960, -910
+_GAS_DENSITY = 0.62
+"""A lumen has under this share of the lung's density, blur and scatter included."""
 _LEAST_SHARE_DENSER_THAN_GAS = 0.7
 _LEAST_SHARE_OF_LUNG = 0.005
 _LEAST_SHARE_OF_DARK_LUNG = 0.2
@@ -52,7 +54,7 @@ def find_parenchyma(ct: Volume, lesion: np.ndarray) -> tuple[np.ndarray, tuple[s
 
 
 def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndarray:
-    """Trachea, main bronchi and gut: walled spaces, under half as dense as the lung, in several slices.
+    """Trachea, main bronchi and gut: walled spaces, much darker than the lung, in several slices.
 
     They are found slice by slice, because in 3D they join the lung through bronchi, or through a thin diaphragm.
     """
@@ -63,7 +65,7 @@ def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndar
     lung = wide & has_vessels if (wide & has_vessels).any() else wide & (spaces.mean(hu < _GAS_BELOW_HU) < 0.5)
     if not lung.any():
         return np.zeros_like(dark)
-    gas = spaces.mean(hu < (_AIR_HU + np.median(hu[lung[spaces.labels]])) / 2) > 0.5
+    gas = spaces.mean(hu < _AIR_HU + _GAS_DENSITY * (np.median(hu[lung[spaces.labels]]) - _AIR_HU)) > 0.5
     candidates = gas & spaces.enclosed() & (areas >= _AIRWAY_MM2[0]) & ~(wide & has_vessels)
     if not candidates.any():
         return np.zeros_like(dark)

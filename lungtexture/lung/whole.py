@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.image import Box, Volume
-from lungtexture.lung.dents import lesion_dents, near_ribs, surrounded
-from lungtexture.lung.sampling import Sampling, fill_holes
+from lungtexture.image import Box, Grid, Volume
+from lungtexture.image.grid import nonzero_box
+from lungtexture.lung.dents import Dents, near_ribs, surrounded
+from lungtexture.lung.sampling import Parts, Sampling, fill_holes
 
 _SAMPLE_MM = 2.0
 _DISC_MM = 10.01
@@ -30,7 +31,8 @@ def fill_lung(parenchyma: np.ndarray, ct: Volume) -> np.ndarray:
     for box, side in _sides(air):
         costal = by_ribs[box] & ~_facing_other_lung(side, box, air)
         lung = _close(side | surrounded(side, sampling), sampling.spacing)
-        lung |= lesion_dents(lung, hu[box], costal, sampling)
+        # Only once its middle is filled is a mass from the hilum to the wall a dent apart from the mediastinum.
+        lung |= Dents(lung, hu[box], sampling).costal(costal) | Dents(side, hu[box], sampling).deep()
         filled[box] |= fill_holes(lung, _LARGEST_HOLE_MM2 / sampling.area_mm2)
     # Blocks next to an added one may be part aerated, and those deep in the lung may hide a vessel between samples.
     added = ndimage.maximum_filter(filled & ~air, 3) & filled | ndimage.minimum_filter(filled, 3)
@@ -38,21 +40,24 @@ def fill_lung(parenchyma: np.ndarray, ct: Volume) -> np.ndarray:
 
 
 def _sides(air: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
-    """Each lung apart, so that nothing is filled between the two."""
-    labels, _ = ndimage.label(air)
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        part = labels[box] == label
-        if np.count_nonzero(part) < _FEWEST_SAMPLES:
-            continue
-        areas = np.count_nonzero(part, axis=(0, 1))
-        flanks = np.minimum(np.maximum.accumulate(areas), np.maximum.accumulate(areas[::-1])[::-1])
-        narrowing = np.where(flanks >= _JUNCTION_SHARE * areas.max(), areas / flanks, 1)
-        if narrowing.min() >= _JUNCTION_SHARE:
-            yield box, part
-            continue
-        cut, columns = int(narrowing.argmin()), box[2]
-        yield (box[0], box[1], slice(columns.start, columns.start + cut)), part[..., :cut]
-        yield (box[0], box[1], slice(columns.start + cut, columns.stop)), part[..., cut:]
+    """Each lung apart, so that nothing is filled between the two: a box a little larger than it, and its mask there."""
+    labels, count = ndimage.label(air)
+    for label in np.flatnonzero(Parts(labels, count).sizes >= _FEWEST_SAMPLES):
+        for side in _split_at_junction(labels == label):
+            tight = nonzero_box(side)
+            assert tight is not None
+            box = Grid(air.shape).grow(tight, 1)
+            yield box, side[box]
+
+
+def _split_at_junction(lungs: np.ndarray) -> list[np.ndarray]:
+    areas = np.count_nonzero(lungs, axis=(0, 1))
+    flanks = np.minimum(np.maximum.accumulate(areas), np.maximum.accumulate(areas[::-1])[::-1])
+    narrowing = np.where(flanks >= _JUNCTION_SHARE * areas.max(), areas / np.maximum(flanks, 1), 1)
+    if narrowing.min() >= _JUNCTION_SHARE:
+        return [lungs]
+    right = np.arange(len(areas)) < narrowing.argmin()
+    return [lungs & right, lungs & ~right]
 
 
 def _facing_other_lung(side: np.ndarray, box: Box, air: np.ndarray) -> np.ndarray:

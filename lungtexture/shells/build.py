@@ -95,8 +95,9 @@ def build_shells(
     outward_mm = _outward_mm(settings)
     grid = lesion.grid.crop(widen(lesion.grid.box, lesion.grid, outward_mm + max(ct.spacing) * 1.01))
     around = Surroundings(ct, grid, ct.grid.grow(box, max(outward_mm - _LUNG_TRUSTED_MM, 0)), lung, others)
-    builder = _Builder(settings, around, lesion.on_grid(grid).array)
-    builder.warnings += cautions.about_lesion(mask, lesion, around)
+    builder = _Builder(settings, around, lesion.on_grid(grid).array, pieces(lesion))
+    builder.warnings += (note for note in lesion.info.notes if note not in mask.info.notes)
+    builder.warnings += cautions.about_lesion(builder.lesion, len(builder.lesion_pieces), around.scanned)
     builder.add_lesion_parts()
     if settings.spans_mm:
         builder.add_spans()
@@ -122,6 +123,7 @@ class _Builder:
     settings: ShellSettings
     around: Surroundings
     lesion: np.ndarray
+    lesion_pieces: list[Volume]
     regions: dict[str, Volume] = field(default_factory=dict)
     share_lost: dict[str, float] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
@@ -144,7 +146,7 @@ class _Builder:
         spans, slicewise = self.settings.spans_mm, self.settings.slicewise
         limits = {limit for span in spans.values() for limit in span}
         outward_mm, inward_mm = max(*limits, 0), -min(0, *filter(isfinite, limits))
-        distances = signed_distance(Volume(self.lesion, self.grid), outward_mm, inward_mm, slicewise=slicewise)
+        distances = signed_distance(self.lesion_pieces, self.grid, outward_mm, inward_mm, slicewise=slicewise)
         below = {limit: distances <= limit + np.sign(limit) * TIE_MM for limit in limits}
         deepest_mm = -float(distances.min())
         for name, (low, high) in spans.items():
@@ -157,17 +159,19 @@ class _Builder:
 
     def add_periconsolidative(self, solid: Volume | None, line: RecistLine | None) -> None:
         name, width_mm = "periconsolidative", self.settings.periconsolidative_mm
-        consolidation = self._consolidation() if solid is None else voxels_on(self.grid, solid) & self.lesion
-        if not consolidation.any():
+        consolidation = self._consolidation(solid)
+        if not consolidation:
             self.absent[name] = "it grows from consolidation, and the lesion has no solid part"
             return
-        ends = long_axis(pieces(Volume(self.lesion, self.grid))[0]) if line is None else line.points
+        ends = long_axis(self.lesion_pieces[0]) if line is None else line.points
         radius_mm = np.linalg.norm(ends[1] - ends[0]) / 2 + width_mm
         sphere = self.grid.distance_mm(ends.mean(axis=0)) <= radius_mm + TIE_MM
-        near = (signed_distance(Volume(consolidation, self.grid), width_mm) <= width_mm + TIE_MM) & ~consolidation
+        distances = signed_distance(consolidation, self.grid, width_mm)
+        near = (distances > 0) & (distances <= width_mm + TIE_MM)
         self._add(name, near & sphere, "the line is not near the lesion", self.around.parenchyma, spare_lesion=False)
         self.warnings += self.around.lung.warnings
-        self.warnings += cautions.about_consolidation(np.count_nonzero(consolidation) / np.count_nonzero(self.lesion))
+        solid_share = sum(map(Volume.count, consolidation)) / np.count_nonzero(self.lesion)
+        self.warnings += cautions.about_consolidation(solid_share)
 
     def shells(self) -> Shells:
         names = [name for name in self.settings.names if name in self.regions]
@@ -178,12 +182,10 @@ class _Builder:
     def _solid(self) -> np.ndarray:
         return self.lesion & (self.around.hu >= self.settings.solid_hu)
 
-    def _consolidation(self) -> np.ndarray:
-        kept = np.zeros_like(self.lesion)
-        for piece in pieces(Volume(self._solid(), self.grid)):
-            if piece.volume_mm3() >= SMALLEST_CONSOLIDATION_MM3:
-                kept |= piece.on_grid(self.grid).array
-        return kept
+    def _consolidation(self, given: Volume | None) -> list[Volume]:
+        if given is not None:
+            return pieces(Volume(voxels_on(self.grid, given) & self.lesion, self.grid))
+        return pieces(Volume(self._solid(), self.grid), SMALLEST_CONSOLIDATION_MM3)
 
     def _add(
         self, name: str, region: np.ndarray, why_empty: str, lung: np.ndarray | None = None, spare_lesion: bool = True

@@ -7,12 +7,9 @@ from enum import StrEnum
 from math import isfinite
 
 import numpy as np
-from scipy import ndimage
 
-from lungtexture.image import Grid, Volume
+from lungtexture.image import Grid
 from lungtexture.image.distance import TIE_MM
-from lungtexture.image.pieces import TOUCHING
-from lungtexture.shells.surroundings import Surroundings
 
 _NOTABLE_LOSS = 0.25
 _SLIGHT_SOLID_SHARE = 0.1
@@ -69,13 +66,10 @@ def about_consolidation(share_of_lesion: float) -> Iterator[str]:
         )
 
 
-def about_lesion(mask: Volume, lesion: Volume, around: Surroundings) -> Iterator[str]:
-    """`lesion` is `mask` on the scan's voxels."""
-    yield from (note for note in lesion.info.notes if note not in mask.info.notes)
-    if (count := ndimage.label(lesion.array, TOUCHING)[1]) > 1:
-        yield f"The mask is in {count} separate pieces. Its regions treat them as one lesion."
-    inside = lesion.on_grid(around.grid).array
-    if _borders(inside, ~around.scanned):
+def about_lesion(lesion: np.ndarray, pieces: int, scanned: np.ndarray) -> Iterator[str]:
+    if pieces > 1:
+        yield f"The mask is in {pieces} separate pieces. Its regions treat them as one lesion."
+    if _borders(lesion, ~scanned):
         yield "The lesion reaches the edge of the scan, so part of it may be missing. That edge counts as its surface."
 
 

@@ -11,6 +11,7 @@ from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
 from lungtexture.image.distance import TIE_MM, signed_distance
 from lungtexture.image.masks import lesion_on, widen
+from lungtexture.image.pieces import pieces
 
 Perturbation = Literal["grow", "shrink", "shift", "drift"]
 PERTURBATIONS: tuple[Perturbation, ...] = get_args(Perturbation)
@@ -32,7 +33,7 @@ def perturb(mask: Volume, kind: Perturbation, amount_mm: float, seed: int = 0) -
     lesion = lesion_on(mask.grid, mask)
     reach_mm = amount_mm + 2 * max(mask.spacing)
     grid = lesion.grid.crop(widen(lesion.grid.box, lesion.grid, reach_mm))
-    distances = signed_distance(lesion.on_grid(grid), reach_mm, reach_mm)
+    distances = signed_distance(pieces(lesion), grid, reach_mm, reach_mm)
     random = np.random.default_rng(seed)
     if kind == "shift":
         direction = random.normal(size=3)
