@@ -23,19 +23,36 @@ class Scale(NamedTuple):
     def levels(self, values: np.ndarray) -> np.ndarray:
         return _levels(values, self.origin, self.count, self.span, float(self.top))
 
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        """How many values have each level, from 1 to `top`."""
+        return _counts(self.levels(values), self.top)
 
-def scale_for(bins: Bins, low: float, high: float, most: int = MOST_GREY_LEVELS) -> Scale:
+
+def scale_for(bins: Bins, low: float, high: float) -> Scale:
     """The bins for values from `low` to `high`. A fixed width needs its origin filled in."""
     if bins.count:
         return Scale(low, float(bins.count), high - low, bins.count) if high > low else Scale(low, 1.0, 1.0, 1)
     assert bins.width is not None and bins.origin is not None
-    highest = (high - bins.origin) / bins.width
+    return fixed_width(bins.width, bins.origin, high, MOST_GREY_LEVELS)
+
+
+def fixed_width(width: float, origin: float, high: float, most: int) -> Scale:
+    """Bins of one width for values up to `high`, unless that takes more than `most`."""
+    highest = (high - origin) / width
     if highest >= most:
         raise InputError(
-            f"Bins of width {bins.width:g} from {bins.origin:g} to the region's maximum of {high:g} make more than "
-            f"{most:,} grey levels. Choose wider bins, or limit the values with 'range_hu'."
+            f"Bins of width {width:g} from {origin:g} to {high:g} make more than {most:,} grey levels. "
+            "Choose wider bins, or limit the values with 'range_hu'."
         )
-    return Scale(float(bins.origin), 1.0, float(bins.width), math.floor(max(highest, 0)) + 1)
+    return Scale(float(origin), 1.0, float(width), math.floor(max(highest, 0)) + 1)
+
+
+@kernel
+def _counts(levels: np.ndarray, top: int) -> np.ndarray:
+    counts = np.zeros(top + 1, np.int64)
+    for level in levels:
+        counts[level] += 1
+    return counts[1:]
 
 
 @kernel

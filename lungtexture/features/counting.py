@@ -29,110 +29,126 @@ def _room(cells: int, matrices: int) -> Matrices:
 
 
 @kernel
-def count_pairs(
-    levels: np.ndarray, own: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, offsets: np.ndarray, top: int
-) -> Matrices:
-    """Co-occurrences of the levels 1 to `top`. Each pair of voxels counts once, with its lower level as the row."""
-    width, matrices = index(top + 1), (len(blocks) - 1) * len(offsets)
-    rows, columns, counts, starts = _room(
-        min(len(voxels) * len(offsets), matrices * (top + 1) * (top + 1)) + 1, matrices
-    )
-    table = np.empty(min(len(voxels), (top + 1) * (top + 1)), np.uint32)
-    cell = index(0)
-    for matrix in range(matrices):
-        block, offset = matrix // len(offsets), offsets[matrix % len(offsets)]
+def count_pairs_and_runs(
+    levels: np.ndarray,
+    own: np.ndarray,
+    voxels: np.ndarray,
+    blocks: np.ndarray,
+    offsets: np.ndarray,
+    top: int,
+    side: int,
+) -> tuple[Matrices, Matrices]:
+    """Co-occurrences of the levels 1 to `top`, each pair once with its lower level as the row; and runs by length.
+
+    One tally serves both. A voxel's step is the level before it where that differs from its own, and otherwise
+    `top` plus the number of voxels before it in its run. `side` is longer than any run.
+    """
+    width, matrices, most = index(top + side), (len(blocks) - 1) * len(offsets), len(voxels) * len(offsets)
+    pairs = _room(min(most, matrices * top * top) + 1, matrices)
+    runs = _room(min(most, matrices * top * side) + 1, matrices)
+    steps, table = np.zeros(len(levels), np.uint16), np.zeros((top + 1) * (top + side), np.uint32)
+    last = np.uint16(top)
+    for block in range(len(blocks) - 1):
         first, stop = blocks[block], blocks[block + 1]
-        if stop - first < width * width:
+        histogram = np.zeros(top + 1, np.uint32)
+        for n in range(first, stop):
+            histogram[own[n]] += 1
+        for direction in range(len(offsets)):
+            offset, step = offsets[direction], last
+            if offset == 1:  # Along a row each step needs the one just before, so this can't be vectorised.
+                for n in range(first, stop):
+                    before = levels[voxels[n] - ONE]
+                    step = np.uint16(before + (before == own[n]) * (max(step, last) + 1 - before))
+                    steps[voxels[n]] = step
+            else:
+                for voxel in range(voxels[first], voxels[stop - ONE] + ONE):
+                    before, longer = levels[voxel - offset], np.uint16(max(steps[voxel - offset], last) + 1)
+                    steps[voxel] = longer if before == levels[voxel] else before
             for n in range(first, stop):
-                level, other = own[n], np.uint32(levels[voxels[n] - offset])
-                rows[cell], columns[cell], counts[cell] = min(level, other), max(level, other), 1
-                cell += index(other != 0)
-        else:
-            for n in range(width * width):
-                table[n] = 0
-            for n in range(first, stop):
-                table[own[n] * width + levels[voxels[n] - offset]] += 1
-            for low in range(ONE, width):
-                for high in range(low, width):
-                    count = table[low * width + high] + table[high * width + low] * index(low != high)
-                    rows[cell], columns[cell], counts[cell] = low, high, count
-                    cell += index(count != 0)
-        starts[matrix + 1] = cell
-    return rows, columns, counts, starts
+                table[own[n] * width + steps[voxels[n]]] += 1
+            matrix = block * len(offsets) + direction
+            _take_runs(table, histogram, width, runs, matrix)
+            _take_pairs(table, own[first:stop], voxels[first:stop], steps, index(top), width, pairs, matrix)
+    return pairs, runs
+
+
+@kernel
+def _take_runs(table: np.ndarray, histogram: np.ndarray, width: np.uint64, runs: Matrices, matrix: int) -> None:
+    """Move the table's runs into a matrix, and leave their pairs on its diagonal."""
+    rows, columns, counts, starts = runs
+    cell, top = starts[matrix], index(len(histogram) - 1)
+    for level in range(ONE, top + ONE):
+        # The count at `row + n` is also the number of runs that are longer than n.
+        row, length, linked = level * width + top, ONE, index(0)
+        while table[row + length]:
+            linked += table[row + length]
+            length += ONE
+        table[level * width + level] = linked
+        left, length = histogram[level] - linked, ONE
+        while left:
+            rows[cell], columns[cell], counts[cell] = level, length, left - table[row + length]
+            cell += index(counts[cell] != 0)
+            left, table[row + length] = index(table[row + length]), 0
+            length += ONE
+    starts[matrix + 1] = cell
+
+
+@kernel
+def _take_pairs(
+    table: np.ndarray,
+    own: np.ndarray,
+    voxels: np.ndarray,
+    steps: np.ndarray,
+    top: np.uint64,
+    width: np.uint64,
+    pairs: Matrices,
+    matrix: int,
+) -> None:
+    """Move the table's pairs into a matrix, going through the voxels or through the cells, whichever are fewer."""
+    rows, columns, counts, starts = pairs
+    cell = starts[matrix]
+    if 2 * len(own) < top * top:
+        for n in range(len(own)):
+            level, step = index(own[n]), index(steps[voxels[n]])
+            other = level if step > top else step
+            rows[cell], columns[cell], counts[cell] = min(level, other), max(level, other), table[level * width + other]
+            table[level * width + other] = 0
+            cell += index((counts[cell] != 0) & (other != 0))
+    else:
+        for low in range(ONE, top + ONE):
+            for high in range(low, top + ONE):
+                above, below = low * width + high, high * width + low
+                rows[cell], columns[cell], counts[cell] = low, high, table[above] + table[below] * index(low != high)
+                table[above] = table[below] = 0
+                cell += index(counts[cell] != 0)
+    starts[matrix + 1] = cell
 
 
 @kernel
 def compare_neighbours(
     levels: np.ndarray, voxels: np.ndarray, slice_starts: np.ndarray, offsets: np.ndarray, area: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each voxel: links, dependence, the number of its neighbours in the region, and the sum of their levels.
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each voxel its links, and its dependence: itself and its neighbours of the same level.
 
-    Bit d of the links says that the voxel `offsets[d]` earlier has the same level. Dependence counts the voxel and all
-    its neighbours of that level. Whole slices of `area` voxels are compared at once, which the processor vectorises.
+    Bit d of the links says that the voxel `offsets[d]` earlier has the same level. Whole slices, of at most `area`
+    voxels, are compared at once, which the processor vectorises.
     """
-    links, present = np.empty(len(voxels), np.uint16), np.empty(len(voxels), np.uint16)
-    dependence, sums = np.empty(len(voxels), np.uint32), np.empty(len(voxels), np.uint32)
-    slice_links, slice_counts = np.empty(area, np.uint16), np.empty(area, np.uint16)
-    slice_sums = np.empty(area, np.uint32)
+    links, dependence = np.empty(len(voxels), np.uint16), np.empty(len(voxels), np.uint32)
+    slice_links, slice_dependence = np.empty(area, np.uint16), np.empty(area, np.uint16)
     for k in range(len(slice_starts) - 1):
         first = voxels[slice_starts[k]]
         length = voxels[slice_starts[k + 1] - ONE] + ONE - first
         for x in range(length):
-            slice_links[x] = slice_counts[x] = slice_sums[x] = 0
+            slice_links[x], slice_dependence[x] = 0, 1
         for direction in range(len(offsets)):
             earlier, later, bit = first - offsets[direction], first + offsets[direction], np.uint16(1 << direction)
             for x in range(length):
                 level, before, after = levels[first + x], levels[earlier + x], levels[later + x]
                 slice_links[x] |= bit if before == level else np.uint16(0)
-                slice_counts[x] += (before == level) + (after == level) + 256 * ((before != 0) + (after != 0))
-                slice_sums[x] += before + after
+                slice_dependence[x] += (before == level) + (after == level)
         for n in range(slice_starts[k], slice_starts[k + 1]):
-            x = voxels[n] - first
-            links[n], sums[n] = slice_links[x], slice_sums[x]
-            dependence[n], present[n] = (slice_counts[x] & 255) + 1, slice_counts[x] >> 8
-    return links, dependence, present, sums
-
-
-@kernel
-def count_runs(
-    links: np.ndarray, own: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, offsets: np.ndarray, top: int, side: int
-) -> Matrices:
-    """Runs by level and length; `side` is longer than any run. Only voxels that continue a run are followed."""
-    matrices = (len(blocks) - 1) * len(offsets)
-    rows, columns, counts, starts = _room(min(len(voxels) * len(offsets), matrices * top * side) + 1, matrices)
-    behind = np.zeros(voxels[-1] + ONE, np.uint16)  # how many voxels of its run precede each voxel
-    longer = np.zeros((top + 1) * side, np.uint32)  # for each level, the number of runs longer than 0, 1, 2 ...
-    linked = np.empty(len(voxels), np.uint32)
-    cell = index(0)
-    for block in range(len(blocks) - 1):
-        histogram = np.zeros(top + 1, np.uint32)
-        for n in range(blocks[block], blocks[block + 1]):
-            histogram[own[n]] += 1
-        for direction in range(len(offsets)):
-            offset, found = offsets[direction], index(0)
-            for n in range(blocks[block], blocks[block + 1]):
-                linked[found] = n
-                found += index((links[n] >> direction) & 1)
-            for m in range(found):
-                voxel = voxels[linked[m]]
-                length = behind[voxel - offset] + ONE
-                behind[voxel] = length
-                longer[own[linked[m]] * index(side) + length] += 1
-            for m in range(found):
-                behind[voxels[linked[m]]] = 0
-            for level in range(1, top + 1):
-                row, length, runs = index(level * side), ONE, index(histogram[level])
-                while longer[row + length]:
-                    runs -= longer[row + length]
-                    length += ONE
-                length = ONE
-                while runs:
-                    rows[cell], columns[cell], counts[cell] = level, length, runs - longer[row + length]
-                    cell += index(counts[cell] != 0)
-                    runs, longer[row + length] = index(longer[row + length]), 0
-                    length += ONE
-            starts[block * len(offsets) + direction + 1] = cell
-    return rows, columns, counts, starts
+            links[n], dependence[n] = slice_links[voxels[n] - first], slice_dependence[voxels[n] - first]
+    return links, dependence
 
 
 def _link_tables() -> tuple[np.ndarray, np.ndarray]:
@@ -203,34 +219,62 @@ def find_zones(
 
 
 @kernel
-def city_block_depths(outline: np.ndarray, voxels: np.ndarray, strides: np.ndarray) -> np.ndarray:
-    """The fewest steps from each of `voxels` out of the flattened outline. `strides` are along i, j and (or j again) k."""
-    depths = np.zeros(len(outline), np.uint16)
-    along, down, through = strides[0], strides[1], strides[2]
-    for voxel in range(index(len(outline))):
-        if outline[voxel]:
-            depths[voxel] = min(depths[voxel - along], min(depths[voxel - down], depths[voxel - through])) + 1
-    for step in range(index(len(outline))):
-        voxel = index(len(outline) - 1) - step
-        if outline[voxel]:
-            nearest = min(depths[voxel + along], min(depths[voxel + down], depths[voxel + through]))
-            depths[voxel] = min(depths[voxel], np.uint16(nearest + 1))
-    listed = np.empty(len(voxels), np.uint32)
-    for n in range(len(voxels)):
-        listed[n] = depths[voxels[n]]
-    return listed
+def city_block_depths(outline: np.ndarray, size: int, down: np.uint64, through: np.uint64) -> np.ndarray:
+    """A flattened box of `size` with the fewest steps out of the `outline`, which lists positions in it.
+
+    Steps go along the rows, `down` to the next row, and `through` to the next slice (in 2D, `down` again).
+    """
+    depths, depth, previous = np.zeros(size, np.uint16), index(0), index(0)
+    for voxel in outline:
+        beside = depth * index(voxel == previous + ONE)
+        depth = min(beside, index(min(depths[voxel - down], depths[voxel - through]))) + ONE
+        depths[voxel], previous = depth, voxel
+    for n in range(len(outline) - 1, -1, -1):
+        voxel = outline[n]
+        beside = depth * index(voxel + ONE == previous)
+        across = min(index(depths[voxel]), min(depths[voxel + down], depths[voxel + through]) + ONE)
+        depth = min(beside + ONE, across)
+        depths[voxel], previous = depth, voxel
+    return depths
 
 
 @kernel
-def count_tones(own: np.ndarray, present: np.ndarray, sums: np.ndarray, blocks: np.ndarray, top: int) -> np.ndarray:
-    """For each block and level: the voxels that have neighbours, and their summed distance from the neighbours' mean."""
+def count_tones(
+    levels: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, down: np.uint64, through: np.uint64, top: int
+) -> np.ndarray:
+    """For each block and level: the voxels that have neighbours, and their summed distance from the neighbours' mean.
+
+    `down` and `through` lead to the next row and slice; in 2D, `through` is 0.
+    """
+    # The sum and the number of the levels in each voxel's 3 x 3 square.
+    sums, numbers = np.zeros(len(levels), np.uint16), np.zeros(len(levels), np.uint16)
+    for row in range(3):
+        shift, start = index(row) * down, down + ONE
+        for x in range(index(len(levels)) - start - start):
+            left, middle, right = levels[x + shift], levels[x + shift + ONE], levels[x + shift + index(2)]
+            sums[x + start] += left + middle + right
+            numbers[x + start] += (left != 0) + (middle != 0) + (right != 0)
     tones = np.zeros((len(blocks) - 1, top + 1, 2))
     for block in range(len(blocks) - 1):
         for n in range(blocks[block], blocks[block + 1]):
-            if present[n]:
-                tones[block, own[n], 0] += 1
-                tones[block, own[n], 1] += abs(own[n] - sums[n] / present[n])
+            voxel = voxels[n]
+            level, total, number = levels[voxel], np.int64(sums[voxel]), np.int64(numbers[voxel])
+            if through:
+                total += np.int64(sums[voxel - through] + sums[voxel + through])
+                number += np.int64(numbers[voxel - through] + numbers[voxel + through])
+            if number > 1:
+                tones[block, level, 0] += 1
+                tones[block, level, 1] += abs(level * number - total) / (number - 1)
     return tones
+
+
+@kernel
+def spread_levels(own: np.ndarray, voxels: np.ndarray, size: int) -> np.ndarray:
+    """`levels`, for a flattened box of `size`."""
+    levels = np.zeros(size, np.uint16)
+    for n in range(len(own)):
+        levels[voxels[n]] = own[n]
+    return levels
 
 
 @kernel

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from lungtexture.features.summing import summing_kernel
 from lungtexture.jit import kernel
 
 _ELLIPSOID_TOLERANCE = 1e-3
@@ -36,12 +37,12 @@ def ellipsoid_area(a: float, b: float, c: float) -> float:
     return 4 * math.pi * a * b * total
 
 
-@kernel
+@summing_kernel
 def _sides(points: np.ndarray, a: int, b: int, angle: float) -> tuple[float, float]:
     """The points' extents along axes a and b, after a turn in their plane."""
     cos, sin = math.cos(angle), math.sin(angle)
-    least_a = least_b = np.inf
-    most_a = most_b = -np.inf
+    least_a = least_b = 1e300
+    most_a = most_b = -1e300
     for n in range(points.shape[1]):
         along_a, along_b = cos * points[a, n] + sin * points[b, n], cos * points[b, n] - sin * points[a, n]
         least_a, most_a = min(least_a, along_a), max(most_a, along_a)

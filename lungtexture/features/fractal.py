@@ -25,7 +25,7 @@ def fractal_dimensions(region: Region, values: np.ndarray) -> dict[str, float]:
     logs = [_occupied(outline[inside], sizes), _occupied((outline & ~deep)[inside], sizes)]
     if region.count and values.min() < values.max():
         heights = (values - values.min()) / np.ptp(values)
-        image = np.where(region.kept, region.spread(heights, np.float64).reshape(outline.shape), np.nan)[inside]
+        image = region.spread(heights, np.nan)
         logs += [_occupied(image >= level, sizes) for level in np.percentile(heights, (25, 50, 75))]
         logs.append(_relief(image * side, sizes))
         masses = [mass[mass > 0] for mass in _pyramid(np.nan_to_num(image) / heights.sum(), np.add, 0, sizes)]

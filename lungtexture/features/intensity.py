@@ -1,4 +1,4 @@
-"""First-order families: statistics, histograms and the intensity-volume histogram. All take sorted values."""
+"""First-order families: statistics, histograms and the intensity-volume histogram."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from lungtexture.features.binning import Scale, scale_for
+from lungtexture.features.binning import Scale, fixed_width, scale_for
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.settings import Bins
+from lungtexture.features.summing import summing_kernel
 from lungtexture.jit import kernel
 
 STATISTICS = (
@@ -17,122 +18,154 @@ STATISTICS = (
 )
 """The order of `summarise`."""
 _STAT_TAGS = tuple(f"stat_{name}" for name in STATISTICS)
-_HISTOGRAM_TAGS = tuple(f"ih_{name}" for name in STATISTICS)
-_HU_EDGES = np.array([-np.inf, *range(-930, 400, 70), np.inf])
-_MOST_IVH_LEVELS = 2**30
+_SHAPE = ("mode", "entropy", "uniformity", "max_grad", "max_grad_g", "min_grad", "min_grad_g")
+_HISTOGRAM_TAGS = tuple(f"ih_{name}" for name in (*STATISTICS, *_SHAPE))
+_PERCENTS = (0, 10, 25, 50, 75, 90, 100)
+_NONE_SKIPPED = np.zeros(len(_PERCENTS), np.int64)
+_HU_SCALE = Scale(-1000.0, 1.0, 70.0, 20)
+MOST_IVH_LEVELS = 1_000_000
 
 
-def statistics(ordered: np.ndarray) -> dict[str, float]:
-    return dict(zip(_STAT_TAGS, summarise(ordered), strict=True))
+def statistics(values: np.ndarray, low: float, high: float) -> dict[str, float]:
+    """Of values from `low` to `high`. Only those near the percentiles are sorted."""
+    near, skipped = _near_percentiles(values, low, high)
+    near.sort()
+    return dict(zip(_STAT_TAGS, _summarise(values, near, skipped), strict=True))
 
 
-def histogram(ordered: np.ndarray, scale: Scale) -> dict[str, float]:
-    levels = scale.levels(ordered)
-    found = dict(zip(_HISTOGRAM_TAGS, summarise(levels.astype(np.float64)), strict=True))
-    below = levels.searchsorted(np.arange(1, scale.top + 2, dtype=np.uint32))
-    shape = _histogram_shape(below[1:] - below[:-1], found["ih_mean"])
-    names = ("ih_mode", "ih_entropy", "ih_uniformity", "ih_max_grad", "ih_max_grad_g", "ih_min_grad", "ih_min_grad_g")
-    return found | dict(zip(names, shape, strict=True))
+def histogram(values: np.ndarray, scale: Scale) -> dict[str, float]:
+    counts = scale.counts(values)
+    levels = np.arange(1.0, scale.top + 1).repeat(counts)
+    summary = _summarise(levels, levels, _NONE_SKIPPED)
+    return dict(zip(_HISTOGRAM_TAGS, summary + histogram_shape(counts, summary[0]), strict=True))
 
 
-def hu_histogram(ordered: np.ndarray) -> dict[str, float]:
+def hu_histogram(values: np.ndarray) -> dict[str, float]:
     """Twenty bins of 70 HU from -1000 to 400. The first and the last also take what lies beyond."""
-    shares = np.diff(ordered.searchsorted(_HU_EDGES)) / len(ordered)
-    return dict(zip(family_tags("hu"), shares.tolist(), strict=True))
+    return dict(zip(family_tags("hu"), (_HU_SCALE.counts(values) / len(values)).tolist(), strict=True))
 
 
-def volume_histogram(ordered: np.ndarray, bins: Bins | None, limits: tuple[float | None, ...]) -> dict[str, float]:
+def volume_histogram(
+    values: np.ndarray, low: float, high: float, bins: Bins | None, limits: tuple[float | None, float | None]
+) -> dict[str, float]:
     """The axis runs between the `limits` of re-segmentation; without them, or for a count of bins, the extremes."""
-    if bins and bins.count:
-        limits = None, None
-    low = float(ordered[0] if limits[0] is None else limits[0])
-    high = float(ordered[-1] if limits[1] is None else limits[1])
-    scale, first = _ivh_scale(bins, low, high, closed=limits[1] is not None)
-    levels, count = scale.levels(ordered), len(ordered)
-    if scale.top == first:
-        return dict.fromkeys(family_tags("ivh"), math.nan)
+    scale = _ivh_scale(low, high, bins, limits)
+    steps, count = scale.top - 1, len(values)
+    if not steps:
+        return {}
+    up_to = scale.counts(values).cumsum()
 
     def volume_at(percent: int) -> float:
-        level = first + math.ceil(percent * (scale.top - first) / 100)
-        return 1 - int(levels.searchsorted(np.uint32(level))) / count
+        return 1 - int(up_to[math.ceil(percent * steps / 100) - 1]) / count
 
     def intensity_at(percent: int) -> float:
-        level = int(levels[count - 1 - percent * count // 100]) + 1
+        level = int(up_to.searchsorted(count - percent * count // 100)) + 2
         return float(level) if bins and bins.count else scale.origin + (level - 0.5) * scale.span
 
     found = {f"ivh_v{percent}": volume_at(percent) for percent in (10, 40, 90)}
     found |= {f"ivh_i{percent}": intensity_at(percent) for percent in (10, 30, 90)}
     found["ivh_diff_v10_v90"] = found["ivh_v10"] - found["ivh_v90"]
     found["ivh_diff_i10_i90"] = found["ivh_i10"] - found["ivh_i90"]
-    # The volume fractions of all levels add up to the mean level; the trapezoid rule halves the two at the ends.
-    total = int(levels.sum(dtype=np.int64)) / count - first + 1
-    found["ivh_auc"] = (total - (1 + volume_at(100)) / 2) / (scale.top - first)
+    fractions = scale.top - int(np.add.reduce(up_to[:-1])) / count
+    found["ivh_auc"] = (fractions - (1 + volume_at(100)) / 2) / steps  # By the trapezoid rule.
     return found
 
 
-def _ivh_scale(bins: Bins | None, low: float, high: float, closed: bool) -> tuple[Scale, int]:
-    """The bins of the intensity axis, and the level at which it starts."""
-    scale = scale_for(bins or Bins.model_construct(width=1.0, origin=round(low) - 0.5), low, high, _MOST_IVH_LEVELS)
-    if bins and bins.width and closed:
-        scale = scale._replace(top=max(math.ceil((high - scale.origin) / scale.span), 1))
-    return scale, int(scale.levels(np.array([low]))[0])
+def _ivh_scale(low: float, high: float, bins: Bins | None, limits: tuple[float | None, float | None]) -> Scale:
+    """The bins of the intensity axis, from its first level to its last."""
+    if bins and bins.count:
+        return scale_for(bins, low, high)
+    low, high = low if limits[0] is None else limits[0], high if limits[1] is None else limits[1]
+    width, origin = (bins.width, bins.origin) if bins else (1.0, 0.5)
+    assert width is not None and origin is not None
+    origin += math.floor((low - origin) / width) * width
+    scale = fixed_width(width, origin, high, MOST_IVH_LEVELS)
+    closed = limits[1] is not None and scale.top > 1 and origin + (scale.top - 1) * width == high
+    return scale._replace(top=scale.top - 1) if closed else scale
 
 
 @kernel
 def summarise(ordered: np.ndarray) -> tuple[float, ...]:
     """The `STATISTICS` of sorted values. Percentiles are interpolated linearly."""
-    count = len(ordered)
-    low, high = ordered[0], ordered[-1]
-    p10, p25, median = _percentile(ordered, 10), _percentile(ordered, 25), _percentile(ordered, 50)
-    p75, p90 = _percentile(ordered, 75), _percentile(ordered, 90)
-    mean, mad = _mean_and_deviation(ordered)
-    second = third = fourth = from_median = 0.0
-    for value in ordered:
-        square = (value - mean) * (value - mean)
-        second += square
-        third += square * (value - mean)
-        fourth += square * square
-        from_median += abs(value - median)
+    return _summarise(ordered, ordered, np.zeros(len(_PERCENTS), np.int64))
+
+
+@kernel
+def _near_percentiles(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """The values in the narrow buckets that hold the `_PERCENTS`, and for each of those, how many below are left out."""
+    count = len(values)
+    last = min(count // 4, 8191)
+    per_unit = last / (high - low) if high > low else 0.0
+    buckets, sizes = np.empty(count, np.uint16), np.zeros(last + 1, np.uint32)
+    for n in range(count):
+        buckets[n] = np.int32((values[n] - low) * per_unit)
+    for bucket in buckets:
+        sizes[bucket] += 1
+    wanted, skipped = np.zeros(last + 1, np.uint16), np.zeros(len(_PERCENTS), np.int64)
+    at, through, kept = -1, 0, 0
+    for n in range(len(_PERCENTS)):
+        rank = (count - 1) * _PERCENTS[n] // 100
+        for needed in range(rank, min(rank + 2, count)):
+            while through <= needed:
+                at += 1
+                through += sizes[at]
+            kept += sizes[at] * (wanted[at] == 0)
+            wanted[at] = 1
+        skipped[n] = through - kept
+    near, found = np.empty(kept + 1), np.uint64(0)
+    for n in range(count):
+        near[found] = values[n]
+        found += wanted[buckets[n]]
+    return near[:kept], skipped
+
+
+@kernel
+def _summarise(values: np.ndarray, near: np.ndarray, skipped: np.ndarray) -> tuple[float, ...]:
+    """`near` is a sorted part of the values, which lacks `skipped` of those below each of the `_PERCENTS`."""
+    count, percentiles = len(values), np.empty(len(_PERCENTS))
+    for n in range(len(_PERCENTS)):
+        rank, hundredths = (count - 1) * _PERCENTS[n] // 100 - skipped[n], (count - 1) * _PERCENTS[n] % 100
+        percentiles[n] = near[rank] + (near[rank + (hundredths > 0)] - near[rank]) * hundredths / 100
+    low, p10, p25, median, p75, p90, high = percentiles
+    mean, second, third, fourth, from_mean, from_median, central, from_central = _sums(values, median, p10, p90)
     variance = second / count
-    sd = math.sqrt(variance)
-
-    start, stop = (count - 1) // 10, (count - 1) * 9 // 10 + 1
-    while start > 0 and ordered[start - 1] >= p10:
-        start -= 1
-    while stop < count and ordered[stop] <= p90:
-        stop += 1
-    robust_mad = _mean_and_deviation(ordered[start + (ordered[start] < p10) : stop])[1]
-
-    mean_square = variance + mean * mean
+    sd, mean_square = math.sqrt(variance), variance + mean * mean
     return (
         mean, variance, third / count / (variance * sd), fourth / count / (variance * variance) - 3,
-        median, low, p10, p90, high, p75 - p25, high - low, mad, robust_mad, from_median / count,
-        sd / mean, (p75 - p25) / (p75 + p25), mean_square * count, math.sqrt(mean_square), sd,
+        median, low, p10, p90, high, p75 - p25, high - low, from_mean / count, from_central / central,
+        from_median / count, sd / mean, (p75 - p25) / (p75 + p25), mean_square * count, math.sqrt(mean_square), sd,
     )  # fmt: skip
 
 
-@kernel
-def _percentile(ordered: np.ndarray, percent: int) -> float:
-    below, hundredths = (len(ordered) - 1) * percent // 100, (len(ordered) - 1) * percent % 100
-    return ordered[below] + (ordered[below + (hundredths > 0)] - ordered[below]) * hundredths / 100
+@summing_kernel
+def _sums(values: np.ndarray, median: float, p10: float, p90: float) -> tuple[float, ...]:
+    """The mean; summed powers of the distance from it; summed distances from it and from the median; and the number
+    of central values, from `p10` to `p90`, with their summed distance from their own mean.
+    """
+    total = central = central_total = from_median = 0.0
+    for n in range(len(values)):
+        is_central = 1.0 if (values[n] >= p10) & (values[n] <= p90) else 0.0
+        total += values[n]
+        central += is_central
+        central_total += is_central * values[n]
+        from_median += abs(values[n] - median)
+    # Equal values get their exact mean, and so a variance of exactly zero.
+    mean = total / len(values) if from_median else median
+    central_mean = central_total / central if p10 < p90 and central else median
+    second = third = fourth = from_mean = from_central = 0.0
+    for n in range(len(values)):
+        offset = values[n] - mean
+        square = offset * offset
+        second += square
+        third += square * offset
+        fourth += square * square
+        from_mean += abs(offset)
+        from_central += abs(values[n] - central_mean) if (values[n] >= p10) & (values[n] <= p90) else 0.0
+    return mean, second, third, fourth, from_mean, from_median, central, from_central
 
 
 @kernel
-def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
-    if len(values) == 0:
-        return np.nan, np.nan
-    # Summing from the middle value gives equal values their exact mean, and so a variance of exactly zero.
-    middle, total, deviation = values[len(values) // 2], 0.0, 0.0
-    for value in values:
-        total += value - middle
-    mean = middle + total / len(values)
-    for value in values:
-        deviation += abs(value - mean)
-    return mean, deviation / len(values)
-
-
-@kernel
-def _histogram_shape(counts: np.ndarray, mean: float) -> tuple[float, ...]:
+def histogram_shape(counts: np.ndarray, mean: float) -> tuple[float, ...]:
     """Mode, entropy, uniformity, and the steepest rise and fall with their levels. Of equal modes, the most central."""
     total, mode = 0, 0
     for n in range(len(counts)):

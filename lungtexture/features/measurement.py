@@ -45,6 +45,7 @@ class Measurement:
         self._autocorrelation = not _AUTOCORRELATION.isdisjoint(settings.selection.tags)
         if self._autocorrelation:
             check_autocorrelation_size(self.region)
+        self._places: np.ndarray | None = None
         self._texture = Texture(self.region)
         self._found: dict[str, dict[str, float]] = {}
         self._constant: dict[str, bool] = {}
@@ -53,14 +54,15 @@ class Measurement:
     def jobs(self, name: str, image: np.ndarray, own: bool = False) -> Iterator[Job]:
         """Jobs that may run at the same time. `own` marks an image of the user's."""
         region, selection = self.region, self._selections[name != CT]
-        values = image[region.box][self._kept].astype(np.float64, copy=False)
+        values = self._values(image)
         self._found[name], self._constant[name] = {}, False
         parts: list[Callable[[], dict[str, float]]] = []
         if region.count:
-            scale = self._scale(name, values, own)
+            low, high = self._extremes(name, values, own)
+            scale = self._scale(name, values, low, high)
             if selection.textures and region.count > 1 and scale:
                 parts.append(partial(self._texture.measure, values, scale, selection))
-            parts.append(partial(self._first_order, name, values, scale))
+            parts.append(partial(self._first_order, name, values, low, high, scale))
             if "loc" in selection.families:
                 parts.append(lambda: intensity_peaks(region, values, padding_as_air(image) if name == CT else image))
             if name == CT and self._autocorrelation:
@@ -72,11 +74,19 @@ class Measurement:
         for part in parts:
             yield partial(self._record, name, part)
 
+    def _values(self, image: np.ndarray) -> np.ndarray:
+        if not image.flags.c_contiguous:
+            return image[self.region.box][self._kept].astype(np.float64, copy=False)
+        if self._places is None:
+            whole = np.zeros(image.shape, bool)
+            whole[self.region.box] = self._kept
+            self._places = whole.ravel().nonzero()[0]
+        return image.take(self._places).astype(np.float64, copy=False)
+
     def _record(self, name: str, part: Callable[[], dict[str, float]]) -> None:
         self._found[name].update(part())
 
-    def _scale(self, name: str, values: np.ndarray, own: bool) -> Scale | None:
-        """Check the values, and choose their grey levels if a family needs them."""
+    def _extremes(self, name: str, values: np.ndarray, own: bool) -> tuple[float, float]:
         low, high = float(np.minimum.reduce(values)), float(np.maximum.reduce(values))
         if not math.isfinite(high - low):
             image = f"image '{name}'" if name else "CT"
@@ -84,6 +94,10 @@ class Measurement:
         if name != CT and not own and high - low < _ROUNDING_NOISE:
             values[:] = low = high = 0.0 if abs(low) < _ROUNDING_NOISE else low
         self._constant[name] = low == high
+        return low, high
+
+    def _scale(self, name: str, values: np.ndarray, low: float, high: float) -> Scale | None:
+        """The grey levels, if a family needs them."""
         selection = self._selections[name != CT]
         if not selection.textures and "ih" not in selection.families:
             return None
@@ -102,21 +116,20 @@ class Measurement:
             return bins.model_copy(update={"origin": self._settings.range_hu[0]})
         return bins
 
-    def _first_order(self, name: str, values: np.ndarray, scale: Scale | None) -> dict[str, float]:
+    def _first_order(
+        self, name: str, values: np.ndarray, low: float, high: float, scale: Scale | None
+    ) -> dict[str, float]:
         families, settings = self._selections[name != CT].families, self._settings
-        if families.isdisjoint(("stat", "ih", "ivh", "hu")):
-            return {}
-        ordered = np.sort(values)
-        found = intensity.statistics(ordered) if "stat" in families else {}
+        found = intensity.statistics(values, low, high) if "stat" in families else {}
         if "ih" in families and scale:
-            found |= intensity.histogram(ordered, scale)
+            found |= intensity.histogram(values, scale)
         if "ivh" in families and name == CT:
             bins = settings.ivh_bins and self._with_origin(settings.ivh_bins)
-            found |= intensity.volume_histogram(ordered, bins, settings.range_hu or (None, None))
+            found |= intensity.volume_histogram(values, low, high, bins, settings.range_hu or (None, None))
         elif "ivh" in families:
-            found |= intensity.volume_histogram(ordered, _RESPONSE_IVH_BINS, (None, None))
+            found |= intensity.volume_histogram(values, low, high, _RESPONSE_IVH_BINS, (None, None))
         if "hu" in families:
-            found |= intensity.hu_histogram(ordered)
+            found |= intensity.hu_histogram(values)
         return found
 
     def features(self, published: Features | None, warnings: Sequence[str]) -> Features:

@@ -31,8 +31,10 @@ class Region:
         self.volume_mm3 = self.outline_count * spacing_kji[0] * spacing_kji[1] * spacing_kji[2]
 
         depth, height, width = self.outline.shape
+        self.side = max(depth, height, width)
+        self.row_step, self.slice_step = np.uint64(width), np.uint64(height * width)
         self.offsets = (STEPS @ (height * width, width, 1)).astype(np.uint64)
-        starts = self.voxels.searchsorted(np.arange(depth, dtype=np.uint64) * np.uint64(height * width))
+        starts = self.voxels.searchsorted(np.arange(depth, dtype=np.uint64) * self.slice_step)
         self.slices = np.flatnonzero(starts[1:] != starts[:-1])
         """The slices that hold some of `voxels`."""
         self.slice_starts = np.append(starts[self.slices], self.count).view(np.uint64)
@@ -45,11 +47,11 @@ class Region:
         """Where in `voxels` each part with its own matrices starts: the slices, or the whole. The last is the end."""
         return np.array((0, self.count), np.uint64) if dimensions == 3 else self.slice_starts
 
-    def spread(self, values: np.ndarray, dtype: type) -> np.ndarray:
-        """The flattened box, with the values at `voxels` and zeros elsewhere."""
-        flat: np.ndarray = np.zeros(self.outline.size, dtype)
-        flat[self.voxels.view(np.int64)] = values
-        return flat
+    def spread(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
+        """The unpadded box, with the values at `voxels`."""
+        box = np.full(self.outline.shape, elsewhere)
+        box[self.kept] = values
+        return box[1:-1, 1:-1, 1:-1]
 
 
 def pad(mask: np.ndarray) -> np.ndarray:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from lungtexture.features.binning import Scale
 from lungtexture.features.catalogue import family_tags
-from lungtexture.features.counting import count_pairs
+from lungtexture.features.counting import count_pairs_and_runs, spread_levels
 from lungtexture.features.region import Region
 
 LOWEST_HU, HIGHEST_HU, BINS = -1000.0, 200.0, 60
@@ -19,19 +20,22 @@ _RAREST_IN_ENTROPY = 0.0001
 def published_features(region: Region, values: np.ndarray) -> dict[str, float]:
     """The SD of the values, and the mean over the four in-plane directions of four co-occurrence features."""
     inside = (values >= LOWEST_HU) & (values <= HIGHEST_HU)
-    own = _SCALE.levels(values[inside])
-    voxels = region.voxels[inside]
-    levels = np.zeros(region.outline.size, np.uint16)
-    levels[voxels] = own
-    whole = np.array((0, len(voxels)), np.uint64)
-    rows, columns, counts, starts = count_pairs(levels, own, voxels, whole, region.directions(2), BINS)
+    texture = _texture(region, region.voxels[inside], values[inside]) if inside.any() else [math.nan] * 4
+    sd = float(values.std(ddof=1)) if len(values) > 1 else math.nan
+    return dict(zip(family_tags("sabr"), (sd, *texture), strict=True))
+
+
+def _texture(region: Region, voxels: np.ndarray, values: np.ndarray) -> list[float]:
+    own, whole = _SCALE.levels(values), np.array((0, len(voxels)), np.uint64)
+    levels = spread_levels(own, voxels, region.outline.size)
+    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), BINS, region.side)
+    rows, columns, counts, starts = pairs
     cells = rows[: starts[-1]].astype(np.intp) * (BINS + 1) + columns[: starts[-1]]
     directions = [
         _itk_features(np.bincount(cells[first:stop], counts[first:stop], (BINS + 1) ** 2).reshape(BINS + 1, -1))
-        for first, stop in zip(starts[:-1], starts[1:], strict=True)
+        for first, stop in pairwise(starts)
     ]
-    sd = float(values.std(ddof=1)) if len(values) > 1 else math.nan
-    return dict(zip(family_tags("sabr"), (sd, *np.mean(directions, axis=0).tolist()), strict=True))
+    return np.mean(directions, axis=0).tolist()
 
 
 def _itk_features(pairs: np.ndarray) -> tuple[float, float, float, float]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.features.region import Region
+from lungtexture.features.summing import summing_kernel
 from lungtexture.image import Point
 from lungtexture.jit import kernel
 
 PEAK_RADIUS_MM = (3000 / (4 * math.pi)) ** (1 / 3)
 """Of a sphere of 1 cm3."""
 LARGEST_AUTOCORRELATION_BOX = 20_000_000
-_FREQUENCIES_AT_ONCE = 200_000
 
 
 def intensity_peaks(region: Region, values: np.ndarray, image: np.ndarray) -> dict[str, float]:
@@ -92,10 +92,7 @@ def autocorrelation(region: Region, values: np.ndarray) -> dict[str, float]:
     if values.min() == values.max():
         return {}
     scores = (values - values.mean()) / values.std()
-    fields = [
-        region.spread(field, np.float64).reshape(region.outline.shape)[1:-1, 1:-1, 1:-1]
-        for field in (np.ones(region.count), scores, scores**2)
-    ]
+    fields = [region.spread(field) for field in (np.ones(region.count), scores, scores**2)]
     weights, products, squares = _weighted_pair_sums(fields, ((0, 0), (1, 1), (0, 2)), region.spacing_kji)
     geary = (region.count - 1) / region.count * (squares - products) / weights
     return {"morph_moran_i": products / weights, "morph_geary_c": geary}
@@ -113,16 +110,23 @@ def _weighted_pair_sums(
     distance[0, 0, 0] = np.inf
     # The weights are even on every axis, so their spectrum is the cosine transform of one octant.
     gain = fft.dctn(1 / distance, 1) / (8 * math.prod(halves))
-    gain[:, :, 1:-1] *= 2
-    along_k, along_j = (np.minimum(np.arange(2 * half), np.arange(2 * half, 0, -1)) for half in halves[:2])
+    gain[1:-1] *= 2  # These frequencies along k also stand for their negatives.
+    along_j, along_i = (np.minimum(np.arange(2 * half), np.arange(2 * half, 0, -1)) for half in halves[1:])
 
-    spectra = [fft.rfft(field, 2 * halves[2]) for field in fields]
+    # One plane of frequencies at a time, which bounds the memory and stays in the processor's cache.
+    spectra = [fft.rfft(field, 2 * halves[0], axis=0) for field in fields]
     sums = [0.0] * len(pairs)
-    chunk = max(_FREQUENCIES_AT_ONCE // (4 * halves[0] * halves[1]), 1)
-    for start in range(0, halves[2] + 1, chunk):
-        part = np.s_[:, :, start : start + chunk]
-        full = [fft.fft(fft.fft(spectrum[part], 2 * halves[1], axis=1), 2 * halves[0], axis=0) for spectrum in spectra]
-        part_gain = gain[part][along_k][:, along_j]
+    for k, plane_gain in enumerate(gain):
+        planes = [fft.fft(fft.fft(spectrum[k], 2 * halves[1], axis=0), 2 * halves[2]) for spectrum in spectra]
+        whole_gain = plane_gain.take(along_i, axis=1).take(along_j, axis=0)
         for n, (one, other) in enumerate(pairs):
-            sums[n] += float(np.vdot(full[one], full[other] * part_gain).real)
+            sums[n] += _gained_product(planes[one].ravel(), planes[other].ravel(), whole_gain.ravel())
     return sums
+
+
+@summing_kernel
+def _gained_product(one: np.ndarray, other: np.ndarray, gain: np.ndarray) -> float:
+    total = 0.0
+    for n in range(len(gain)):
+        total += gain[n] * (one[n].real * other[n].real + one[n].imag * other[n].imag)
+    return total

@@ -25,16 +25,17 @@ class Texture:
 
     def _depths(self, dimensions: int) -> np.ndarray:
         if dimensions not in self._known_depths:
-            outline, voxels = self._region.outline, self._region.voxels
-            _, height, width = outline.shape
-            strides = np.array((1, width, height * width if dimensions == 3 else width), np.uint64)
-            self._known_depths[dimensions] = counting.city_block_depths(outline.ravel(), voxels, strides)
+            region = self._region
+            outline = region.voxels if region.kept is region.outline else np.flatnonzero(region.outline).view(np.uint64)
+            through = region.slice_step if dimensions == 3 else region.row_step
+            depths = counting.city_block_depths(outline, region.outline.size, region.row_step, through)
+            self._known_depths[dimensions] = depths.take(region.voxels.view(np.int64)).astype(np.uint32)
         return self._known_depths[dimensions]
 
     def measure(self, values: np.ndarray, scale: Scale, selection: Selection) -> dict[str, float]:
         """The features of the region's values, in the order of its voxels."""
         own = scale.levels(values)
-        levels = self._region.spread(own, np.uint16)
+        levels = counting.spread_levels(own, self._region.voxels, self._region.outline.size)
         found: dict[str, float] = {}
         for dimensions, families in selection.textures.items():
             for family, counted in self._count(levels, own, scale.top, dimensions, families).items():
@@ -55,22 +56,19 @@ class Texture:
         layout = region.voxels, region.blocks(dimensions), region.directions(dimensions)
         voxels, blocks, offsets = layout
         counted: dict[str, Matrices | np.ndarray] = {}
-        if "cm" in wanted:
-            counted["cm"] = counting.count_pairs(levels, own, *layout, top)
-        if wanted == {"cm"}:
-            return counted
-        links, dependence, present, sums = counting.compare_neighbours(
-            levels, voxels, region.slice_starts, offsets, region.outline[0].size
-        )
-        if "rlm" in wanted:
-            counted["rlm"] = counting.count_runs(links, own, *layout, top, max(region.outline.shape))
+        if wanted & {"cm", "rlm"}:
+            counted["cm"], counted["rlm"] = counting.count_pairs_and_runs(levels, own, *layout, top, region.side)
+        if wanted & {"szm", "dzm", "ngl"}:
+            area = int(region.slice_step)
+            links, dependence = counting.compare_neighbours(levels, voxels, region.slice_starts, offsets, area)
+            counted["ngl"] = own, dependence, self._ones, blocks
         if wanted & {"szm", "dzm"}:
             depths = self._depths(dimensions) if "dzm" in wanted else self._ones
             level, size, depth, starts = counting.find_zones(links, own, *layout, depths)
             counted["szm"], counted["dzm"] = (level, size, self._ones, starts), (level, depth, self._ones, starts)
         if "ngt" in wanted:
-            counted["ngt"] = counting.count_tones(own, present, sums, blocks, top)
-        counted["ngl"] = own, dependence, self._ones, blocks
+            through = region.slice_step if dimensions == 3 else np.uint64(0)
+            counted["ngt"] = counting.count_tones(levels, voxels, blocks, region.row_step, through, top)
         return {family: counted[family] for family in families}
 
     def _features(self, family: str, counted: Matrices | np.ndarray, top: int, aggregation: Aggregation) -> np.ndarray:
