@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lungtexture.features.intensity import _histogram_shape, summarise
+from lungtexture.features.intensity import histogram_shape, summarise
 from lungtexture.jit import kernel
 
 BIT = 2**36
@@ -16,47 +16,50 @@ def add_sliding_entropy(
     levels: np.ndarray,
     runs: np.ndarray,
     rows: np.ndarray,
+    cuts: np.ndarray,
     cells: np.ndarray,
     n_log_n: np.ndarray,
-    total: np.ndarray,
-    matrices: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Add the joint entropy of each window's symmetric matrix to `total`, and count it in `matrices` if it has one.
+    """Add the joint entropy of each window's symmetric matrices to `sums[0]`, and their number to `sums[1]`.
 
     A run is the start and length of neighbouring centres along i. Each of `rows` is a row of the window's pairs:
     the offsets of its last pair's two voxels, and its number of pairs. A step adds one pair of each row and drops
-    one. `cells` counts the pairs by their lower and higher level, and is all zero before and after.
+    one. `cuts` divides the rows among the matrices. `cells` counts the pairs by their lower and higher level, and is
+    all zero before and after. Pairs with level 0 are counted there too, which is faster than passing them over.
     """
-    done, lead = 0, rows[:, 2].max()
-    for run in range(len(runs)):
-        start, length = runs[run, 0], runs[run, 1]
-        pairs = unequal = summed = 0
-        for step in range(1 - lead, length + lead):
-            for row in range(len(rows)):
-                first, second, width = start + step + rows[row, 0], start + step + rows[row, 1], rows[row, 2]
-                if 0 < step < length + width:
-                    a, b = levels[np.uint64(first - width)], levels[np.uint64(second - width)]
-                    low, high = min(a, b), max(a, b)
-                    if low:
-                        count = cells[low, high] - np.uint32(1)
+    for matrix in range(len(cuts) - 1):
+        done, own_rows = 0, range(np.uint64(cuts[matrix]), np.uint64(cuts[matrix + 1]))
+        lead = 0
+        for row in own_rows:
+            lead = max(lead, rows[row, 2])
+        for run in range(len(runs)):
+            start, length = runs[run, 0], runs[run, 1]
+            pairs = unequal = summed = 0
+            for step in range(1 - lead, length + lead):
+                for row in own_rows:
+                    first, second, width = start + step + rows[row, 0], start + step + rows[row, 1], rows[row, 2]
+                    if 0 < step < length + width:
+                        a, b = levels[np.uint64(first - width)], levels[np.uint64(second - width)]
+                        low, high = min(a, b), max(a, b)
+                        count, valid = cells[low, high] - np.uint32(1), np.int64(low != 0)
                         cells[low, high] = count
-                        summed -= n_log_n[count + np.uint32(1)] - n_log_n[count]
-                        pairs -= 1
-                        unequal -= low != high
-                if -width < step < length:
-                    a, b = levels[np.uint64(first)], levels[np.uint64(second)]
-                    low, high = min(a, b), max(a, b)
-                    if low:
-                        count = cells[low, high]
+                        summed -= valid * (n_log_n[count + np.uint32(1)] - n_log_n[count])
+                        pairs -= valid
+                        unequal -= valid & (low != high)
+                    if -width < step < length:
+                        a, b = levels[np.uint64(first)], levels[np.uint64(second)]
+                        low, high = min(a, b), max(a, b)
+                        count, valid = cells[low, high], np.int64(low != 0)
                         cells[low, high] = count + np.uint32(1)
-                        summed += n_log_n[count + np.uint32(1)] - n_log_n[count]
-                        pairs += 1
-                        unequal += low != high
-            if 0 <= step < length and pairs:
-                # A pair of unequal levels is split between two cells of the symmetric matrix: one bit more.
-                total[done + step] += ((n_log_n[pairs] - summed) / BIT + unequal) / pairs
-                matrices[done + step] += 1
-        done += length
+                        summed += valid * (n_log_n[count + np.uint32(1)] - n_log_n[count])
+                        pairs += valid
+                        unequal += valid & (low != high)
+                if 0 <= step < length and pairs:
+                    # A pair of unequal levels is split between two cells of the symmetric matrix: one bit more.
+                    sums[0, done + step] += ((n_log_n[pairs] - summed) / BIT + unequal) / pairs
+                    sums[1, done + step] += 1
+            done += length
 
 
 @kernel
@@ -98,7 +101,7 @@ def fill_first_order(ordered: np.ndarray, sizes: np.ndarray, histogram: np.ndarr
         if len(histogram):
             for level in values:
                 histogram[int(level) - 1] += 1
-            shape = _histogram_shape(histogram, statistics[0])
+            shape = histogram_shape(histogram, statistics[0])
             for n in range(len(shape)):
                 table[window, len(statistics) + n] = shape[n]
             for level in values:
