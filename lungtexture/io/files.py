@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
+from typing import IO
 
 from isal import igzip, isal_zlib
 
@@ -18,6 +19,7 @@ from lungtexture.errors import InputError
 MOST_VOXELS = 2**31
 """As in 2048 slices of 1024 x 1024."""
 HEAD_BYTES = 1024
+_LONGEST_HEADER = 2**24
 _MOST_LISTED = 60
 DAMAGE = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
 
@@ -67,6 +69,14 @@ def is_dicom(head: bytes) -> bool:
 
 def _is_nifti(head: bytes) -> bool:
     return head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0"
+
+
+def header_lines(file: IO[bytes]) -> Iterator[str]:
+    """The lines of a text header. The file's position stays at the end of the last one taken."""
+    while line := file.readline(_LONGEST_HEADER):
+        if file.tell() > _LONGEST_HEADER:
+            raise ValueError("the header has no end")
+        yield line.decode(errors="replace")
 
 
 def shown(path: Path) -> str:

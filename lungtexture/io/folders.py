@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,17 +15,18 @@ from lungtexture.io.atomic import PathLike
 from lungtexture.io.dicom.frames import file_info
 from lungtexture.io.dicom.geometry import lay_out
 from lungtexture.io.dicom.headers import (
-    DICOM_DAMAGE,
     Header,
     Member,
     files_by_folder,
     items,
     members,
     read_headers,
+    reading_dicom,
     text,
 )
 from lungtexture.io.dicom.objects import segments_of
 from lungtexture.io.dicom.references import referenced_series
+from lungtexture.io.dicom.reports import groups_with_lines
 from lungtexture.io.dicom.stacks import Stack, find_stacks
 from lungtexture.io.files import IMAGE_KINDS, Kind, kind_of, reading
 from lungtexture.io.images import open_image
@@ -94,9 +95,9 @@ def _in_file(path: Path) -> list[Found]:
 
 
 def _in_dicom(headers: list[Header], home: Path) -> list[Found]:
-    objects = [_object(header) for header in headers if header["Modality"] in _OBJECTS]
+    objects = [one for header in headers if header["Modality"] in _OBJECTS and (one := _object(header))]
     try:
-        with reading(home, *DICOM_DAMAGE):
+        with reading_dicom(home):
             return [*(_series(stack, home) for stack in find_stacks(headers)[0]), *objects]
     except InputError as error:
         return [Found("damaged", home, problem=str(error)), *objects]
@@ -110,10 +111,13 @@ def _series(stack: Stack, home: Path) -> Found:
         return replace(found, problem=str(error))
 
 
-def _object(header: Header) -> Found:
+def _object(header: Header) -> Found | None:
+    """`None` for a report without lines, such as a dose report."""
     kind, path, dataset = _OBJECTS[header["Modality"]], header.member.path, header.dataset
     try:
-        with reading(path, *DICOM_DAMAGE):
+        with reading_dicom(path):
+            if kind == "report" and not groups_with_lines(dataset):
+                return None
             frames = [
                 text(item, "FrameOfReferenceUID") for item in items(dataset, "ReferencedFrameOfReferenceSequence")
             ]
@@ -130,8 +134,10 @@ def _usable(segments: list[Segment]) -> tuple[str, ...]:
 
 
 def _joined(found: list[Found], homes: dict[str, list[list[Path]]]) -> Iterator[Found]:
-    """A series whose files lie in several folders is read again as a whole, and belongs to the folder above them."""
-    spread = {uid: listings for uid, listings in homes.items() if len(listings) > 1}
+    """A series that is split over several folders, not copied to them, is read again from the folder above."""
+    copies = Counter((one.info.series_uid, one.grid) for one in found if one.grid and one.path.is_dir())
+    copied = {uid for (uid, _), count in copies.items() if uid and count >= len(homes[uid])}
+    spread = {uid: listings for uid, listings in homes.items() if len(listings) > 1 and uid not in copied}
     yield from (one for one in found if one.kind != "ct" or one.info.series_uid not in spread or one.path.is_file())
     for uid, listings in spread.items():
         headers, _ = read_headers(Member.on_disk(path) for files in listings for path in files)

@@ -34,14 +34,18 @@ def check_hounsfield(ct: Volume) -> Volume:
     return ct
 
 
+def _share(values: np.ndarray, low: float, high: float) -> float:
+    return float(np.mean((values > low) & (values < high)))
+
+
 def _judge(values: np.ndarray, is_small: bool) -> list[str]:
     low, high = float(values.min()), float(values.max())
     span = f"The scan's values run from about {low:.4g} to {high:.4g}"
     if is_small and low >= 0 and high <= 255 and not np.any(values % 1):  # as the IBSI's digital phantoms are
         return [f"{span}, so they are not Hounsfield units. The results hold only for a digital phantom."]
-    is_offset = low > -50 and high > 255 and np.mean(values < 0) < 0.25
-    is_normalised = low > -50 and high <= 255
-    if is_offset or is_normalised or np.mean(values > 5000) > 0.05:
+    # Without the intercept, soft tissue lies near 1000 and padding may pass for air, but nothing looks like lung.
+    is_offset = _share(values, 850, 1150) > 0.1 and _share(values, -950, -300) < 0.02
+    if low > -50 or is_offset or np.mean(values > 5000) > 0.05:
         raise InputError(f"{span}, so they are not Hounsfield units, in which air is -1000. {_CURE}")
     if low > -400:
         return [f"{span} and include no aerated lung. Check that they are Hounsfield units, not cut to a window."]

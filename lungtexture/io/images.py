@@ -8,6 +8,7 @@ from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.files import Kind, kind_of, reading, shown
+from lungtexture.io.metaimage_files import open_metaimage, write_metaimage
 from lungtexture.io.nrrd_files import open_nrrd, write_nrrd
 from lungtexture.io.slicer_segments import write_segmentation
 from lungtexture.io.voxels import ImageFile
@@ -23,8 +24,6 @@ def open_image(path: Path) -> ImageFile:
 
             return open_nifti(path)
         case Kind.METAIMAGE:
-            from lungtexture.io.metaimage_files import open_metaimage
-
             return open_metaimage(path)
     raise InputError(
         f"{shown(path)} is not an image in a known format, or is damaged. Give NRRD, NIfTI or MetaImage; "
@@ -51,7 +50,7 @@ def write(volume: Volume, path: PathLike) -> None:
     elif ending.endswith((".nii", ".nii.gz")):
         from lungtexture.io.nifti_files import write_nifti as write_format
     elif ending.endswith(".mha"):
-        from lungtexture.io.metaimage_files import write_metaimage as write_format
+        write_format = write_metaimage
     else:
         raise InputError(f"'{name}' has no known ending. Use .nrrd, .seg.nrrd, .nii, .nii.gz or .mha.")
     with replacing(path) as partial:

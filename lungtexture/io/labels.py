@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.image import Grid, Volume
+from lungtexture.image import Grid, ScanInfo, Volume
 from lungtexture.io.segments import Segment
 from lungtexture.io.voxels import ImageFile
 
@@ -37,10 +37,12 @@ def load_label(image: ImageFile, layer: Callable[[], Volume], label: int, ct: Vo
     box = values.bounding_box()
     if box is None:
         return Volume.empty_mask(image.grid)
-    mask = Volume.from_block(values.crop(box).array == label, box, image.grid)
-    for note in image.notes:
-        mask = mask.with_note(note)
-    return mask
+    stored = values.crop(box)
+    mask = Volume(stored.array == label, stored.grid, ScanInfo(notes=image.notes))
+    if not mask.count():
+        return mask
+    tight = mask.tight()
+    return tight.with_array(tight.array.copy())  # a view would keep the block of all labels alive
 
 
 def _require_geometry(mask: Grid, scan: Grid) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import nrrd
 import numpy as np
@@ -15,10 +15,9 @@ from nrrd.errors import NRRDError
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
-from lungtexture.io.files import reading, require_sane_size, shown
+from lungtexture.io.files import header_lines, reading, require_sane_size, shown
 from lungtexture.io.voxels import ImageFile, read_slabs, slabs_of, stored_dtype, write_gzip
 
-_LONGEST_HEADER = 2**24
 _MOST_LAYERS = 1024
 _C_TYPES = {"char": "int8", "short": "int16", "int": "int32", "longlong": "int64"}
 _FLOATS = {"float": "float32", "double": "float64"}
@@ -35,7 +34,7 @@ _MILLIMETRES = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 
 def open_nrrd(path: Path) -> ImageFile:
     with reading(path, NRRDError, StopIteration), path.open("rb") as file:
-        header = nrrd.read_header(_header_lines(file))
+        header = nrrd.read_header(header_lines(file))  # given bytes, it would drop the accents of names
         start = file.tell()
     sizes = header["sizes"].tolist()
     steps = header.get("space directions")
@@ -51,14 +50,6 @@ def open_nrrd(path: Path) -> ImageFile:
     fields = {key: _unescape(value) for key, value in header.items() if isinstance(value, str)}
     slabs = partial(_slabs, path, header, start, (*shape, layers), dtype)
     return ImageFile(_grid(header, shape, steps[is_spatial]), dtype, slabs, layers, fields)
-
-
-def _header_lines(file: IO[bytes]) -> Iterator[str]:
-    """Decoded here, because pynrrd would drop the accents of segment names."""
-    while line := file.readline(_LONGEST_HEADER):
-        if file.tell() > _LONGEST_HEADER:
-            raise ValueError("the header has no end")
-        yield line.decode(errors="replace")
 
 
 def _dtype(header: Mapping[str, Any]) -> np.dtype:

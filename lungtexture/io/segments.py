@@ -12,19 +12,13 @@ from numbers import Integral
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.files import listed
+from lungtexture.palette import Colour, colour_of
 
 SegmentName = str | int | Sequence[str | int]
 """A name, a label number, or several aliases of which one must match."""
-Colour = tuple[float, float, float]
-"""Red, green and blue, each from 0 to 1."""
 
-_LUNG_WORDS = {
-    "lung", "lungs", "lobe", "left", "right", "l", "r", "lt", "rt", "both", "total", "whole", "upper", "middle", "lower",
-    "of",
-}  # fmt: skip
-_PALETTE: tuple[Colour, ...] = (
-    (0.84, 0.37, 0.0), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45), (0.94, 0.89, 0.26), (0.8, 0.47, 0.65), (0.0, 0.45, 0.7),
-)  # fmt: skip
+_LUNG_WORDS = {"lung", "lungs", "lobe"}
+_PART_WORDS = {"left", "right", "l", "r", "lt", "rt", "both", "total", "whole", "upper", "middle", "lower", "of"}
 
 
 @dataclass(frozen=True)
@@ -90,12 +84,12 @@ def lung_names(segments: Mapping[str, Segment]) -> list[str]:
     if len(usable) == 1 or all(name == str(segments[name].number) for name in usable):
         return usable
     words = {name: set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())) for name in usable}
-    lungs = [name for name in usable if words[name] & {"lung", "lungs", "lobe"}]
-    if not lungs or any(words[name] - _LUNG_WORDS for name in lungs):
+    lungs = [name for name in usable if words[name] & _LUNG_WORDS]
+    if not lungs or any(words[name] - _LUNG_WORDS - _PART_WORDS for name in lungs):
         names = listed([f"'{name}'" for name in lungs or usable])
         raise InputError(f"It is not clear which regions are the lungs. Name them, from these: {names}.")
     return lungs
 
 
 def colours_for(names: Sequence[str], given: Mapping[str, Colour] | None) -> list[Colour]:
-    return [(given or {}).get(name, _PALETTE[place % len(_PALETTE)]) for place, name in enumerate(names)]
+    return [(given or {}).get(name, colour_of(name)) for name in names]

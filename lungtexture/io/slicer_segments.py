@@ -15,8 +15,9 @@ from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.labels import load_label
 from lungtexture.io.nrrd_files import write_layers
 from lungtexture.io.placement import on_one_grid
-from lungtexture.io.segments import Colour, Segment, colours_for
+from lungtexture.io.segments import Segment, colours_for
 from lungtexture.io.voxels import RAS_TO_LPS, ImageFile, enclosing, within
+from lungtexture.palette import Colour
 
 _EMPTY_EXTENT = "0 -1 0 -1 0 -1"
 _LABELS_PER_LAYER = 255

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import config, uid
+from pydicom import uid
 from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset, FileMetaDataset
 
@@ -21,12 +20,14 @@ from lungtexture.image import Box, Volume
 from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.dicom.frames import Frame
 from lungtexture.io.dicom.geometry import lay_out
+from lungtexture.io.dicom.headers import without_warnings
 from lungtexture.io.dicom.polygons import trace
 from lungtexture.io.dicom.series import source_stack
 from lungtexture.io.dicom.stacks import Stack
 from lungtexture.io.placement import on_one_grid
-from lungtexture.io.segments import Colour, colours_for
+from lungtexture.io.segments import colours_for
 from lungtexture.io.voxels import enclosing
+from lungtexture.palette import Colour
 
 _PRODUCT = "LungTexture"
 _DESCRIPTION = "LungTexture: research use only, unapproved"
@@ -192,7 +193,7 @@ def _image_reference(frame: Frame) -> Dataset:
 
 @contextmanager
 def _export(segments: Mapping[str, Volume], ct: Volume, path: PathLike) -> Iterator[tuple[Stack, dict[str, Volume]]]:
-    """The source series and the masks on its grid. Its values are copied unchecked, as a warning would print them."""
+    """The source series and the masks on its grid."""
     if Path(path).exists():
         raise InputError(f"'{Path(path).name}' exists, and DICOM files are never replaced. Choose a new name.")
     for name in segments:
@@ -211,7 +212,7 @@ def _export(segments: Mapping[str, Volume], ct: Volume, path: PathLike) -> Itera
     masks = on_one_grid(segments, layout.grid)
     if not any(mask.count() for mask in masks.values()):
         raise InputError("Every mask is empty, so there is nothing to write.")
-    with config.disable_value_validation(), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with without_warnings():
         yield stack, masks
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,12 +22,24 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from lungtexture.errors import InputError
-from lungtexture.io.files import DAMAGE, Kind, is_dicom, kind_of, shown
+from lungtexture.io.files import DAMAGE, Kind, is_dicom, kind_of, reading, shown
 
-DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, struct.error, AttributeError, TypeError, RuntimeError)
+_DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, struct.error, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
 _LARGEST_ZIP_BYTES = 2**33
 _MOST_FILES = 100_000
+_UNDEFINED_LENGTH = 2**32 - 1
+
+
+def without_warnings() -> warnings.catch_warnings:
+    """The warnings of pydicom and highdicom quote values and paths, and so may print a patient's name."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
+
+
+@contextmanager
+def reading_dicom(path: Path) -> Iterator[None]:
+    with reading(path, *_DICOM_DAMAGE), without_warnings():
+        yield
 
 
 @dataclass(frozen=True)
@@ -111,12 +124,13 @@ def _at_most(found: Iterable[Member], path: Path) -> list[Member]:
 def read_headers(files: Iterable[Member]) -> tuple[list[Header], list[Member]]:
     """The headers of the DICOM files, and the files that are damaged. Files of other kinds are passed over."""
     headers, damaged = [], []
-    for member in files:
-        try:
-            if header := _read_header(member):
-                headers.append(header)
-        except (*DAMAGE, *DICOM_DAMAGE):
-            damaged.append(member)
+    with without_warnings():
+        for member in files:
+            try:
+                if header := _read_header(member):
+                    headers.append(header)
+            except (*DAMAGE, *_DICOM_DAMAGE):
+                damaged.append(member)
     return headers, damaged
 
 
@@ -132,9 +146,15 @@ def _read_header(member: Member) -> Header | None:
         header = Header(member, dataset, position if file.read(1) else None)
     if "DirectoryRecordSequence" in dataset:
         return None
-    if not header["SeriesInstanceUID"]:
+    if not header["SeriesInstanceUID"] or (header.pixels_at is None and _is_cut_off(dataset)):
         raise InvalidDicomError
     return header
+
+
+def _is_cut_off(dataset: Dataset) -> bool:
+    """pydicom accepts a last element that is shorter than it claims, which would lose a structure's last contours."""
+    last = dataset.get_item(max(dataset.keys()))
+    return isinstance(last, RawDataElement) and len(last.value or b"") < last.length < _UNDEFINED_LENGTH
 
 
 def value(dataset: Dataset, keyword: str) -> Any:
@@ -145,7 +165,8 @@ def value(dataset: Dataset, keyword: str) -> Any:
     element = dataset.get_item(_tag(keyword))
     if isinstance(element, RawDataElement):
         encoding = dataset.original_character_set
-        return _decode(element._replace(value_tell=0), encoding if isinstance(encoding, str) else tuple(encoding))
+        unplaced = (*element[:4], 0, *element[5:])
+        return _decode(unplaced, encoding if isinstance(encoding, str) else tuple(encoding))
     return None if element is None else _plain(element.value)
 
 
@@ -153,9 +174,9 @@ _tag: Callable[[str], BaseTag] = cache(Tag)
 
 
 @lru_cache(maxsize=256)
-def _decode(element: RawDataElement, encoding: str | tuple[str, ...]) -> Any:
+def _decode(element: tuple[Any, ...], encoding: str | tuple[str, ...]) -> Any:
     encodings = encoding if isinstance(encoding, str) else list(encoding)
-    return _plain(convert_raw_data_element(element, encoding=encodings).value)
+    return _plain(convert_raw_data_element(RawDataElement(*element), encoding=encodings).value)
 
 
 def _plain(content: Any) -> Any:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
-from lungtexture.io.dicom.headers import DICOM_DAMAGE, Header, members, read_headers
+from lungtexture.io.dicom.headers import Header, members, read_headers, reading_dicom
 from lungtexture.io.dicom.reports import report_lines
 from lungtexture.io.dicom.rtstruct import structure_segments
 from lungtexture.io.dicom.seg import seg_segments
-from lungtexture.io.files import listed, reading, shown
+from lungtexture.io.files import listed, shown
 from lungtexture.io.markups import NamedLine
 from lungtexture.io.segments import Segment
 
@@ -35,7 +35,7 @@ def dicom_lines(path: Path, ct: Volume | None) -> list[NamedLine]:
 @contextmanager
 def _only_object(path: Path, modalities: tuple[str, ...], wanted: str) -> Iterator[Header]:
     """`path` is the file, or a folder or zip with just one such file."""
-    with reading(path, *DICOM_DAMAGE), members(path) as files:
+    with reading_dicom(path), members(path) as files:
         headers, damaged = read_headers(files)
         matches = [header for header in headers if header["Modality"] in modalities]
         if len(matches) > 1:

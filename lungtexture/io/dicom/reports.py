@@ -28,13 +28,17 @@ Planes = Callable[[], dict[tuple[str, int], Plane]]
 def report_lines(dataset: Dataset, ct: Volume | None) -> list[NamedLine]:
     """The lines that were drawn on `ct`. A report may also hold lines on other scans, such as the baseline."""
     planes = cache(lambda: _planes(ct))
-    groups = [item for item in _descendants(dataset) if _is(item, _MEASUREMENT_GROUP)]
-    if not any(_drawings(group) for group in groups):
+    groups = groups_with_lines(dataset)
+    if not groups:
         raise InputError("The report holds no measured line. Give one with a length or a long axis.")
     lines = [line for place, group in enumerate(groups, 1) for line in _group_lines(group, place, ct, planes)]
     if not lines:
         raise InputError("The report holds no long axis or length on this scan. Give the series that was measured.")
     return lines
+
+
+def groups_with_lines(dataset: Dataset) -> list[Dataset]:
+    return [item for item in _descendants(dataset) if _is(item, _MEASUREMENT_GROUP) and _drawings(item)]
 
 
 def _descendants(item: Dataset) -> Iterator[Dataset]:

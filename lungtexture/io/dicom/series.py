@@ -13,10 +13,10 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo, Volume
 from lungtexture.io.dicom.geometry import Layout, lay_out, regrid
-from lungtexture.io.dicom.headers import DICOM_DAMAGE, Header, Member, files_by_folder, members, read_headers
+from lungtexture.io.dicom.headers import Header, Member, files_by_folder, members, read_headers, reading_dicom
 from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
 from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
-from lungtexture.io.files import Kind, kind_of, listed, reading, shown
+from lungtexture.io.files import Kind, kind_of, listed, shown
 
 
 def read_series(path: Path, series: str | int | None) -> Volume:
@@ -35,7 +35,7 @@ def source_stack(ct: Volume, purpose: str) -> Stack:
     if not ct.info.source or not ct.info.series_uid:
         raise InputError(f"{purpose} needs the scan's DICOM series. Give that as the CT, not a converted file.")
     path = Path(ct.info.source)
-    with reading(path, *DICOM_DAMAGE), _open_headers(path) as (headers, _):
+    with reading_dicom(path), _open_headers(path) as (headers, _):
         for stack in find_stacks(headers)[0]:
             if (stack.info.series_uid, stack.info.series_number) == (ct.info.series_uid, ct.info.series_number):
                 return stack
@@ -44,7 +44,7 @@ def source_stack(ct: Volume, purpose: str) -> Stack:
 
 @contextmanager
 def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, Layout, ScanInfo]]:
-    with reading(path, *DICOM_DAMAGE), _open_headers(path, whole_folder=series is not None) as (headers, damaged):
+    with reading_dicom(path), _open_headers(path) as (headers, damaged):
         stacks, strays = find_stacks(headers)
         if not stacks:
             raise InputError(_why_no_stack(path, headers, strays, damaged))
@@ -57,19 +57,16 @@ def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, L
 
 
 @contextmanager
-def _open_headers(path: Path, *, whole_folder: bool = False) -> Iterator[tuple[list[Header], list[Member]]]:
-    """One DICOM file stands for the files of its series that lie beside it."""
+def _open_headers(path: Path) -> Iterator[tuple[list[Header], list[Member]]]:
+    """One DICOM file stands for the files of its series that lie beside it, and a DICOMDIR for its folder."""
+    path = path.parent if path.name.upper() == "DICOMDIR" else path
     if kind_of(path) is not Kind.DICOM:
         with members(path) as files:
             yield read_headers(files)
         return
     given, _ = read_headers([Member.on_disk(path)])
-    if not given and path.name.upper() != "DICOMDIR":
+    if not given:
         raise ValueError("the file has no series")
-    if not given or whole_folder:
-        with members(path.parent) as files:
-            yield read_headers(files)
-        return
     headers, damaged = read_headers(map(Member.on_disk, next(files_by_folder(path.parent))))
     yield [header for header in headers if header["SeriesInstanceUID"] == given[0]["SeriesInstanceUID"]], damaged
 
@@ -79,8 +76,9 @@ def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damag
     found = [f"{count} image(s) {kind}" for kind, count in strays.items()]
     found += [f"{count} {modality} file(s)" for modality, count in others.items()]
     found += [f"{len(damaged)} damaged file(s)"] if damaged else []
+    instead = f"only {listed(found)}" if found else "nor any DICOM"
     return (
-        f"{shown(path)} holds no CT series of three or more slices, {'only ' + listed(found) if found else 'nor any DICOM'}. "
+        f"{shown(path)} holds no CT series of three or more slices, {instead}. "
         "Give the folder of the CT series, or an NRRD, NIfTI or MetaImage file itself."
     )
 
@@ -118,7 +116,7 @@ def _read_slices(stack: Stack) -> np.ndarray:
     filled = set()
     for frames in grouped(places, lambda frame: frame.header):
         header, wanted = frames[0].header, {frame.index: frame for frame in frames}
-        with reading(header.member.path, *DICOM_DAMAGE):
+        with reading_dicom(header.member.path):
             for index, stored in zip(range(header["NumberOfFrames"] or 1), stored_frames(header), strict=True):
                 if index not in wanted:
                     continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
 from typing import TypeVar
@@ -46,7 +47,7 @@ class Stack:
     def first(self) -> Frame:
         return self.slices[0][0]
 
-    @property
+    @cached_property
     def info(self) -> ScanInfo:
         info = self.first.info()
         return replace(info, series_number=f"{info.series_number or ''}/{self.part}") if self.part else info
