@@ -1,1 +1,4 @@
-"""Placeholder."""
+"""The process that runs the engine beside Slicer.
+
+Slicer itself imports `messages`, so this file imports nothing.
+"""

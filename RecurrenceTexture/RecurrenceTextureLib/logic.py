@@ -1,0 +1,14 @@
+"""RecurrenceTexture without a window."""
+
+from RecurrenceTextureLib.case_logic import CaseLogic
+from RecurrenceTextureLib.cohort_logic import CohortLogic
+from RecurrenceTextureLib.model_logic import ModelLogic
+
+
+class RecurrenceTextureLogic(CaseLogic, CohortLogic, ModelLogic):
+    """In Slicer's Python console::
+
+    from RecurrenceTexture import RecurrenceTextureLogic
+    analysis = RecurrenceTextureLogic().analyze(ct, (segmentation, "GTV"), months=4, folder="results")
+    analysis.table, analysis.rows, analysis.warnings, analysis.changed_segments()
+    """

@@ -1,0 +1,133 @@
+"""Train a model from a table, keep it, and apply it to the lesions on screen."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import ctk
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from lungtexture.bridge.panels import parts
+from lungtexture.bridge.panels.module import ModuleWidget
+from lungtexture.bridge.steps import steps_of
+from RecurrenceTextureLib import texts
+from RecurrenceTextureLib.case_section import CaseSection
+from RecurrenceTextureLib.logic import RecurrenceTextureLogic
+
+_LABEL, _SURVIVAL, _HORIZON = range(3)
+"""The kinds of outcome, in the order of the Designer file's list."""
+
+
+def _learners(kind: int) -> dict[str, str]:
+    """By title, the default first."""
+    if kind == _SURVIVAL:
+        return {_("Cox regression"): "cox", _("Cox-LASSO"): "cox_lasso", _("Kernel survival SVM"): "survival_svm"}
+    return {
+        _("Logistic regression"): "logistic",
+        _("Linear Bayes normal"): "bayes",
+        _("LASSO"): "lasso",
+        _("Linear SVM"): "linear_svm",
+        _("RBF SVM"): "rbf_svm",
+    }
+
+
+class ModelSection:
+    def __init__(self, window: ModuleWidget, logic: RecurrenceTextureLogic, case: CaseSection) -> None:
+        self._window, self._logic, self._case = window, logic, case
+        self.ui = ui = window.embed("RecurrenceTextureModel", window.ui.model_section)
+        self.training = window.add_job_bar(ui.training_holder)
+        self.reading = window.add_job_bar(ui.reading_holder)
+        self._report = ""
+        self._is_model_read = False
+        ui.trained.visible = False
+        self._show_model(None)
+        ui.folder.filters = ctk.ctkPathLineEdit.Dirs
+        ui.folder.connect("currentPathChanged(QString)", window.request_refresh)
+        for path, changed in (
+            (ui.features, self._list_columns),
+            (ui.outcomes, self._list_columns),
+            (ui.model, self._read),
+        ):
+            path.filters = ctk.ctkPathLineEdit.Files
+            path.connect("currentPathChanged(QString)", changed)
+        for combo in (ui.kind, ui.label, ui.time, ui.event):
+            combo.connect("currentIndexChanged(int)", window.request_refresh)
+        window.connect_clicks(
+            {ui.train: self._train, ui.open_report: lambda: parts.open_file(self._report)}, self.training
+        )
+        window.connect_clicks({ui.save: self._save, ui.apply: self._apply}, self.reading)
+
+    def refresh(self) -> None:
+        ui, kind = self.ui, self.ui.kind.currentIndex
+        parts.show_choices(ui.learner, list(_learners(kind)))
+        rows = {"label": kind == _LABEL, "time": kind != _LABEL, "event": kind != _LABEL, "horizon": kind == _HORIZON}
+        for name, is_needed in rows.items():
+            getattr(ui, name).visible = getattr(ui, f"{name}_label").visible = is_needed
+        is_complete = ui.features.currentPath and ui.folder.currentPath and all(self._outcome().values())
+        ui.train.enabled = bool(is_complete) and not self.training.busy
+        ui.save.enabled = self._is_model_read
+        ui.apply.enabled = self._is_model_read and self._case.can_analyze
+
+    def _outcome(self) -> dict[str, str]:
+        names = ("label",) if self.ui.kind.currentIndex == _LABEL else ("time", "event")
+        return {name: getattr(self.ui, name).currentText for name in names}
+
+    def _list_columns(self) -> None:
+        """Nothing is chosen for the user: a wrong outcome would give a plausible model."""
+
+        def show(names: list[str]) -> None:
+            for combo in (self.ui.label, self.ui.time, self.ui.event):
+                parts.show_choices(combo, ["", *names])
+
+        table = self.ui.outcomes.currentPath or self.ui.features.currentPath
+        if Path(table).is_file() and not self.training.busy:
+            self.reading.run(steps_of(self._logic.outcome_columns, table), show, needs_scene=False)
+        self._window.request_refresh()
+
+    def _train(self) -> None:
+        ui, kind = self.ui, self.ui.kind.currentIndex
+        settings = {
+            "model": _learners(kind)[ui.learner.currentText],
+            "horizon": ui.horizon.value if kind == _HORIZON else None,
+            "positive": ui.positive.text.strip() or None,
+            "combat": ui.combat.checked,
+        }
+        options: dict[str, Any] = {"outcomes": ui.outcomes.currentPath or None, "settings": settings, **self._outcome()}
+        steps = steps_of(self._logic.train, ui.features.currentPath, ui.folder.currentPath, **options)
+        self.training.run(steps, self._show_training, needs_scene=False)
+
+    def _show_training(self, training: dict[str, Any]) -> None:
+        ui, self._report = self.ui, training["report"]
+        ui.trained.visible = True
+        ui.performance.text = texts.training(training)
+        parts.show_picture(ui.plot, training["plot"])
+        parts.show_warnings(ui.warnings, texts.listed(training["warnings"]))
+        with parts.quietly(ui.model):
+            ui.model.currentPath = training["model"]
+        self._read()
+
+    def _read(self) -> None:
+        self._show_model(None)
+        if Path(self.ui.model.currentPath).is_file():
+            steps = steps_of(self._logic.describe_model, self.ui.model.currentPath)
+            self.reading.run(steps, self._show_model, needs_scene=False)
+        self._window.request_refresh()
+
+    def _show_model(self, model: dict[str, Any] | None) -> None:
+        self._is_model_read = model is not None
+        parts.show_text(self.ui.description, "{description}. {performance}.".format(**model) if model else "")
+        parts.show_warnings(self.ui.model_warnings, model["warnings"] if model else [])
+
+    def _save(self) -> None:
+        path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save the model"), "model.json", "*.json")
+        if path:
+            steps = steps_of(self._logic.save_model, self.ui.model.currentPath, path)
+            self.reading.run(steps, lambda done: self.reading.say(_("The model is saved.")), needs_scene=False)
+
+    def _apply(self) -> None:
+        self._window.ui.case_section.collapsed = False
+        self._case.analyze(model=self.ui.model.currentPath, prevalence=self.ui.prevalence.value / 100 or None)
+        self.reading.say(_("The scores appear in the Case section."))

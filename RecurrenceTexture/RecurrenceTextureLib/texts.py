@@ -1,0 +1,75 @@
+"""What RecurrenceTexture's window says of its results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+_MOST_LISTED = 8
+
+
+def summary(lesion: dict[str, Any], months: float | None) -> str:
+    size = _("{name}: {long_axis_mm:.1f} × {short_axis_mm:.1f} mm, {volume:.2f} mL")
+    text = size.format(**lesion, volume=lesion["volume_mm3"] / 1000)
+    return text + _(", {months:g} months after SABR").format(months=months) if months else text
+
+
+def caption(lesion: dict[str, Any]) -> str:
+    """What the plot is and is not, or why there is none."""
+    if not lesion["has_region"]:
+        return _("The published groups describe the periconsolidative region, which was not measured here.")
+    if not lesion["plot"]:
+        return _("The published groups cover 2 to 8 months after SABR, so neither applies.")
+    text = _(
+        "The texture around the lesion (black line) beside the mean ± SD of 24 published lesions "
+        "(Mattonen et al. 2015). This is context: it gives no probability and no verdict."
+    )
+    if lesion["differences"]:
+        text += _(" This scan differs from theirs: {items}.").format(items="; ".join(lesion["differences"]))
+    return text
+
+
+def score(result: dict[str, Any]) -> str:
+    """A model's result, with what is needed to weigh it."""
+    if result["score"] is None:
+        lines = [_("The model gives no score for {outcome}.")]
+    elif result["above_threshold"]:
+        lines = [_("Score for {outcome}: {score:.3g}, above the threshold of {threshold:.3g}.")]
+    else:
+        lines = [_("Score for {outcome}: {score:.3g}, not above the threshold of {threshold:.3g}.")]
+    if result["probability"] is not None:
+        lines.append(_("Probability {probability:.0%}, if {prevalence:.0%} of such patients have the event."))
+    lines.append(_("In training, {training_prevalence:.0%} had the event. Validated: {performance}"))
+    return "\n".join([*(line.format(**result) for line in lines), *(f"⚠ {flag}" for flag in result["flags"])])
+
+
+def listed(sentences: list[str]) -> list[str]:
+    """The first few, and a count of the rest."""
+    rest = len(sentences) - _MOST_LISTED
+    return [*sentences[:_MOST_LISTED], *([_("And {count} more.").format(count=rest)] if rest > 0 else [])]
+
+
+def run(outcome: dict[str, Any]) -> str:
+    counts = _("{done} measured, {reused} unchanged since the last run, {count} failed.")
+    return "\n".join([counts.format(**outcome, count=len(outcome["failed"])), *listed(outcome["notes"])])
+
+
+def check(found: dict[str, Any]) -> str:
+    return "\n".join([*(listed(found["problems"]) or [_("No row has a problem.")]), *listed(found["notes"])])
+
+
+def entry(row: dict[str, Any]) -> list[str]:
+    """A row of a run, for the list of cases."""
+    if row["status"] == "ok":
+        status = _("⚠ check") if row["warnings"] else _("ok")
+    else:
+        status = _("pending") if row["status"] == "pending" else _("failed")
+    if row["corrected"]:
+        status = _("{status}, corrected").format(status=status)
+    return [row["case"], " ".join(filter(None, (row["lesion"], row["reader"]))), status]
+
+
+def training(result: dict[str, Any]) -> str:
+    counts = _("{events} of {samples} samples have the event: {coding}.").format(**result["metrics"])
+    return f"{result['performance']}.\n{counts}"

@@ -1,0 +1,34 @@
+"""RecurrenceTexture's window: the case on screen, the settings, a cohort and a classifier."""
+
+from __future__ import annotations
+
+from lungtexture.bridge.panels.module import ModuleWidget
+from RecurrenceTextureLib.analysis import watch_results
+from RecurrenceTextureLib.case_section import CaseSection
+from RecurrenceTextureLib.cohort_section import CohortSection
+from RecurrenceTextureLib.logic import RecurrenceTextureLogic
+from RecurrenceTextureLib.model_section import ModelSection
+from RecurrenceTextureLib.settings_section import SettingsSection
+
+
+class RecurrenceTextureWidget(ModuleWidget):
+    def build(self) -> None:
+        watch_results()
+        self.logic = RecurrenceTextureLogic()
+        self.settings = SettingsSection(self, self.logic)
+        self.case = CaseSection(self, self.logic, self.settings)
+        self.cohort = CohortSection(self, self.logic, self.settings)
+        self.model = ModelSection(self, self.logic, self.case)
+
+    def load(self) -> None:
+        self.case.load()
+
+    def refresh(self) -> None:
+        self.settings.refresh()
+        self.cohort.refresh()
+        self.case.refresh()
+        self.model.refresh()
+
+    def cleanup(self) -> None:
+        self.case.cleanup()
+        super().cleanup()

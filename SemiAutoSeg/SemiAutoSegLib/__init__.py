@@ -1,0 +1,1 @@
+"""The logic, window and self-test of SemiAutoSeg."""

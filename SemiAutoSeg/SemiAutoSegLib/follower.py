@@ -1,0 +1,80 @@
+"""Keep each lesion's segment up with its line and points, and remember their earlier states for Undo."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import slicer
+
+from lungtexture.bridge import installer
+from lungtexture.bridge.lesions import MARKS, Drawing, Lesion, same_drawing
+from lungtexture.bridge.panels.job_bar import JobBar
+from lungtexture.bridge.panels.watcher import SceneWatcher
+from lungtexture.bridge.steps import steps_of
+from lungtexture.errors import InputError
+from SemiAutoSegLib.logic import SemiAutoSegLogic
+
+_UNDO_STEPS = 100
+
+
+class Follower:
+    """No requests queue up: whenever the engine is free, the markups are read as they are then. The newest wins."""
+
+    def __init__(self, logic: SemiAutoSegLogic, jobs: JobBar) -> None:
+        self._logic, self._jobs = logic, jobs
+        self._history: dict[Lesion, deque[Drawing]] = {}
+        self._tried: dict[Lesion, Drawing] = {}
+        self._observers = slicer.util.VTKObservationMixin()
+        self._is_dragging = False
+        self.watcher = SceneWatcher(self._follow, 0)
+        self.watcher.start()
+
+    def cleanup(self) -> None:
+        self.watcher.stop()
+        self._observers.removeObservers()
+
+    def can_undo(self, lesion: Lesion) -> bool:
+        return len(self._history.get(lesion, ())) > 1
+
+    def undo(self, lesion: Lesion) -> None:
+        self._history[lesion].pop()
+        lesion.redraw(self._history[lesion][-1])
+
+    def _follow(self) -> None:
+        try:
+            lesions = Lesion.all()
+        except InputError:  # The panel says why.
+            return
+        self._history = {each: self._history.get(each, deque(maxlen=_UNDO_STEPS)) for each in lesions}
+        self._tried = {each: drawing for each, drawing in self._tried.items() if each in lesions and each.is_behind}
+        self._watch_drags(lesions)
+        for lesion in lesions:
+            drawing = lesion.drawing()
+            self._remember(lesion, drawing)
+            if not self._jobs.busy and self._is_due(lesion, drawing):
+                self._tried[lesion] = drawing
+                self._jobs.run(steps_of(self._logic.update, lesion))
+
+    def _is_due(self, lesion: Lesion, drawing: Drawing) -> bool:
+        """What failed or was cancelled is not tried again until it changes."""
+        is_new = lesion.is_behind and not same_drawing(drawing, self._tried.get(lesion))
+        return is_new and installer.is_installed() and lesion.follows_line
+
+    def _remember(self, lesion: Lesion, drawing: Drawing) -> None:
+        """A whole drag is one step."""
+        history = self._history[lesion]
+        if drawing["line"] and not self._is_dragging and not (history and same_drawing(drawing, history[-1])):
+            history.append(drawing)
+
+    def _watch_drags(self, lesions: list[Lesion]) -> None:
+        self._observers.removeObservers()
+        for markups in {lesion.linked(role) for lesion in lesions for role in MARKS} - {None}:
+            self._observers.addObserver(markups, markups.PointStartInteractionEvent, self._on_drag_started)
+            self._observers.addObserver(markups, markups.PointEndInteractionEvent, self._on_drag_ended)
+
+    def _on_drag_started(self, markups: Any, event: str) -> None:
+        self._is_dragging = True
+
+    def _on_drag_ended(self, markups: Any, event: str) -> None:
+        self._is_dragging = False

@@ -1,0 +1,109 @@
+"""From a RECIST line to a segment, without a window."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import slicer
+
+from lungtexture.bridge import nodes, scans
+from lungtexture.bridge.engine import interactive
+from lungtexture.bridge.lesions import DEFAULT_METHOD, MARKS, Drawing, Lesion, read_drawing
+from lungtexture.bridge.logic import Logic
+from lungtexture.bridge.nodes import Node
+from lungtexture.bridge.segments import choose_one
+from lungtexture.bridge.steps import Steps, blocking
+from lungtexture.bridge.targets import read_mask
+from lungtexture.errors import InputError
+
+
+class SemiAutoSegLogic(Logic):
+    """In Slicer's Python console::
+
+    from SemiAutoSeg import SemiAutoSegLogic
+    logic = SemiAutoSegLogic()
+    ct, line = logic.load_demo()
+    lesion = logic.segment(ct, line)
+    lesion.segment.node, lesion.segment.id, lesion.measures, lesion.warnings
+    """
+
+    def lesions(self, ct: Node) -> list[Lesion]:
+        return Lesion.of(ct)
+
+    @blocking
+    def segment(
+        self,
+        ct: Node,
+        line: Node,
+        method: str = DEFAULT_METHOD,
+        *,
+        include: Node = None,
+        exclude: Node = None,
+        short_axis: Node = None,
+        overwrite: bool = False,
+    ) -> Steps[Lesion]:
+        """Outline the lesion across which `line` is drawn, by "graphcut" or by the published "onecut".
+
+        `include` and `exclude` are point lists, and `short_axis` is a second line. A line that has a lesion on this
+        CT already updates it; if that was edited by hand, this is refused unless `overwrite`.
+        """
+        marks = {"line": line, "include": include, "exclude": exclude, "short_axis": short_axis}
+        _require_marks(ct, marks)
+        drawing = read_drawing(ct, marks, method)
+        cut = yield from _cut(ct, drawing)
+        _require_marks(ct, marks)
+        lesion = next((each for each in Lesion.of(ct) if each.line is line), None) or Lesion.begin(ct, line)
+        _require_replaceable(lesion, overwrite)
+        for role, node in marks.items():
+            lesion.link(role, node)
+        lesion.set(method=method)
+        lesion.store_cut(drawing, **cut)
+        return lesion
+
+    @blocking
+    def update(self, lesion: Lesion, *, overwrite: bool = False) -> Steps[None]:
+        """Outline a lesion again, from its line and points as they are now."""
+        _require_replaceable(lesion, overwrite)
+        drawing = lesion.drawing()
+        cut = yield from _cut(lesion.ct, drawing)
+        _require_replaceable(lesion, overwrite)
+        lesion.store_cut(drawing, **cut)
+
+    @blocking
+    def measure(self, ct: Node, segment: Any) -> Steps[dict[str, float]]:
+        """The axial diameters, volume and solid share of a lesion, or of a pair of a segmentation and a name."""
+        chosen = choose_one(segment)
+        mask, seen = read_mask(ct, chosen), chosen.fingerprint(ct)
+        crop = yield from scans.crop_for(ct, "lesions.mask_box", "Measuring", masks={chosen.name: mask})
+        measures = yield from interactive.call("lesions.measure", "Measuring", crop=crop, mask=mask, name="segment")
+        if (lesion := Lesion.owning(chosen)) and lesion.ct is ct:
+            lesion.set(measures=measures, measured=seen)
+        return measures
+
+    @blocking
+    def compare(self, ct: Node, segment: Any, reference: Any) -> Steps[dict[str, float]]:
+        """Dice, F1, precision, recall, boundary distances and the volume difference of two segments."""
+        grid = nodes.read_ct(ct).grid
+        masks = [(each.name, read_mask(ct, each)) for each in map(choose_one, (segment, reference))]
+        return (yield from interactive.call("lesions.compare", "Comparing", grid=grid, masks=masks))
+
+
+def _cut(ct: Node, drawing: Drawing) -> Steps[dict[str, Any]]:
+    if not drawing["line"]:
+        raise InputError("The line has not two ends. Draw it from one edge of the lesion to the other.")
+    crop = yield from scans.crop_for(ct, "lesions.line_box", "Outlining", drawing=drawing)
+    return (yield from interactive.call("lesions.cut", "Outlining", crop=crop, drawing=drawing))
+
+
+def _require_marks(ct: Node, marks: dict[str, Node]) -> None:
+    nodes.read_ct(ct)
+    for role, node in marks.items():
+        if node is not None or role == "line":
+            nodes.require(node, MARKS[role][0], role.replace("_", " "))
+
+
+def _require_replaceable(lesion: Lesion, overwrite: bool) -> None:
+    if not slicer.mrmlScene.IsNodePresent(lesion.node) or not lesion.ct:
+        raise InputError("The lesion or its CT is no longer in the scene.")
+    if lesion.is_edited and not overwrite:
+        raise InputError(f"'{lesion.name}' was edited by hand. To lose those edits, give overwrite=True.")

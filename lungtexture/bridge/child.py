@@ -1,0 +1,61 @@
+"""A process of Slicer's own Python, watched without threads and stopped with all that it started."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+class Child:
+    """Its output goes to the file `log`, which can be read at any time without blocking."""
+
+    def __init__(self, arguments: Sequence[str | Path], log: Path, environment: Mapping[str, str] = {}) -> None:
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, *arguments],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", **environment},
+                start_new_session=True,
+                creationflags=_NO_CONSOLE,
+            )
+        self._log = log.open("rb")
+        self._unfinished = b""
+
+    @property
+    def exit_status(self) -> int | None:
+        """`None` while it runs."""
+        return self._process.poll()
+
+    def tell(self, line: str) -> None:
+        """Write a short line to its standard input. If it has died, `exit_status` says so."""
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.write(f"{line}\n".encode())
+
+    def new_lines(self) -> list[str]:
+        """The whole, non-empty lines that it has printed since the last call."""
+        finished, _, self._unfinished = (self._unfinished + self._log.read()).rpartition(b"\n")
+        return [line for line in finished.decode(errors="replace").splitlines() if line]
+
+    def stop(self) -> None:
+        """End it and its descendants: `PythonSlicer` is only a launcher, and cohorts have their own workers."""
+        if sys.platform == "win32":
+            if self.exit_status is None:
+                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
+                subprocess.run(command, capture_output=True, creationflags=_NO_CONSOLE, check=False)
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.communicate()
+        self._log.close()

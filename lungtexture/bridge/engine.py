@@ -1,0 +1,149 @@
+"""Slicer's side of the worker process: started on demand, kept warm, restarted if it dies."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import shutil
+import tempfile
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from lungtexture.bridge import installer
+from lungtexture.bridge.child import Child
+from lungtexture.bridge.steps import Steps, part
+from lungtexture.errors import InputError
+from lungtexture.worker import messages
+
+LAUNCH_SCRIPT = Path(messages.__file__).with_name("launch.py")
+WARM_UP_STAGES = ("outline", "shells", "features", "report")
+
+
+class EngineError(RuntimeError):
+    """The engine failed or died. Unlike an `InputError`, this is not the user's doing."""
+
+    def __init__(self, message: str, details: str) -> None:
+        super().__init__(message)
+        self.add_note(details)
+
+
+class _Worker:
+    """One life of the worker process."""
+
+    def __init__(self) -> None:
+        installer.require_installed()
+        self.folder = Path(tempfile.mkdtemp(prefix="lungtexture-"))
+        self.child = Child([LAUNCH_SCRIPT, installer.packages_folder(), "serve", self.folder], self.folder / "log")
+        self.progress: dict[int, tuple[float, str]] = {}
+        self.replies: dict[int, dict[str, Any]] = {}
+        self.chatter: deque[str] = deque(maxlen=30)
+        self.warm_stages: set[str] = set()
+        self.stopped = self.died = False
+        self._sent = 0
+
+    def send(self, request: dict[str, Any]) -> int:
+        self._sent += 1
+        messages.put(messages.request_path(self.folder, self._sent), request)
+        self.child.tell(str(self._sent))
+        return self._sent
+
+    def listen(self) -> None:
+        """Take in all that it has said, to whichever caller."""
+        if self.stopped:
+            return
+        self.died = self.child.exit_status is not None or not self.folder.is_dir()
+        for line in self.child.new_lines():
+            if not line.startswith(messages.NOTICE):
+                self.chatter.append(line)
+                continue
+            number, progress = json.loads(line.removeprefix(messages.NOTICE))
+            if progress:
+                self.progress[number] = (progress[0], progress[1])
+            else:
+                self.replies[number] = messages.take(messages.reply_path(self.folder, number))
+        if self.died:
+            self.stop()
+
+    def stop(self) -> None:
+        if not self.stopped:
+            self.stopped = True
+            self.child.stop()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Engine:
+    """Any number of jobs may call it at once. The worker answers them in turn."""
+
+    def __init__(self) -> None:
+        self._worker: _Worker | None = None
+        atexit.register(self.stop)
+
+    def call(self, task: str, step: str, /, **arguments: Any) -> Steps[Any]:
+        """Run a function of `lungtexture.worker`, such as "lesions.outline". `step` is shown until it reports.
+
+        Cancelling stops the process, since compiled code can't be interrupted. Other callers then ask again.
+        """
+        reply = None
+        while reply is None:
+            reply = yield from self._ask({"task": task, "arguments": arguments}, step)
+        if "refused" in reply:
+            raise InputError(reply["refused"])
+        if "failed" in reply:
+            raise EngineError(f"The engine failed. {reply['failed']}", reply["details"])
+        return reply["result"]
+
+    def warm_up(self) -> Steps[None]:
+        """Load the libraries and compile the kernels. It goes in stages, so that a user's request can come between."""
+        share = 1 / len(WARM_UP_STAGES)
+        for index, stage in enumerate(WARM_UP_STAGES):
+            if stage not in self._running().warm_stages:
+                steps = self.call("demo.warm_up", "Preparing the engine", stage=stage)
+                yield from part(steps, index * share, (index + 1) * share)
+                self._running().warm_stages.add(stage)
+
+    def stop(self) -> None:
+        """End the process. The next call starts another."""
+        if self._worker:
+            self._worker.stop()
+
+    def _running(self) -> _Worker:
+        if self._worker:
+            self._worker.listen()
+        if self._worker is None or self._worker.stopped:
+            self._worker = _Worker()
+        return self._worker
+
+    def _ask(self, request: dict[str, Any], step: str) -> Steps[dict[str, Any] | None]:
+        """The reply, or `None` if another caller stopped the process first."""
+        worker = self._running()
+        number = worker.send(request)
+        try:
+            while number not in worker.replies and not worker.stopped:
+                yield worker.progress.get(number, (0.0, step))
+                worker.listen()
+        except BaseException:
+            if worker.replies.pop(number, None) is None:
+                worker.stop()
+            raise
+        worker.progress.pop(number, None)
+        if number not in worker.replies and worker.died:
+            raise EngineError(
+                "The engine stopped unexpectedly, perhaps for lack of memory. The scene is unchanged. "
+                "Try again: it restarts by itself.",
+                "\n".join(worker.chatter),
+            )
+        return worker.replies.pop(number, None)
+
+
+interactive = Engine()
+"""For the case on screen."""
+background = Engine()
+"""For cohorts, training and studies, so that they never hold up a line."""
+
+
+def install(wheels: str | os.PathLike[str] | None = None) -> Steps[None]:
+    """Install the packages, then compile the kernels, so that the first line is not slow."""
+    yield from part(installer.install(wheels), 0.0, 0.6)
+    yield from part(interactive.warm_up(), 0.6, 1.0)

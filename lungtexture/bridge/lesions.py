@@ -1,0 +1,164 @@
+"""A lesion in the scene: what the clinician drew, the segment cut from it, and whether the two still agree."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+import slicer
+
+from lungtexture import palette
+from lungtexture.bridge import nodes, segments
+from lungtexture.bridge.nodes import Node
+from lungtexture.bridge.records import Record
+from lungtexture.bridge.segments import Segment
+from lungtexture.image import Volume
+
+Drawing = dict[str, Any]
+"""All that decides a cut: the points of each of `MARKS`, in the CT's frame, and the "method"."""
+
+LINE_CLASS, POINTS_CLASS = "vtkMRMLMarkupsLineNode", "vtkMRMLMarkupsFiducialNode"
+MARKS = {
+    "line": (LINE_CLASS, palette.LINE),
+    "short_axis": (LINE_CLASS, (1.0, 0.7, 0.3)),
+    "include": (POINTS_CLASS, (0.2, 0.9, 0.3)),
+    "exclude": (POINTS_CLASS, (0.9, 0.3, 0.9)),
+}
+"""The markups of a lesion, with their node classes and colours."""
+DEFAULT_METHOD = "graphcut"
+_SAME_POINT_MM = 1e-4
+
+
+def read_drawing(ct: Node, marks: dict[str, Node], method: str) -> Drawing:
+    """A line with only one end does not count yet."""
+    drawing: Drawing = {"method": method}
+    for role, (class_name, _) in MARKS.items():
+        points = nodes.read_points(marks[role], ct)
+        drawing[role] = [] if class_name == LINE_CLASS and len(points) != 2 else points
+    return drawing
+
+
+def same_drawing(first: Drawing, second: Drawing | None) -> bool:
+    """Equal but for the rounding that saving a scene brings."""
+    if second is None or first["method"] != second["method"]:
+        return False
+    return all(
+        len(first[role]) == len(second[role]) and np.allclose(first[role], second[role], rtol=0, atol=_SAME_POINT_MM)
+        for role in MARKS
+    )
+
+
+class Lesion(Record):
+    KIND = "lesion"
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        return [lesion for lesion in super().all() if lesion.line or lesion.segment.exists]
+
+    @classmethod
+    def begin(cls, ct: Node, line: Node = None, method: str = DEFAULT_METHOD) -> Self:
+        """A lesion that has no segment yet. Without `line`, it gets an empty one to be drawn."""
+        taken = {lesion.name for lesion in cls.of(ct)} | {each.name for each in segments.segments_of(_shared_node(ct))}
+        lesion = cls.create(ct)
+        lesion.set(name=next(name for n in count(1) if (name := f"lesion-{n}") not in taken), method=method)
+        lesion.link("line", line or lesion.mark("line"))
+        return lesion
+
+    @classmethod
+    def owning(cls, segment: Segment) -> Self | None:
+        return next((lesion for lesion in cls.all() if lesion.segment == segment), None)
+
+    @property
+    def name(self) -> str:
+        """The segment's name, which the user may change."""
+        return self.segment.name if self.segment.exists else str(self.get("name"))
+
+    @property
+    def line(self) -> Node:
+        return self.linked("line")
+
+    @property
+    def segment(self) -> Segment:
+        return Segment(self.linked("segmentation"), self.get("segment_id", ""))
+
+    @property
+    def method(self) -> str:
+        return str(self.get("method"))
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """`long_axis_mm`, `short_axis_mm`, `volume_mm3` and `solid_share`. Empty once the segment has changed."""
+        return self.get("measures", {}) if self.get("measured") == self.segment.fingerprint(self.ct) else {}
+
+    @property
+    def warnings(self) -> list[str]:
+        """The segmenter's doubts. They lapse when the segment is edited by hand."""
+        return [] if self.is_edited else self.get("warnings", [])
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether the segment differs from the last cut."""
+        return self.segment.exists and self.segment.fingerprint(self.ct) != self.get("cut")
+
+    @property
+    def follows_line(self) -> bool:
+        """A segment that the user has edited or deleted is left alone."""
+        return self.get("cut") in (None, self.segment.fingerprint(self.ct))
+
+    @property
+    def is_undrawn(self) -> bool:
+        return not self.segment.exists and not self.drawing()["line"]
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the line, the points or the method have changed since the last cut."""
+        drawing = self.drawing()
+        return bool(drawing["line"]) and not same_drawing(drawing, self.get("drawing"))
+
+    def mark(self, role: str) -> Node:
+        """One of `MARKS`, made if need be."""
+        if not self.linked(role):
+            class_name, colour = MARKS[role]
+            name = f"{self.name} {role.replace('_', ' ')}"
+            self.link(role, nodes.add_markups(class_name, name, self.ct, colour))
+        return self.linked(role)
+
+    def drawing(self) -> Drawing:
+        return read_drawing(self.ct, {role: self.linked(role) for role in MARKS}, self.method)
+
+    def redraw(self, drawing: Drawing) -> None:
+        """Put the markups and the method back as they were."""
+        now = self.drawing()
+        self.set(method=drawing["method"])
+        for role in MARKS:
+            if now[role] != drawing[role]:
+                nodes.write_points(self.mark(role), drawing[role], self.ct)
+
+    def store_cut(self, drawing: Drawing, mask: Volume, warnings: list[str], measures: dict[str, float]) -> None:
+        if self.segment.exists:
+            self.segment.write(mask, self.ct)
+        else:
+            node = _shared_node(self.ct) or segments.add_segmentation("Lesions", self.ct)
+            segment = segments.add_segment(node, self.name, palette.colour_of("whole"), mask, self.ct)
+            self.link("segmentation", node)
+            self.set(segment_id=segment.id)
+        cut = self.segment.fingerprint(self.ct)
+        self.set(drawing=drawing, cut=cut, warnings=warnings, measures=measures, measured=cut)
+
+    def remove(self) -> None:
+        """Remove the segment and the markups, and the segmentation if that leaves it empty."""
+        segment, doomed = self.segment, [self.linked(role) for role in MARKS]
+        segment.remove()
+        if not segments.segments_of(segment.node):
+            doomed.append(segment.node)
+        slicer.mrmlScene.RemoveNode(self.node)
+        in_use = [node for other in Lesion.all() for node in other.linked_nodes() if node is not segment.node]
+        for node in doomed:
+            if node and node not in in_use:
+                slicer.mrmlScene.RemoveNode(node)
+
+
+def _shared_node(ct: Node) -> Node:
+    """The segmentation that holds a CT's lesions."""
+    return next((lesion.segment.node for lesion in Lesion.of(ct) if lesion.segment.node), None)

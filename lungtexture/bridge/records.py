@@ -1,0 +1,153 @@
+"""What the modules remember about a CT. It lives in hidden nodes, and is saved and closed with the scene."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import slicer
+
+from lungtexture.bridge.nodes import Node
+from lungtexture.bridge.segments import Segment
+from lungtexture.errors import InputError
+
+FORMAT_VERSION = 1
+OUT_OF_DATE = " (out of date)"
+
+_CLASS = "vtkMRMLScriptedModuleNode"
+_KIND = "LungTexture.Record"
+_SOURCE = "source"
+
+
+class Record:
+    """Plain values, and links to other nodes. Slicer keeps the links right when scenes are merged."""
+
+    KIND: ClassVar[str]
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        if node.GetParameter("version") != str(FORMAT_VERSION):
+            raise InputError("This scene was saved by a newer LungTexture. Update the extension to work with it.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and other.node is self.node
+
+    def __hash__(self) -> int:
+        return hash(self.node)
+
+    @classmethod
+    def create(cls, ct: Node) -> Self:
+        node = slicer.mrmlScene.AddNewNodeByClass(_CLASS, f"LungTexture {cls.KIND}")
+        node.SetAttribute(_KIND, cls.KIND)
+        node.SetParameter("version", str(FORMAT_VERSION))
+        record = cls(node)
+        record.link("ct", ct)
+        return record
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        records = [cls(node) for node in slicer.util.getNodesByClass(_CLASS) if node.GetAttribute(_KIND) == cls.KIND]
+        return [record for record in records if record.ct]
+
+    @classmethod
+    def of(cls, ct: Node) -> list[Self]:
+        return [record for record in cls.all() if record.ct is ct]
+
+    @classmethod
+    def first(cls, ct: Node) -> Self | None:
+        return next(iter(cls.of(ct)), None)
+
+    @property
+    def ct(self) -> Node:
+        return self.linked("ct")
+
+    def linked(self, role: str) -> Node:
+        """`None` if there is no such node, or no longer."""
+        return self.node.GetNodeReference(role)
+
+    def link(self, role: str, node: Node) -> None:
+        self.node.SetNodeReferenceID(role, node.GetID() if node else None)
+
+    def linked_nodes(self) -> list[Node]:
+        """The CT and the nodes that this record looks after, without those that it only read."""
+        roles = map(self.node.GetNthNodeReferenceRole, range(self.node.GetNumberOfNodeReferenceRoles()))
+        return [self.linked(role) for role in roles if self.linked(role) and not role.startswith(_SOURCE)]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        text = self.node.GetParameter(name)
+        return json.loads(text) if text else default
+
+    def set(self, **values: Any) -> None:
+        with slicer.util.NodeModify(self.node):
+            for name, value in values.items():
+                self.node.SetParameter(name, json.dumps(value))
+
+
+class Results(Record):
+    """A table that was computed from segments, and knows when they have changed."""
+
+    @property
+    def table(self) -> Node:
+        return self.linked("table")
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.get("warnings", [])
+
+    def own_table(self, name: str) -> Node:
+        """The table node, made if need be."""
+        if not self.table:
+            self.link("table", slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name))
+        self.mark_table()
+        return self.table
+
+    def mark_table(self) -> None:
+        """Say in the table's name whether it is out of date."""
+        if self.table:
+            name = self.table.GetName().removesuffix(OUT_OF_DATE)
+            self.table.SetName(name + OUT_OF_DATE if self.changed_segments() else name)
+
+    def role_of(self, node: Node) -> str:
+        """A lasting name for any other node. Its ID would not do: IDs change when scenes are merged."""
+        sources = self.get("sources", [])
+        role = next((role for role in sources if self.linked(role) is node), f"{_SOURCE}{len(sources)}")
+        if role not in sources:
+            self.link(role, node)
+            self.set(sources=[*sources, role])
+        return role
+
+    def set_segments(self, name: str, fingerprints: Mapping[Segment, str]) -> None:
+        """Remember segments, each with the fingerprint that it had when it was read."""
+        self.set(**{name: [[self.role_of(each.node), each.id, each.name, seen] for each, seen in fingerprints.items()]})
+
+    def segments(self, name: str) -> list[Segment]:
+        """Those of `set_segments` that still exist."""
+        stored = [Segment(self.linked(role), segment_id) for role, segment_id, *_ in self.get(name, [])]
+        return [segment for segment in stored if segment.exists]
+
+    def changed_segments(self) -> list[str]:
+        """The names of the segments behind the results that have been edited, moved or removed since."""
+        return [
+            label
+            for name in ("lesions", "lung", "others")
+            for role, segment_id, label, seen in self.get(name, [])
+            if Segment(self.linked(role), segment_id).fingerprint(self.ct) != seen
+        ]
+
+
+def remove_with_records(ct: Node) -> None:
+    """Remove a CT, and the nodes of its records that no other CT's records have."""
+    records = [Record(node) for node in slicer.util.getNodesByClass(_CLASS) if node.GetAttribute(_KIND)]
+    own = [node for record in records if record.ct is ct for node in (*record.linked_nodes(), record.node)]
+    shared = [node for record in records if record.ct is not ct for node in record.linked_nodes()]
+    for node in dict.fromkeys([*own, ct]):
+        if node not in shared:
+            slicer.mrmlScene.RemoveNode(node)
+
+
+def remove_orphans() -> None:
+    """Forget deleted CTs. Their records hold pictures of the patient, which must not linger in a saved scene."""
+    for node in slicer.util.getNodesByClass(_CLASS):
+        if node.GetAttribute(_KIND) and not node.GetNodeReference("ct"):
+            slicer.mrmlScene.RemoveNode(node)

@@ -1,0 +1,21 @@
+"""The script that Slicer's Python runs: `launch.py PACKAGES serve FOLDER`, or `launch.py PACKAGES run ARGUMENTS...`.
+
+Slicer's launcher sets its own `PYTHONPATH`, so the private packages are put in front here.
+"""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    packages, mode, *arguments = sys.argv[1:]
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [str(here.parents[1]), packages, *(entry for entry in sys.path if Path(entry).resolve() != here)]
+
+    if mode == "serve":
+        from lungtexture.worker.server import serve
+
+        serve(Path(arguments[0]))
+    else:
+        from lungtexture.cli import main
+
+        main(arguments)
