@@ -107,6 +107,7 @@ def test_slabs_threads_and_the_files_axis_order_change_nothing(feature, monkeypa
     mask.array[2:5] = False
     expected = feature_map(ct, mask, feature, bin_count=12).array
     monkeypatch.setattr(maps, "_SLAB_VOXELS", 1)
+    monkeypatch.setattr(maps, "_FEWEST_PER_THREAD", 10)
     stored, steps = restack(ct, (1, 2, 0), (True, True, False)), []
     found = feature_map(stored, mask, feature, bin_count=12, threads=3, progress=lambda done, _: steps.append(done))
     assert found.grid == stored.grid and len(steps) > 3
@@ -172,7 +173,7 @@ def test_a_mask_without_measured_voxels_is_refused():
     ct = noise()
     with pytest.raises(lt.InputError, match="empty"):
         feature_map(ct, Volume.empty_mask(ct.grid))
-    with pytest.raises(lt.InputError, match="drawn on this scan"):
+    with pytest.raises(lt.InputError, match="outside the scan"):
         feature_map(ct, Volume(np.ones((2, 2, 2), bool), Grid((2, 2, 2), origin=(900, 0, 0))))
     with pytest.raises(lt.InputError, match="field of view"):
         feature_map(ct.with_array(np.full(ct.shape, -2000)), ragged(ct))

@@ -17,9 +17,9 @@ from lungtexture.features.binning import Scale, scale_for
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.maps_families import Slab
 from lungtexture.features.maps_windows import Windows
+from lungtexture.features.masks import Patch, placed
 from lungtexture.features.settings import Bins
 from lungtexture.image import PADDING_BELOW_HU, Volume
-from lungtexture.image.masks import lesion_on
 from lungtexture.options import Options
 from lungtexture.progress import Progress, silent
 
@@ -28,7 +28,7 @@ MAP_FEATURES = (*family_tags("cm"), *family_tags("stat"), *family_tags("ih"))
 Aggregation = Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
 _LUNG_BINS = {"width": 25, "origin": -1000}
 _SLAB_VOXELS = 2**19
-_CENTRES_PER_TASK = 2**14
+_FEWEST_PER_THREAD = 1000
 
 
 class _Settings(Options):
@@ -64,22 +64,32 @@ def feature_map(
     bins = bins if bin_width is None else {**bins, "width": bin_width}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
-    region = lesion_on(ct.grid, mask)
-    hu, inside = ct.on_grid(region.grid).array, region.array
-    scale = _scale(hu, inside, settings.bins)
-    radii = (settings.radius if aggregation.startswith("3D") else 0, settings.radius, settings.radius)
-    result = np.zeros(region.shape, np.float32)
+    patch = Patch.of(placed(mask, ct.grid))
+    if patch is None:
+        raise InputError("The mask is empty. Check that the right segment or label is chosen.")
+    # Windows are symmetric, so of the file's order of axes it only matters which one runs from foot to head.
+    axial = 2 - int(np.abs(ct.grid.lps().axes[:, 2] @ ct.grid.axes).argmax())
+    result = np.zeros(patch.voxels.shape, np.float32)
+    hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[patch.box], patch.voxels, result))
+    _fill(target, hu, inside, feature, settings, progress)
+    return Volume.from_block(result, patch.box, ct.grid, ct.info)
+
+
+def _fill(
+    target: np.ndarray, hu: np.ndarray, inside: np.ndarray, feature: str, settings: _Settings, progress: Progress
+) -> None:
+    scale, merged = _scale(hu, inside, settings.bins), settings.aggregation.endswith("comb")
+    radii = (settings.radius if settings.aggregation.startswith("3D") else 0, settings.radius, settings.radius)
     with ThreadPoolExecutor(settings.threads) as pool:
-        for own in _slabs(region.shape, radii[0]):
-            progress(own.start / region.shape[0], "Mapping")
-            slab, centres, counted = _read(hu, inside, own, radii, scale, merged=aggregation.endswith("comb"))
-            result[own][inside[own]] = np.nan
-            if len(centres):
-                parts = min(max(len(centres) // _CENTRES_PER_TASK, settings.threads), len(centres))
-                run = pool.map if settings.threads > 1 else map
-                found = run(partial(slab.measure, feature), np.array_split(centres, parts))
-                result[own][counted] = np.concatenate(list(found))
-    return Volume(result, region.grid, ct.info).on_grid(ct.grid)
+        for own in _slabs(hu.shape, radii[0]):
+            progress(own.start / len(hu), "Mapping")
+            slab, centres, counted = _read(hu, inside, own, radii, scale, merged)
+            measure, parts = partial(slab.measure, feature), min(len(centres) // _FEWEST_PER_THREAD, settings.threads)
+            target[own][inside[own]] = np.nan
+            if parts > 1:
+                target[own][counted] = np.concatenate(list(pool.map(measure, np.array_split(centres, parts))))
+            elif len(centres):
+                target[own][counted] = measure(centres)
 
 
 def _split(name: str, aggregation: str | None) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -42,14 +43,10 @@ class Slab:
 
     def _joint_entropy(self, centres: np.ndarray) -> np.ndarray:
         """The map that every report shows. Sliding its window is several times faster than counting each anew."""
-        runs, groups = runs_of(centres), self.windows.rows(self.merged)
-        counts = np.arange(max(rows[:, 2].sum() for rows in groups) + 1)
-        n_log_n = np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
-        cells = np.zeros((self.top + 1, self.top + 1), np.uint32)
-        total, matrices = np.zeros((2, len(centres)))
-        for rows in groups:
-            add_sliding_entropy(self.levels, runs, rows, cells, n_log_n, total, matrices)
-        return _mean(total, matrices)
+        rows, cuts = self.windows.rows(self.merged)
+        cells, sums = np.zeros((self.top + 1, self.top + 1), np.uint32), np.zeros((2, len(centres)))
+        add_sliding_entropy(self.levels, runs_of(centres), rows, cuts, cells, _n_log_n(int(rows[:, 2].sum())), sums)
+        return _mean(*sums)
 
     def _cooccurrence(self, centres: np.ndarray, groups: list[np.ndarray], column: int) -> np.ndarray:
         total, matrices = np.zeros((2, len(centres)))
@@ -73,6 +70,12 @@ class Slab:
         fill_first_order(values, np.count_nonzero(levels, axis=1), histogram, table)
         found = table[:, _FIRST_ORDER.index(name)]
         return np.where(np.isfinite(found), found, np.nan)
+
+
+@cache
+def _n_log_n(largest: int) -> np.ndarray:
+    counts = np.arange(largest + 1)
+    return np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
 
 
 def _in_chunks(measure: Callable[[np.ndarray], np.ndarray], centres: np.ndarray, values_each: int) -> np.ndarray:

@@ -21,12 +21,13 @@ class Windows:
 
     def pairs(self, merged: bool) -> list[np.ndarray]:
         """For each co-occurrence matrix, the offsets `(pairs, 2)` of the neighbouring voxels that it counts."""
-        return _grouped([pairs @ self._strides for pairs in _pairs(self.radii)], merged)
+        pairs = [pairs @ self._strides for pairs in _pairs(self.radii)]
+        return [np.concatenate(pairs)] if merged else pairs
 
-    def rows(self, merged: bool) -> list[np.ndarray]:
-        """For each matrix, its pairs in rows along i: the two offsets of a row's last pair, and its length."""
-        rows = [np.column_stack([last @ self._strides, lengths]) for last, lengths in _rows(self.radii)]
-        return _grouped(rows, merged)
+    def rows(self, merged: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs in rows along i, each as its last pair's offsets and its length; and where each matrix's begin."""
+        last, lengths, cuts = _rows(self.radii)
+        return np.column_stack([last @ self._strides, lengths]), cuts[[0, -1]] if merged else cuts
 
     @property
     def _strides(self) -> tuple[int, int, int]:
@@ -35,12 +36,8 @@ class Windows:
 
 def runs_of(centres: np.ndarray) -> np.ndarray:
     """The start and length of each run of consecutive flat indices."""
-    firsts = np.flatnonzero(np.diff(centres, prepend=-2) != 1)
-    return np.column_stack([centres[firsts], np.diff(firsts, append=len(centres))])
-
-
-def _grouped(per_direction: list[np.ndarray], merged: bool) -> list[np.ndarray]:
-    return [np.concatenate(per_direction)] if merged else per_direction
+    cuts = np.concatenate([[0], (centres[1:] - centres[:-1] != 1).nonzero()[0] + 1, [len(centres)]])
+    return np.column_stack([centres[cuts[:-1]], cuts[1:] - cuts[:-1]])
 
 
 @lru_cache
@@ -58,9 +55,8 @@ def _pairs(radii: tuple[int, int, int]) -> list[np.ndarray]:
 
 
 @lru_cache
-def _rows(radii: tuple[int, int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
-    rows = []
-    for pairs in _pairs(radii):
-        last = pairs[pairs[:, 0, 2] == pairs[:, 0, 2].max()]
-        rows.append((last, np.full(len(last), len(pairs) // len(last))))
-    return rows
+def _rows(radii: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    last = [pairs[pairs[:, 0, 2] == pairs[:, 0, 2].max()] for pairs in _pairs(radii)]
+    counts = [len(rows) for rows in last]
+    lengths = np.array([len(pairs) for pairs in _pairs(radii)]) // counts
+    return np.concatenate(last), np.repeat(lengths, counts), np.cumsum([0, *counts])
