@@ -16,6 +16,19 @@ KERNELS = [f"{a}5{b}5{c}5" for a in "LES" for b in "LES" for c in "LES"]
 FIRST_EDGE_HU = -1100
 
 
+def our_settings(work):
+    families = ["morph", "stat", "ih", "ivh", *TEXTURE]
+    filtered = {"features": [], "filtered_features": ["stat", *TEXTURE]}
+    return {"resample_mm": None, "bins": {"width": 25, "origin": FIRST_EDGE_HU}, "aggregations": "3D_comb"} | {
+        "unfiltered": {"features": families},
+        "spatial": {"features": [*families, "loc", "morph_moran_i", "morph_geary_c"]},
+        "wavelet": {**filtered, "filters": [{"type": "wavelet"}, {"type": "log", "sigma_mm": SIGMAS_MM}]},
+        "laws": {**filtered, "filters": [{"type": "laws"}]},
+        "slices": {"features": TEXTURE, "aggregations": "2D_comb"},
+        "shells": {"features": families},
+    }[work]
+
+
 def ours(case, work, threads):
     """A function that does the work, and one that turns its result into {image: {IBSI code: values}}."""
     from lungtexture.features import FeatureSettings, describe, extract_regions
@@ -23,19 +36,7 @@ def ours(case, work, threads):
 
     grid = Grid(case["ct"].shape, case["spacing"])
     ct, masks = Volume(case["ct"], grid), [Volume(mask, grid) for mask in case["masks"]]
-    families = ["morph", "stat", "ih", "ivh", *TEXTURE]
-    filtered = {"features": [], "filtered_features": ["stat", *TEXTURE]}
-    settings = FeatureSettings.parse(
-        {"resample_mm": None, "bins": {"width": 25, "origin": FIRST_EDGE_HU}, "aggregations": "3D_comb"}
-        | {
-            "unfiltered": {"features": families},
-            "spatial": {"features": [*families, "loc", "morph_moran_i", "morph_geary_c"]},
-            "wavelet": {**filtered, "filters": [{"type": "wavelet"}, {"type": "log", "sigma_mm": SIGMAS_MM}]},
-            "laws": {**filtered, "filters": [{"type": "laws"}]},
-            "slices": {"features": TEXTURE, "aggregations": "2D_comb"},
-            "shells": {"features": families},
-        }[work]
-    )
+    settings = FeatureSettings.parse(our_settings(work))
     regions = {f"shell{n}": mask for n, mask in enumerate(masks[1:])} if work == "shells" else {"": masks[0]}
 
     def by_code(result):
@@ -56,7 +57,7 @@ def pictologics(case, work, threads):
         return Image(np.ascontiguousarray(array.T, dtype), tuple(case["spacing"].tolist()), (0.0, 0.0, 0.0))
 
     ct, masks = case["ct"], case["masks"]
-    pipeline, configs = RadiomicsPipeline(load_standard=False), _configs(work)
+    pipeline, configs = RadiomicsPipeline(load_standard=False), their_configs(work)
     for name, steps in configs.items():
         pipeline.add_config(name, steps)
     if work == "slices":  # It has no 2D mode.
@@ -81,7 +82,7 @@ def pictologics(case, work, threads):
     return lambda: [pipeline.run(*pair, config_names=list(configs)) for pair in inputs], by_code
 
 
-def _configs(work):
+def their_configs(work):
     def steps(binning, families, **more):
         extraction = {"families": families, **more}
         return [{"step": "discretise", "params": binning}, {"step": "extract_features", "params": extraction}]

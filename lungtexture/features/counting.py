@@ -29,13 +29,26 @@ def _room(cells: int, matrices: int) -> Matrices:
 
 
 @kernel
+def spread_levels(
+    own: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, size: int, top: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`levels`, for a flattened box of `size`; and `histograms`, each block's number of voxels of the levels 0 to `top`."""
+    levels, histograms = np.zeros(size, np.uint16), np.zeros((len(blocks) - 1, top + 1), np.uint32)
+    for block in range(len(blocks) - 1):
+        for n in range(blocks[block], blocks[block + 1]):
+            levels[voxels[n]] = own[n]
+            histograms[block, own[n]] += 1
+    return levels, histograms
+
+
+@kernel
 def count_pairs_and_runs(
     levels: np.ndarray,
     own: np.ndarray,
     voxels: np.ndarray,
     blocks: np.ndarray,
     offsets: np.ndarray,
-    top: int,
+    histograms: np.ndarray,
     side: int,
 ) -> tuple[Matrices, Matrices]:
     """Co-occurrences of the levels 1 to `top`, each pair once with its lower level as the row; and runs by length.
@@ -43,6 +56,7 @@ def count_pairs_and_runs(
     One tally serves both. A voxel's step is the level before it where that differs from its own, and otherwise
     `top` plus the number of voxels before it in its run. `side` is longer than any run.
     """
+    top = histograms.shape[1] - 1
     width, matrices, most = index(top + side), (len(blocks) - 1) * len(offsets), len(voxels) * len(offsets)
     pairs = _room(min(most, matrices * top * top) + 1, matrices)
     runs = _room(min(most, matrices * top * side) + 1, matrices)
@@ -50,9 +64,6 @@ def count_pairs_and_runs(
     last = np.uint16(top)
     for block in range(len(blocks) - 1):
         first, stop = blocks[block], blocks[block + 1]
-        histogram = np.zeros(top + 1, np.uint32)
-        for n in range(first, stop):
-            histogram[own[n]] += 1
         for direction in range(len(offsets)):
             offset, step = offsets[direction], last
             if offset == 1:  # Along a row each step needs the one just before, so this can't be vectorised.
@@ -64,12 +75,26 @@ def count_pairs_and_runs(
                 for voxel in range(voxels[first], voxels[stop - ONE] + ONE):
                     before, longer = levels[voxel - offset], np.uint16(max(steps[voxel - offset], last) + 1)
                     steps[voxel] = longer if before == levels[voxel] else before
-            for n in range(first, stop):
-                table[own[n] * width + steps[voxels[n]]] += 1
+            _tally(table, own[first:stop], voxels[first:stop], steps, width)
             matrix = block * len(offsets) + direction
-            _take_runs(table, histogram, width, runs, matrix)
+            _take_runs(table, histograms[block], width, runs, matrix)
             _take_pairs(table, own[first:stop], voxels[first:stop], steps, index(top), width, pairs, matrix)
     return pairs, runs
+
+
+@kernel
+def _tally(table: np.ndarray, own: np.ndarray, voxels: np.ndarray, steps: np.ndarray, width: np.uint64) -> None:
+    """Count each voxel in the row of its level and the column of its step.
+
+    Neighbours often share a cell, and would wait for each other's count, so two far halves take turns.
+    """
+    half = index(len(own) // 2)
+    for n in range(half):
+        one, other = own[n] * width + steps[voxels[n]], own[n + half] * width + steps[voxels[n + half]]
+        table[one] += 1
+        table[other] += 1
+    if len(own) % 2:
+        table[own[-1] * width + steps[voxels[-1]]] += 1
 
 
 @kernel
@@ -126,29 +151,38 @@ def _take_pairs(
 
 @kernel
 def compare_neighbours(
-    levels: np.ndarray, voxels: np.ndarray, slice_starts: np.ndarray, offsets: np.ndarray, area: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each voxel its links, and its dependence: itself and its neighbours of the same level.
+    levels: np.ndarray, own: np.ndarray, voxels: np.ndarray, slice_starts: np.ndarray, offsets: np.ndarray, top: int
+) -> tuple[np.ndarray, Matrices]:
+    """Each voxel's links; and by level and dependence, the voxels of each slice in 2D, or of all in 3D.
 
-    Bit d of the links says that the voxel `offsets[d]` earlier has the same level. Whole slices, of at most `area`
-    voxels, are compared at once, which the processor vectorises.
+    Bit d of the links says that the voxel `offsets[d]` earlier has the same level. Dependence counts a voxel and its
+    neighbours of the same level. Whole slices are compared at once, which the processor vectorises.
     """
-    links, dependence = np.empty(len(voxels), np.uint16), np.empty(len(voxels), np.uint32)
-    slice_links, slice_dependence = np.empty(area, np.uint16), np.empty(area, np.uint16)
-    for k in range(len(slice_starts) - 1):
+    slices, width = len(slice_starts) - 1, 2 * len(offsets) + 2
+    blocks = 1 if len(offsets) == len(STEPS) else slices
+    rows, columns, counts, starts = _room(min(len(voxels), blocks * top * width) + 1, blocks)
+    links, table, cell = np.empty(len(voxels), np.uint16), np.zeros((top + 1, width), np.uint32), index(0)
+    for k in range(slices):
         first = voxels[slice_starts[k]]
         length = voxels[slice_starts[k + 1] - ONE] + ONE - first
-        for x in range(length):
-            slice_links[x], slice_dependence[x] = 0, 1
+        slice_links, alike = np.zeros(np.int64(length), np.uint16), np.zeros(np.int64(length), np.uint16)
         for direction in range(len(offsets)):
             earlier, later, bit = first - offsets[direction], first + offsets[direction], np.uint16(1 << direction)
             for x in range(length):
                 level, before, after = levels[first + x], levels[earlier + x], levels[later + x]
                 slice_links[x] |= bit if before == level else np.uint16(0)
-                slice_dependence[x] += (before == level) + (after == level)
+                alike[x] += (before == level) + (after == level)
         for n in range(slice_starts[k], slice_starts[k + 1]):
-            links[n], dependence[n] = slice_links[voxels[n] - first], slice_dependence[voxels[n] - first]
-    return links, dependence
+            links[n] = slice_links[voxels[n] - first]
+            table[own[n], alike[voxels[n] - first]] += 1
+        if blocks > 1 or k == slices - 1:
+            for row in range(1, top + 1):
+                for column in range(width):
+                    rows[cell], columns[cell], counts[cell] = row, column + 1, table[row, column]
+                    cell += index(table[row, column] != 0)
+                    table[row, column] = 0
+            starts[min(k + 1, blocks)] = cell
+    return links, (rows, columns, counts, starts)
 
 
 def _link_tables() -> tuple[np.ndarray, np.ndarray]:
@@ -240,41 +274,42 @@ def city_block_depths(outline: np.ndarray, size: int, down: np.uint64, through: 
 
 @kernel
 def count_tones(
-    levels: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, down: np.uint64, through: np.uint64, top: int
+    levels: np.ndarray,
+    voxels: np.ndarray,
+    blocks: np.ndarray,
+    histograms: np.ndarray,
+    down: np.uint64,
+    through: np.uint64,
 ) -> np.ndarray:
     """For each block and level: the voxels that have neighbours, and their summed distance from the neighbours' mean.
 
     `down` and `through` lead to the next row and slice; in 2D, `through` is 0.
     """
     # The sum and the number of the levels in each voxel's 3 x 3 square.
-    sums, numbers = np.zeros(len(levels), np.uint16), np.zeros(len(levels), np.uint16)
-    for row in range(3):
-        shift, start = index(row) * down, down + ONE
-        for x in range(index(len(levels)) - start - start):
-            left, middle, right = levels[x + shift], levels[x + shift + ONE], levels[x + shift + index(2)]
-            sums[x + start] += left + middle + right
-            numbers[x + start] += (left != 0) + (middle != 0) + (right != 0)
-    tones = np.zeros((len(blocks) - 1, top + 1, 2))
-    for block in range(len(blocks) - 1):
+    sums, numbers, centre = np.empty(len(levels), np.uint16), np.empty(len(levels), np.uint16), down + ONE
+    for corner in range(index(len(levels)) - centre - centre):
+        square_sum = square_number = index(0)
+        for row in range(3):
+            for column in range(3):
+                square_sum += levels[corner + index(row) * down + index(column)]
+                square_number += index(levels[corner + index(row) * down + index(column)] != 0)
+        sums[corner + centre], numbers[corner + centre] = square_sum, square_number
+    tones = np.zeros((len(histograms), histograms.shape[1], 2))
+    for block in range(len(histograms)):
+        # Whole numbers until the end: by level and number of neighbours, the distances times that number.
+        table = np.zeros((histograms.shape[1], 28 if through else 10), np.int64)
         for n in range(blocks[block], blocks[block + 1]):
             voxel = voxels[n]
-            level, total, number = levels[voxel], np.int64(sums[voxel]), np.int64(numbers[voxel])
+            level, total, number = levels[voxel], index(sums[voxel]), index(numbers[voxel])
             if through:
-                total += np.int64(sums[voxel - through] + sums[voxel + through])
-                number += np.int64(numbers[voxel - through] + numbers[voxel + through])
-            if number > 1:
-                tones[block, level, 0] += 1
-                tones[block, level, 1] += abs(level * number - total) / (number - 1)
+                total += sums[voxel - through] + sums[voxel + through]
+                number += numbers[voxel - through] + numbers[voxel + through]
+            table[level, number] += abs(np.int64(level * number) - np.int64(total)) + (number == 1)
+        for row in range(len(table)):
+            tones[block, row, 0] = histograms[block, row] - table[row, 1]  # That column counts the lone voxels.
+            for column in range(2, table.shape[1] if histograms[block, row] else 0):
+                tones[block, row, 1] += table[row, column] / (column - 1)
     return tones
-
-
-@kernel
-def spread_levels(own: np.ndarray, voxels: np.ndarray, size: int) -> np.ndarray:
-    """`levels`, for a flattened box of `size`."""
-    levels = np.zeros(size, np.uint16)
-    for n in range(len(own)):
-        levels[voxels[n]] = own[n]
-    return levels
 
 
 @kernel

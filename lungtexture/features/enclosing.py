@@ -6,10 +6,12 @@ import math
 
 import numpy as np
 
-from lungtexture.features.summing import summing_kernel
 from lungtexture.jit import kernel
 
-_ELLIPSOID_TOLERANCE = 1e-3
+_ELLIPSOID_TOLERANCE = 2e-3
+"""Of the farthest point's leverage. The volume is then within about 0.1% of the least."""
+_PER_MM = 2.0**18
+"""The box is measured in whole numbers of this many to a millimetre, which reach 8 m."""
 
 
 def smallest_box(points: np.ndarray, principal_axes: np.ndarray) -> tuple[float, float, float]:
@@ -19,11 +21,10 @@ def smallest_box(points: np.ndarray, principal_axes: np.ndarray) -> tuple[float,
 
 def smallest_ellipsoid(points: np.ndarray) -> list[float]:
     """The semi-axes, largest first, by Khachiyan's method with Todd and Yildirim's away steps."""
-    centred = points - (np.add.reduce(points, axis=1) / points.shape[1])[:, None]
-    variances, axes = np.linalg.eigh(centred @ centred.T / points.shape[1])
-    weights, reach = _ellipsoid_weights((axes / np.sqrt(variances)).T @ centred)
-    centred -= (centred @ weights)[:, None]
-    return np.sqrt(reach * np.linalg.eigvalsh((centred * weights) @ centred.T))[::-1].tolist()
+    centred = points - points[:, :1]
+    size = float(np.maximum.reduce(np.abs(centred), axis=None))
+    variances = np.linalg.eigvalsh(_ellipsoid_covariance(centred / size)).tolist()
+    return [size * math.sqrt(3 * variance) for variance in reversed(variances)]
 
 
 def ellipsoid_area(a: float, b: float, c: float) -> float:
@@ -37,17 +38,19 @@ def ellipsoid_area(a: float, b: float, c: float) -> float:
     return 4 * math.pi * a * b * total
 
 
-@summing_kernel
+@kernel
 def _sides(points: np.ndarray, a: int, b: int, angle: float) -> tuple[float, float]:
     """The points' extents along axes a and b, after a turn in their plane."""
-    cos, sin = math.cos(angle), math.sin(angle)
-    least_a = least_b = 1e300
-    most_a = most_b = -1e300
+    cos, sin = math.cos(angle) * _PER_MM, math.sin(angle) * _PER_MM
+    least_a = least_b = np.int32(2**31 - 1)
+    most_a = most_b = np.int32(-(2**31))
     for n in range(points.shape[1]):
         along_a, along_b = cos * points[a, n] + sin * points[b, n], cos * points[b, n] - sin * points[a, n]
-        least_a, most_a = min(least_a, along_a), max(most_a, along_a)
-        least_b, most_b = min(least_b, along_b), max(most_b, along_b)
-    return most_a - least_a, most_b - least_b
+        # Only the extremes of whole numbers are vectorised.
+        whole_a, whole_b = np.int32(along_a), np.int32(along_b)
+        least_a, most_a = min(least_a, whole_a), max(most_a, whole_a)
+        least_b, most_b = min(least_b, whole_b), max(most_b, whole_b)
+    return (most_a - least_a) / _PER_MM, (most_b - least_b) / _PER_MM
 
 
 @kernel
@@ -62,7 +65,7 @@ def _turn_box(points: np.ndarray) -> tuple[float, float, float]:
             for turn in range(-reach, reach + 1):
                 side_a, side_b = _sides(points, a, b, turn * step)
                 # Rounding must not choose between equal boxes, as a symmetric shape has them.
-                if side_a * side_b < least * (1 - 1e-9):
+                if side_a * side_b < least * (1 - 1e-5):
                     best, least = turn * step, side_a * side_b
             cos, sin = math.cos(best), math.sin(best)
             for n in range(points.shape[1]):
@@ -72,33 +75,43 @@ def _turn_box(points: np.ndarray) -> tuple[float, float, float]:
 
 
 @kernel
-def _ellipsoid_weights(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """For points of zero mean and unit covariance: the weights whose covariance has the ellipsoid's shape, and the
-    greatest squared Mahalanobis distance under it.
+def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
+    """The points' covariance under the weights that make its determinant largest. The points lie within 1 of zero.
 
     With a 1 appended to each point q, `inverse` is that of the weighted sum of q q', and `leverage` is q' inverse q.
+    The weights are best when no leverage exceeds 4.
     """
     count = points.shape[1]
-    weights, leverage, inverse, pull = np.empty(count), np.empty(count), np.zeros((4, 4)), np.empty(4)
+    leverage, inverse, pull = np.empty(count), np.zeros((4, 4)), np.empty(4)
+    support, weights, size = np.empty(count, np.int64), np.zeros(count), 0
+    # The sum starts as almost nothing, and the four points that stand out most get a quarter each.
     for n in range(count):
-        weights[n] = 1 / count
-        leverage[n] = 1 + points[0, n] * points[0, n] + points[1, n] * points[1, n] + points[2, n] * points[2, n]
+        leverage[n] = 1e9 * (
+            1 + points[0, n] * points[0, n] + points[1, n] * points[1, n] + points[2, n] * points[2, n]
+        )
     for a in range(4):
-        inverse[a, a] = 1
-    while True:
-        farthest, nearest, most, least = 0, 0, 0.0, np.inf
-        for n in range(count):
-            if leverage[n] > most:
-                farthest, most = n, leverage[n]
-            if leverage[n] < least and weights[n] > 0:
-                nearest, least = n, leverage[n]
-        if most < 4 * (1 + _ELLIPSOID_TOLERANCE):
-            return weights, most - 1
-        point = farthest if most - 4 >= 4 - least else nearest
-        step = (leverage[point] - 4) / (4 * max(leverage[point] - 1, 1e-12))
-        gain = max(step / (1 - step), -weights[point])
+        inverse[a, a] = 1e9
+    for turn in range(100_000):
+        point, gain, growth = _largest(leverage), 0.25, 1.0
+        if turn >= 4:
+            if leverage[point] < 4 * (1 + _ELLIPSOID_TOLERANCE):
+                break
+            for n in range(size):
+                if weights[support[n]] > 0 and 4 - leverage[support[n]] > abs(leverage[point] - 4):
+                    point = support[n]
+            step = (leverage[point] - 4) / (4 * max(leverage[point] - 1, 1e-12))
+            gain = max(step / (1 - step), -weights[point])
+            growth = 1 + gain
+        known = False
+        for n in range(size):
+            known |= support[n] == point
+        if not known:
+            support[size], size = point, size + 1
         weights[point] += gain
-        damping, growth = gain / (1 + gain * leverage[point]), 1 + gain
+        for n in range(size):
+            weights[support[n]] /= growth
+
+        damping = gain / (1 + gain * leverage[point])
         for a in range(4):
             pull[a] = inverse[a, 3]
             for b in range(3):
@@ -106,7 +119,33 @@ def _ellipsoid_weights(points: np.ndarray) -> tuple[np.ndarray, float]:
         for a in range(4):
             for b in range(4):
                 inverse[a, b] = (inverse[a, b] - damping * pull[a] * pull[b]) * growth
+        along_k, along_j, along_i, constant = pull[0], pull[1], pull[2], pull[3]
         for n in range(count):
-            overlap = pull[0] * points[0, n] + pull[1] * points[1, n] + pull[2] * points[2, n] + pull[3]
+            overlap = along_k * points[0, n] + along_j * points[1, n] + along_i * points[2, n] + constant
             leverage[n] = (leverage[n] - damping * overlap * overlap) * growth
-            weights[n] *= 1 / growth
+    return _covariance(points, weights)
+
+
+@kernel
+def _largest(values: np.ndarray) -> int:
+    """The index of the largest of up to 2**20 positive numbers, to nine digits.
+
+    Their bits sort as whole numbers do, whose maximum is vectorised. The index rides along in the last bits.
+    """
+    bits, largest = values.view(np.int64), 0
+    for n in range(len(bits)):
+        largest = max(largest, bits[n] & -(2**20) | n)
+    return largest & (2**20 - 1)
+
+
+@kernel
+def _covariance(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    covariance, mean = np.zeros((3, 3)), np.zeros(3)
+    for a in range(3):
+        for n in range(len(weights)):
+            mean[a] += weights[n] * points[a, n]
+        for b in range(a + 1):
+            for n in range(len(weights)):
+                covariance[a, b] += weights[n] * (points[a, n] - mean[a]) * (points[b, n] - mean[b])
+            covariance[b, a] = covariance[a, b]
+    return covariance

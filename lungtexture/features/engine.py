@@ -30,6 +30,10 @@ _MOST_THREADS_UNASKED = 8
 _VOXELS_FOR_THREADS = 10_000
 """In smaller regions, threads would mostly wait for the GIL."""
 
+# Freeing one large block teaches glibc to keep blocks up to that size for reuse. Otherwise it hands each kernel's
+# scratch arrays back to the system, and faulting them in again takes a quarter of the time on a large region.
+np.empty(30 * 2**20, np.uint8)
+
 
 def extract(
     ct: Volume, mask: Volume, preset: str | None = None, settings: SettingsLike = None, *, threads: int | None = None

@@ -81,7 +81,7 @@ class Measurement:
             whole = np.zeros(image.shape, bool)
             whole[self.region.box] = self._kept
             self._places = whole.ravel().nonzero()[0]
-        return image.take(self._places).astype(np.float64, copy=False)
+        return image.take(self._places, mode="clip").astype(np.float64, copy=False)
 
     def _record(self, name: str, part: Callable[[], dict[str, float]]) -> None:
         self._found[name].update(part())

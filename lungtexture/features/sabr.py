@@ -27,8 +27,8 @@ def published_features(region: Region, values: np.ndarray) -> dict[str, float]:
 
 def _texture(region: Region, voxels: np.ndarray, values: np.ndarray) -> list[float]:
     own, whole = _SCALE.levels(values), np.array((0, len(voxels)), np.uint64)
-    levels = spread_levels(own, voxels, region.outline.size)
-    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), BINS, region.side)
+    levels, histograms = spread_levels(own, voxels, whole, region.outline.size, BINS)
+    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), histograms, region.side)
     rows, columns, counts, starts = pairs
     cells = rows[: starts[-1]].astype(np.intp) * (BINS + 1) + columns[: starts[-1]]
     directions = [

@@ -35,10 +35,9 @@ class Texture:
     def measure(self, values: np.ndarray, scale: Scale, selection: Selection) -> dict[str, float]:
         """The features of the region's values, in the order of its voxels."""
         own = scale.levels(values)
-        levels = counting.spread_levels(own, self._region.voxels, self._region.outline.size)
         found: dict[str, float] = {}
         for dimensions, families in selection.textures.items():
-            for family, counted in self._count(levels, own, scale.top, dimensions, families).items():
+            for family, counted in self._count(own, scale.top, dimensions, families).items():
                 tables: dict[tuple[bool, bool], np.ndarray] = {}
                 for name in families[family]:
                     aggregation = AGGREGATIONS[name]
@@ -50,25 +49,24 @@ class Texture:
         return found
 
     def _count(
-        self, levels: np.ndarray, own: np.ndarray, top: int, dimensions: int, families: Iterable[str]
+        self, own: np.ndarray, top: int, dimensions: int, families: Iterable[str]
     ) -> dict[str, Matrices | np.ndarray]:
         region, wanted = self._region, set(families)
         layout = region.voxels, region.blocks(dimensions), region.directions(dimensions)
         voxels, blocks, offsets = layout
+        levels, histograms = counting.spread_levels(own, voxels, blocks, region.outline.size, top)
         counted: dict[str, Matrices | np.ndarray] = {}
         if wanted & {"cm", "rlm"}:
-            counted["cm"], counted["rlm"] = counting.count_pairs_and_runs(levels, own, *layout, top, region.side)
+            counted["cm"], counted["rlm"] = counting.count_pairs_and_runs(levels, own, *layout, histograms, region.side)
         if wanted & {"szm", "dzm", "ngl"}:
-            area = int(region.slice_step)
-            links, dependence = counting.compare_neighbours(levels, voxels, region.slice_starts, offsets, area)
-            counted["ngl"] = own, dependence, self._ones, blocks
+            links, counted["ngl"] = counting.compare_neighbours(levels, own, voxels, region.slice_starts, offsets, top)
         if wanted & {"szm", "dzm"}:
             depths = self._depths(dimensions) if "dzm" in wanted else self._ones
             level, size, depth, starts = counting.find_zones(links, own, *layout, depths)
             counted["szm"], counted["dzm"] = (level, size, self._ones, starts), (level, depth, self._ones, starts)
         if "ngt" in wanted:
             through = region.slice_step if dimensions == 3 else np.uint64(0)
-            counted["ngt"] = counting.count_tones(levels, voxels, blocks, region.row_step, through, top)
+            counted["ngt"] = counting.count_tones(levels, voxels, blocks, histograms, region.row_step, through)
         return {family: counted[family] for family in families}
 
     def _features(self, family: str, counted: Matrices | np.ndarray, top: int, aggregation: Aggregation) -> np.ndarray:
