@@ -31,6 +31,9 @@ _HOMES = {
     "batch": "cohort",
     "train": "models",
     "predict": "models",
+    "load_model": "cohort.training",
+    "save_model": "cohort.training",
+    "read_table": "io.tables",
     "study": "studies",
 }
 __all__ = ["__version__", *_HOMES]

@@ -124,3 +124,42 @@ def test_a_real_series_goes_to_a_report_and_back_to_dicom(command, dicom, data, 
 def test_help_imports_nothing_heavy():
     script = "import sys, lungtexture.cli; print(sorted({'numpy', 'pydantic', 'pandas', 'numba'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.fixture(scope="module")
+def entropy_model(chest, tmp_path_factory):
+    """A model of made-up cases around this chest's own features, in which recurrences have the lower entropy."""
+    result = lt.analyze(chest.ct, chest.line, preset="sabr-recurrence")
+    random = np.random.default_rng(0)
+    table = pd.concat([result.table()] * 40, ignore_index=True)
+    table["case"] = table["patient"] = [f"p{number}" for number in range(40)]
+    table["recurrence"] = np.arange(40) % 2
+    five = [name for name in table if name.startswith("sabr_")]
+    table[five] *= random.normal(1, 0.03, (40, 5))
+    table["sabr_entropy"] -= 0.6 * table["recurrence"]
+    model = lt.train(table, label="recurrence", extraction=result.settings.model_dump(mode="json")).model
+    path = tmp_path_factory.mktemp("model") / "model.json"
+    lt.save_model(model, path)
+    return path, lt.predict(model, result.table()).table.score[0]
+
+
+def test_a_model_brings_its_settings_and_gives_a_probability_only_at_a_prevalence(command, entropy_model, tmp_path):
+    path, expected = entropy_model
+    words = ["analyze", "p007.nii.gz", "--line", "line.mrk.json", "--model", path, "-o", tmp_path]
+    assert command(*words).status == 0
+    (score,) = json.loads((tmp_path / "scores.json").read_text())
+    assert score["score"] == pytest.approx(expected, abs=1e-4)
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"{expected:.2f}, not above the threshold" in report
+    assert "Probability at" not in report
+    assert command(*words, "--prevalence", 0.1).status == 0
+    assert "Probability at a prevalence of 10%" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "settings" in command(*words, "--method", "graphcut").err
+
+
+def test_a_model_without_settings_and_a_prevalence_without_a_model_are_refused(chest, entropy_model):
+    bare = lt.load_model(entropy_model[0]).model_copy(update={"extraction": None})
+    with pytest.raises(lt.InputError, match="extraction settings"):
+        lt.analyze(chest.ct, chest.line, model=bare)
+    with pytest.raises(lt.InputError, match="Give the model"):
+        lt.analyze(chest.ct, chest.line, prevalence=0.1)

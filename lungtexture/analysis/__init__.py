@@ -3,7 +3,7 @@
 from lungtexture.analysis.case import analyze, shells_of, working_box
 from lungtexture.analysis.outlines import outline
 from lungtexture.analysis.result import CaseResult, LesionResult
-from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings
+from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings, settings_of
 from lungtexture.analysis.target import Target
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "analyze",
     "outline",
     "resolve_settings",
+    "settings_of",
     "shells_of",
     "working_box",
 ]

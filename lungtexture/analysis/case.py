@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lungtexture import features, segmentation, shells
-from lungtexture.analysis import published
 from lungtexture.analysis.outlines import Outline, outline
 from lungtexture.analysis.result import CaseResult, LesionResult
-from lungtexture.analysis.settings import Settings, resolve_settings
+from lungtexture.analysis.settings import Settings, resolve_settings, settings_of
 from lungtexture.analysis.target import Target
 from lungtexture.errors import InputError
 from lungtexture.features import Features
 from lungtexture.image import Box, Grid, RecistLine, Volume
 from lungtexture.io.atomic import PathLike
 from lungtexture.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lungtexture.models import Model
 
 LONGEST_FOLLOW_UP_MONTHS = 600
 
@@ -35,6 +38,8 @@ def analyze(
     lung: Volume | None = None,
     images: Mapping[str, Volume] | None = None,
     others: Sequence[Volume] = (),
+    model: Model | None = None,
+    prevalence: float | None = None,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> CaseResult:
@@ -42,7 +47,12 @@ def analyze(
 
     `months` is the time since SABR, which picks the published groups. `lung` replaces the lung that would be found,
     `images` are the user's own filtered images by name, and `others` are further lesions that shells leave out.
+    A `model` brings its own settings and scores each lesion; `prevalence` turns its score into a probability.
     """
+    if prevalence is not None and model is None:
+        raise InputError("A prevalence belongs to a model's probability. Give the model too.")
+    if model is not None and preset is None and settings is None:
+        settings = settings_of(model)
     settings = resolve_settings(preset, settings)
     if months is not None and not 0 <= months <= LONGEST_FOLLOW_UP_MONTHS:
         raise InputError(f"The time since SABR is {months} months. Give 0 to {LONGEST_FOLLOW_UP_MONTHS}, or none.")
@@ -56,7 +66,8 @@ def analyze(
         lesions.append(_measure(ct, lesion, settings, lung, neighbours, images or {}, threads))
     progress(1.0, "Measured")
     warnings = (*ct.info.notes, *(lung.info.notes if lung is not None and lung.info != ct.info else ()))
-    return CaseResult(case or ct.info.patient_id or "case", ct, settings, months, tuple(lesions), warnings)
+    result = CaseResult(case or ct.info.patient_id or "case", ct, settings, months, tuple(lesions), warnings)
+    return result if model is None else _scored(result, model, prevalence)
 
 
 def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
@@ -127,15 +138,8 @@ def _measure(
         raise InputError(f"Your region '{clash.pop()}' has the name of a built-in one. Rename it.")
     regions = {**built, **lesion.regions}
     values = features.extract_regions(ct, regions, settings.features, images=images, threads=threads)
-    if published.REGION in regions:
-        values[published.REGION] = _joined(
-            features.sabr_features(ct, regions[published.REGION]), values[published.REGION]
-        )
     for name, reason in built.absent.items():
-        names = [
-            *(published.LABELS if name == published.REGION else ()),
-            *features.feature_names(settings.features, images),
-        ]
+        names = features.feature_names(settings.features, images)
         values[name] = Features(dict.fromkeys(names, np.nan), dict.fromkeys(names, reason))
     warnings = [*lesion.warnings, *built.warnings]
     warnings += [f"Region '{name}': {text}" for name, found in values.items() for text in found.warnings]
@@ -152,6 +156,9 @@ def _measure(
     )
 
 
-def _joined(first: Features, second: Features) -> Features:
-    warnings = tuple(dict.fromkeys((*first.warnings, *second.warnings)))
-    return Features({**first, **second}, {**first.missing, **second.missing}, warnings)
+def _scored(result: CaseResult, model: Model, prevalence: float | None) -> CaseResult:
+    from lungtexture.models import score_lesions
+
+    scores = score_lesions(model, result.table(), prevalence=prevalence)
+    by_name = {score.lesion: score for score in scores}
+    return replace(result, lesions=tuple(replace(each, score=by_name[each.name.strip()]) for each in result.lesions))

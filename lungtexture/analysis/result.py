@@ -16,6 +16,8 @@ from lungtexture.segmentation import Measures
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lungtexture.models import LesionScore
+
 
 @dataclass(frozen=True)
 class LesionResult:
@@ -30,6 +32,7 @@ class LesionResult:
     share_lost: Mapping[str, float]
     features: Mapping[str, Features]
     warnings: tuple[str, ...]
+    score: LesionScore | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -16,6 +16,9 @@ from lungtexture.features import FeatureSettings
 from lungtexture.io.atomic import PathLike
 from lungtexture.options import Options
 from lungtexture.shells import ShellSettings
+
+if TYPE_CHECKING:
+    from lungtexture.models import Model
 
 FORMAT_VERSION = 1
 DEFAULT_PRESET = "lung"
@@ -98,6 +101,16 @@ def resolve_settings(
     if not isinstance(name, str) or name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
     return Settings.parse({**PRESETS[name][1], "features": features.PRESETS[name]}).changed(changes)
+
+
+def settings_of(model: Model) -> Settings:
+    """The settings with which a lesion must be measured for this model."""
+    if model.extraction is None:
+        raise InputError(
+            "This model does not carry its extraction settings, so it can score tables but not a scan. "
+            "Train it on a features.csv that has its settings.json beside it."
+        )
+    return resolve_settings(None, model.extraction)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -20,6 +20,9 @@ def analyze(
     months: Annotated[float | None, typer.Option(help="Months since SABR; it picks the published groups.")] = None,
     case: Annotated[str | None, typer.Option(help="The case's ID. Default: the patient ID or the file's name.")] = None,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply a saved model, with its settings.")] = None,
+    prevalence: Annotated[
+        float | None, typer.Option(help="The share of events among such patients, 0 to 1. It gives a probability.")
+    ] = None,
     preset: the.Preset = None,
     settings: the.SettingsFile = None,
     method: the.Method = None,
@@ -35,7 +38,8 @@ def analyze(
     from lungtexture.cli import inputs
     from lungtexture.report import results
 
-    chosen = inputs.settings_from(preset, settings, method)
+    trained = inputs.model_from(model)
+    chosen = inputs.settings_from(preset, settings, method) if preset or settings or method else None
     with progress_bar() as progress:
         progress(0, "Reading the scan")
         scan = io.read_ct(ct, series=series)
@@ -46,9 +50,12 @@ def analyze(
             case=case or inputs.case_name(scan, ct),
             months=months,
             lung=inputs.lung_from(lung, lung_name, scan),
+            model=trained,
+            prevalence=prevalence,
             progress=lambda done, step: progress(0.2 + 0.6 * done, step),
         )
         progress(0.8, "Writing the report")
         notes = results.write_results(result, output)
     warn([*result.all_warnings(), *notes])
+    warn(f"{lesion.name}: {flag}" for lesion in result.lesions if lesion.score for flag in lesion.score.flags)
     typer.echo(output / results.REPORT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lungtexture import io
 from lungtexture.analysis import Settings, Target, resolve_settings
@@ -12,9 +13,20 @@ from lungtexture.errors import InputError
 from lungtexture.image import Point, Volume
 from lungtexture.image.line import as_point
 
+if TYPE_CHECKING:
+    from lungtexture.models import Model
+
 
 def settings_from(preset: str | None, file: Path | None, method: str | None = None) -> Settings:
     return resolve_settings(preset, file).changed({"segmentation": {"method": method}} if method else None)
+
+
+def model_from(file: Path | None) -> Model | None:
+    if file is None:
+        return None
+    from lungtexture.cohort.training import load_model
+
+    return load_model(file)
 
 
 def lung_from(file: Path | None, names: Sequence[str] | None, ct: Volume) -> Volume | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations, product
@@ -59,7 +60,7 @@ class Grid:
     @property
     def axes(self) -> np.ndarray:
         """`direction` as a matrix."""
-        return np.reshape(self.direction, (3, 3))
+        return np.array(self.direction).reshape(3, 3)
 
     @property
     def spacing_kji(self) -> Point:
@@ -73,15 +74,14 @@ class Grid:
     @property
     def box(self) -> Box:
         """The box of all voxels."""
-        return make_box((0, 0, 0), self.shape)
+        return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])
 
     @cached_property
     def affine(self) -> np.ndarray:
         """The 4 x 4 matrix from `(k, j, i, 1)` to `(x, y, z, 1)`."""
-        affine = np.eye(4)
-        affine[:3, :3] = (self.axes * self.spacing)[:, ::-1]
-        affine[:3, 3] = self.origin
-        return affine
+        (i, j, k), axes = self.spacing, self.direction
+        rows = [(axes[3 * n + 2] * k, axes[3 * n + 1] * j, axes[3 * n] * i, self.origin[n]) for n in range(3)]
+        return np.array([*rows, (0, 0, 0, 1)])
 
     @cached_property
     def _inverse(self) -> np.ndarray:
@@ -99,11 +99,19 @@ class Grid:
         """The 4 x 4 matrix from this grid's indices to those of `other`."""
         return other._inverse @ self.affine
 
+    def offset_in(self, other: Grid) -> list[int] | None:
+        """The index in `other` of this grid's first voxel, if the two differ only by a crop."""
+        if self.spacing != other.spacing or self.direction != other.direction:
+            return None
+        index = other.to_index(self.origin).tolist()
+        whole = [round(value) for value in index]
+        return whole if max(abs(a - b) for a, b in zip(index, whole, strict=True)) <= SAME_PLACE_VOXELS else None
+
     def contains(self, points: ArrayLike) -> bool:
         """Whether every position lies in some voxel."""
-        index = self.to_index(points)
+        index = self.to_index(points).reshape(-1, 3)
         return bool(
-            np.all((index >= -0.5 - SAME_PLACE_VOXELS) & (index <= np.add(self.shape, SAME_PLACE_VOXELS - 0.5)))
+            (np.abs(index - [(n - 1) / 2 for n in self.shape]) <= [n / 2 + SAME_PLACE_VOXELS for n in self.shape]).all()
         )
 
     def corners(self) -> np.ndarray:
@@ -116,27 +124,50 @@ class Grid:
         return np.sqrt(sum(((index - centre) * step) ** 2 for index, centre, step in offsets))
 
     def crop(self, box: Box) -> Grid:
-        """The grid of a box, which may reach beyond this grid."""
-        origin = self.to_patient([side.start for side in box])
-        shape = tuple(side.stop - side.start for side in box)
-        return Grid(shape, self.spacing, origin, self.direction)  # type: ignore[arg-type]
+        """The grid of a box, which may reach beyond this grid.
+
+        Each case makes dozens of these, so this avoids numpy, and the checks that this grid has already passed.
+        """
+        k, j, i = box
+        shape = int(k.stop - k.start), int(j.stop - j.start), int(i.stop - i.start)
+        if shape == self.shape and not (k.start or j.start or i.start):
+            return self
+        along_i, along_j, along_k = (int(side.start) * step for side, step in zip((i, j, k), self.spacing, strict=True))
+        axes = self.direction
+        origin = tuple(
+            axes[3 * n] * along_i + axes[3 * n + 1] * along_j + axes[3 * n + 2] * along_k + self.origin[n]
+            for n in range(3)
+        )
+        cropped = object.__new__(Grid)
+        vars(cropped).update(shape=shape, spacing=self.spacing, origin=origin, direction=axes)
+        return cropped
 
     def box_around(self, points: ArrayLike, margin_mm: float = 0.0) -> Box:
         """The box that holds the positions and a margin, cut to the grid. It is empty if they lie far outside."""
         index = self.to_index(points).reshape(-1, 3)
         margin = margin_mm / np.array(self.spacing_kji) - 1e-6
-        return self._clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
+        return self.clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
 
     def grow(self, box: Box, margin_mm: float) -> Box:
         """The box widened by at least `margin_mm` on every side, cut to the grid."""
-        margin = np.ceil(margin_mm / np.array(self.spacing_kji) - 1e-6)
-        return self._clip([side.start for side in box] - margin, [side.stop for side in box] + margin)
+        margins = [math.ceil(margin_mm / step - 1e-6) for step in self.spacing_kji]
+        return self.clip(
+            [side.start - margin for side, margin in zip(box, margins, strict=True)],
+            [side.stop + margin for side, margin in zip(box, margins, strict=True)],
+        )
 
-    def _clip(self, start: np.ndarray, stop: np.ndarray) -> Box:
-        return make_box(np.clip(start, 0, self.shape), np.clip(stop, 0, self.shape))
+    def clip(self, start: Iterable[float], stop: Iterable[float]) -> Box:
+        """The box between two whole indices, cut to the grid."""
+        k, j, i = (
+            slice(int(min(max(low, 0), n)), int(min(max(high, 0), n)))
+            for low, high, n in zip(start, stop, self.shape, strict=True)
+        )
+        return k, j, i
 
     def lps(self) -> Grid:
         """The same voxels, ordered so that i, j and k point as nearly as they can to left, posterior and superior."""
+        if min(self.direction[::4]) > math.sqrt(0.5):
+            return self
         axes = self.axes
         order = list(max(permutations(range(3)), key=lambda p: sum(abs(axes[row, p[row]]) for row in range(3))))
         signs = np.where(axes[[0, 1, 2], order] < 0, -1, 1)
@@ -157,9 +188,15 @@ def make_box(start: ArrayLike, stop: ArrayLike) -> Box:
 
 def nonzero_box(array: np.ndarray) -> Box | None:
     """The tightest box around an array's non-zero voxels, or `None` if it has none."""
-    slices = np.flatnonzero(array.any(axis=(1, 2)))
+    (slices,) = array.any(axis=(1, 2)).nonzero()
     if not slices.size:
         return None
     footprint = np.logical_or.reduce(array[slices[0] : slices[-1] + 1], axis=0)
-    rows, columns = np.flatnonzero(footprint.any(axis=1)), np.flatnonzero(footprint.any(axis=0))
-    return make_box((slices[0], rows[0], columns[0]), (slices[-1] + 1, rows[-1] + 1, columns[-1] + 1))
+    (rows,), (columns,) = footprint.any(axis=1).nonzero(), footprint.any(axis=0).nonzero()
+    k, j, i = (slice(int(used[0]), int(used[-1]) + 1) for used in (slices, rows, columns))
+    return k, j, i
+
+
+def shifted(box: Box, offset: Iterable[int]) -> Box:
+    k, j, i = (slice(side.start + step, side.stop + step) for side, step in zip(box, offset, strict=True))
+    return k, j, i

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.image.grid import SAME_PLACE_VOXELS, Box, Grid, Point, make_box, nonzero_box
+from lungtexture.image.grid import SAME_PLACE_VOXELS, Box, Grid, Point, make_box, nonzero_box, shifted
 from lungtexture.image.scan import ScanInfo
 
 if TYPE_CHECKING:
     import SimpleITK
+
+_NO_INFO = ScanInfo()
 
 
 class Volume:
@@ -30,7 +32,7 @@ class Volume:
             raise InputError(
                 f"The array's shape is {array.shape}, but its grid's is {self.grid.shape}. Order both as (k, j, i)."
             )
-        self.info = info or ScanInfo()
+        self.info = info or _NO_INFO
         self.parent = parent
         """The grid of the scan that this volume was cropped from. Resampling aligns with it."""
         self._block, self._box = array, self.grid.box
@@ -103,11 +105,13 @@ class Volume:
 
     def bounding_box(self) -> Box | None:
         """The tightest box around the non-zero voxels, or `None` if there are none."""
+        found = self.nonzero_block()
+        return found and found[0]
+
+    def nonzero_block(self) -> tuple[Box, np.ndarray] | None:
+        """`bounding_box`, and a view of the voxels in it."""
         box = nonzero_box(self._block)
-        if box is None:
-            return None
-        start = np.array([side.start for side in self._box])
-        return make_box(start + [side.start for side in box], start + [side.stop for side in box])
+        return box and (shifted(box, (side.start for side in self._box)), self._block[box])
 
     def with_array(self, array: np.ndarray) -> Volume:
         """Other values in the same place."""
@@ -132,7 +136,7 @@ class Volume:
         box = self.bounding_box()
         if box is None:
             raise InputError("The mask is empty. Check that the right segment or label is chosen.")
-        return self.crop(self.grid.grow(box, margin_mm))
+        return self.crop(self.grid.grow(box, margin_mm) if margin_mm else box)
 
     def to_lps(self) -> Volume:
         """The same voxels in the order of `Grid.lps`. Do this before anything that depends on direction."""
@@ -149,6 +153,8 @@ class Volume:
         """
         if grid == self.grid:
             return self
+        if (offset := self.grid.offset_in(grid)) is not None:
+            return self._place(self._block, [side.start for side in shifted(self._box, offset)], grid)
         mapping = self.grid.crop(self._box).index_map(grid)
         whole = np.round(mapping)
         drift = np.abs(mapping - whole)[:3] @ [*self._block.shape, 1]
@@ -162,9 +168,10 @@ class Volume:
 
     def _place(self, block: np.ndarray, start: list[int], grid: Grid) -> Volume:
         """A volume on `grid` with `block` at `start`, less whatever lies outside."""
-        low, high = np.clip(start, 0, grid.shape), np.clip(np.add(start, block.shape), 0, grid.shape)
-        inside = block[make_box(low - start, high - start)] if np.all(high > low) else np.zeros(high - low, block.dtype)
-        return Volume.from_block(inside, make_box(low, high), grid, self.info)
+        box = grid.clip(start, [first + size for first, size in zip(start, block.shape, strict=True)])
+        shape = [side.stop - side.start for side in box]
+        inside = block[shifted(box, [-first for first in start])] if min(shape) else np.zeros(shape, block.dtype)
+        return Volume.from_block(inside, box, grid, self.info)
 
     def _interpolate(self, grid: Grid) -> Volume:
         from scipy import ndimage

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from lungtexture.analysis import CaseResult, LesionResult, published
@@ -13,8 +12,8 @@ _OUTLINES = {"graphcut": "graph cut from the line", "onecut": "OneCut from the l
 _DRAWN_REGIONS = 2
 
 
-def case_report(result: CaseResult, scores: Mapping[str, Any] | None = None) -> str:
-    """One self-contained page. `scores` holds a model's result for each lesion, by the lesion's name."""
+def case_report(result: CaseResult) -> str:
+    """One self-contained page."""
     return page.render(
         "case.html",
         result=result,
@@ -22,16 +21,17 @@ def case_report(result: CaseResult, scores: Mapping[str, Any] | None = None) -> 
         periods=published.periods(result.months),
         labels=published.LABELS,
         protocol=published.protocol(result.ct),
-        sections=[_section(result, lesion, (scores or {}).get(lesion.name)) for lesion in result.lesions],
+        sections=[_section(result, lesion) for lesion in result.lesions],
     )
 
 
-def _section(result: CaseResult, lesion: LesionResult, score: Any) -> dict[str, Any]:
+def _section(result: CaseResult, lesion: LesionResult) -> dict[str, Any]:
     shown = sorted((name for name in lesion.regions if name != "whole"), key=lambda name: name != published.REGION)
     shown = shown[: 1 if published.REGION in shown else _DRAWN_REGIONS]
     outlines = {"whole": lesion.mask} | {name: lesion.regions[name] for name in shown}
     figure = planes.draw(result.ct, outlines, lesion.line)
-    five = lesion.features.get(published.REGION)
+    around = lesion.features.get(published.REGION)
+    five = around if around is not None and published.LABELS.keys() <= around.keys() else None
     has_plot = published.REGION in lesion.regions and published.periods(result.months)
     return {
         "lesion": lesion,
@@ -39,5 +39,4 @@ def _section(result: CaseResult, lesion: LesionResult, score: Any) -> dict[str, 
         "picture": page.embed(figure, dpi=150),
         "five": five,
         "plot": page.embed(plot(five, result.months)) if five and has_plot else None,
-        "score": score,
     }

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Mapping
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from lungtexture.analysis import CaseResult
 from lungtexture.columns import RUN_FILE
@@ -18,11 +17,12 @@ from lungtexture.io.atomic import PathLike, replacing, write_json, write_text
 REPORT = "report.html"
 FEATURES = "features.csv"
 SETTINGS = "settings.json"
+SCORES = "scores.json"
 SEGMENTATION = "segmentation.seg.nrrd"
 _FINGERPRINT = ".segmentation.sha256"
 
 
-def write_results(result: CaseResult, folder: PathLike, *, scores: Mapping[str, Any] | None = None) -> list[str]:
+def write_results(result: CaseResult, folder: PathLike) -> list[str]:
     """Write the report, the features, the segmentation and the settings, and return any notes for the user.
 
     Earlier results are replaced, except that a segmentation which was edited since is first copied to another name.
@@ -33,12 +33,16 @@ def write_results(result: CaseResult, folder: PathLike, *, scores: Mapping[str, 
     folder = Path(folder)
     if (folder / RUN_FILE).exists():
         raise InputError("The folder holds a batch's results, which one case's would replace. Choose another folder.")
-    report = case_report(result, scores)
+    report = case_report(result)
     notes = _keep_edits(folder)
     write_segmentation(result.segments(), folder / SEGMENTATION, colours=result.colours())
     write_text(folder / _FINGERPRINT, _fingerprint(folder / SEGMENTATION))
     write_json(folder / SETTINGS, result.settings.model_dump(mode="json"))
     write_table(result.table(), folder / FEATURES)
+    if scores := [asdict(lesion.score) for lesion in result.lesions if lesion.score]:
+        write_json(folder / SCORES, scores)
+    else:
+        (folder / SCORES).unlink(missing_ok=True)
     write_text(folder / REPORT, report)
     return notes
 
