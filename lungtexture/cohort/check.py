@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from lungtexture import io
 from lungtexture.cohort.case import Case
+from lungtexture.cohort.job import explain
 from lungtexture.cohort.mixing import mixed_scans
 from lungtexture.cohort.table import Cases, read_cases
 from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo
 from lungtexture.io.atomic import PathLike
+from lungtexture.io.files import IMAGE_KINDS, kind_of, reading
+from lungtexture.io.images import open_image
 from lungtexture.progress import Progress, silent
 
 
@@ -29,7 +33,7 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
     import pandas as pd
 
     cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
-    scan_info = cache(lambda path, series: io.read_scan_info(path, series=series))
+    scan_info = cache(_scan_info)
     problems, scans = [], {}
     for place, case in enumerate(cases):
         progress(place / len(cases), "Checking the files")
@@ -37,21 +41,32 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
             _require_files(case)
             scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
             _require_names(case)
-        except InputError as error:
-            problems.append(f"{case.label}: {error}")
-    facts = pd.DataFrame([asdict(info) for _, info in scans.values()], columns=list(asdict(ScanInfo())))
+        except Exception as error:
+            problems.append(f"{case.label}: {explain(error, _files(case).values())}")
+    facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
     facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
     return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
+
+
+def _scan_info(path: Path, series: str | None) -> ScanInfo:
+    """An image file records no thickness, so its step between slices stands in, as in `features.csv`."""
+    with reading(path):
+        if kind_of(path) in IMAGE_KINDS:
+            return ScanInfo(slice_thickness_mm=open_image(path).grid.lps().spacing[2])
+    return io.read_scan_info(path, series=series)
+
+
+def _files(case: Case) -> dict[str, Path]:
+    files = {"CT": case.ct, "mask": case.outline.mask, "line file": case.outline.line_file, "lung mask": case.lung}
+    return {role: path for role, path in files.items() if path}
 
 
 def _require_files(case: Case) -> None:
     if case.problem:
         raise InputError(case.problem)
-    files = {"CT": case.ct, "mask": case.outline.mask, "line file": case.outline.line_file, "lung mask": case.lung}
-    for role, path in files.items():
-        if path and not (path.is_file() or path.is_dir()):
-            name = f" '{path.name}'" if path.suffix else ""
-            raise InputError(f"The {role}{name} was not found. Paths start from the folder that holds the table.")
+    for role, path in _files(case).items():
+        if not (path.is_file() or path.is_dir()):
+            raise InputError(f"The {role} was not found. Paths start from the table's folder.")
 
 
 def _require_names(case: Case) -> None:

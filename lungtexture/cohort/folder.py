@@ -41,17 +41,14 @@ class RunFolder:
         lock = FileLock(self.records / "run.lock", timeout=0)
         try:
             self.records.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            with lock:
+                yield
         except Timeout:
             raise InputError("Another run is using this folder. Wait for it to end, or choose another.") from None
         except OSError as error:
             raise InputError(
-                f"The results folder can't be written: {error.strerror}. Choose a folder that you can write to."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+                f"The run can't be written: {error.strerror or error}. Choose a folder that you can write to."
+            ) from error
 
     def require_ours(self) -> None:
         """Refuse a folder in which a run would replace something else."""

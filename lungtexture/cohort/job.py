@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ class Job:
             [bool(outline.mask), outline.names, outline.corrected, _ends(outline)]
             for outline in (case.outline, *self.neighbours)
         ]
-        parts = [__version__, self.settings.id, self.extra and self.extra.identity]
+        parts: list[object] = [__version__, self.settings.id, self.extra and self.extra.identity]
         parts += [case.series, case.months, case.lung_names, case.problem, outlines]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
@@ -85,18 +86,14 @@ class Job:
     def __call__(self) -> Outcome:
         try:
             return self._run()
-        except InputError as error:
-            return Outcome.failure(str(error))
         except Exception as error:
-            message = str(error)
-            for source in self.sources:
-                message = message.replace(str(source.path if source.path.is_dir() else source.path.parent), "…")
-            return Outcome.failure(f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}")
+            return Outcome.failure(explain(error, [source.path for source in self.sources]))
 
     def _run(self) -> Outcome:
         """The fingerprints come first, so that a file that changes meanwhile counts as changed."""
         case = self.case
-        record = {"recipe": self.recipe, "stamp": sources.stamp(self.sources), "digest": sources.digest(self.sources)}
+        files = self.sources
+        fingerprints = {"recipe": self.recipe, "stamp": sources.stamp(files), "digest": sources.digest(files)}
         inputs = load(case, self.neighbours, self.settings)
         result = analyze(
             inputs.ct,
@@ -109,20 +106,33 @@ class Job:
             threads=1,
         )
         extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}
-        records.pack(extras)
+        if extras:
+            records.pack(extras)  # What can't be stored fails here, at the cost of its own row.
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "result.seg.nrrd")
             io.write_segmentation(result.segments(), path, colours=result.colours())
             segmentation = sealed(path.read_bytes())
             dicom, notes = _dicom_objects(result, Path(scratch)) if self.dicom else ({}, ())
         record = {
-            **record,
+            **fingerprints,
             **_table_part(result, case.outline, (*inputs.warnings, *notes)),
             "dicom": self.dicom,
-            "thumbnail": np.frombuffer(thumbnail(result), np.uint8),
+            "thumbnail": thumbnail(result),
             **{EXTRA + name: value for name, value in extras.items()},
         }
         return Outcome(record, segmentation, dicom)
+
+
+def explain(error: Exception, paths: Iterable[Path]) -> str:
+    """Why a row failed. Libraries quote paths, whose folders may be named after the patient."""
+    if isinstance(error, InputError):
+        return str(error)
+    message = str(error)
+    for path in paths:
+        folder = str(path if os.path.isdir(path) else path.parent)  # noqa: PTH112 (Path.is_dir may raise)
+        for spelling in (folder, repr(folder)[1:-1]):
+            message = message.replace(spelling, "…")
+    return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
 
 
 def _ends(outline: Outline) -> list[list[float]] | None:

@@ -61,7 +61,9 @@ def _target(outline: Outline, name: str, ct: Volume) -> Target:
         return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
     drawn = _line(outline.line, outline.names or (name,), ct) if outline.line else None
     if outline.mask and outline.corrected:
-        return Target(name, line=drawn and drawn.line, mask=_read_correction(outline.mask, outline.corrected, ct))
+        return Target(
+            name, line=drawn.line if drawn else None, mask=_read_correction(outline.mask, outline.corrected, ct)
+        )
     assert drawn is not None
     return Target(name, line=drawn.line, short_axis=drawn.short_axis)
 
@@ -118,7 +120,7 @@ def _others(
 def _rough_box(lesion: Target, ct: Volume) -> Box | None:
     if lesion.mask is not None:
         return lesion.mask.bounding_box()
-    return lesion.line and ct.grid.box_around(lesion.line.points, lesion.line.length_mm)
+    return ct.grid.box_around(lesion.line.points, lesion.line.length_mm) if lesion.line else None
 
 
 def _meet(first: Box, second: Box | None) -> bool:

@@ -168,8 +168,8 @@ def _write_results(run: RunFolder, cases: Cases, settings: Settings) -> tuple[pd
     contours = []
 
     def read(case: Case) -> Record:
-        record = _record(run, case, "values", "thumbnail")
-        contours.append(Contour(case.label, bytes(record.get("thumbnail", b"")), record["segmentation"]))
+        record = _record(run, case, "values")
+        contours.append(Contour(case.label, record.get("thumbnail"), record["segmentation"]))
         return record
 
     table, renamed = collect(cases, map(read, cases), settings.id)

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from isal import isal_zlib
+
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 
 MOST_FILES = 100_000
+_CHUNK_BYTES = 1 << 17
 _WHOLE_FILES = (".nrrd", ".nii", ".gz", ".mha", ".zip")
 _HEADER_FILES = (".mhd", ".nhdr")
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
@@ -58,11 +61,15 @@ def _stats(source: Source) -> tuple[tuple[Path, int, int, int], ...]:
 
 @lru_cache(maxsize=16)
 def _content(stats: tuple[tuple[Path, int, int, int], ...]) -> str:
-    digests = []
-    for path, *_ in stats:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return _hash(digests)
+    """A checksum is enough to notice an edit, and a cryptographic hash would take as long as reading the scan."""
+    sums = []
+    for path, size, *_ in stats:
+        checksum = 0
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                checksum = isal_zlib.crc32(chunk, checksum)
+        sums.append(f"{size} {checksum}")
+    return _hash(sums)
 
 
 def _walk(folder: Path) -> Iterator[Path]:

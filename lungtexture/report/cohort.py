@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 
 from lungtexture import columns
 from lungtexture.io.atomic import write_text
+from lungtexture.palette import colour_of
 from lungtexture.report import page
+from lungtexture.report.cohort_thumbnails import Thumbnail
 from lungtexture.report.cohort_visits import courses
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ CONTOURS_PER_PAGE = 300
 COURSES_PER_PAGE = 150
 _MOST_FAILURES_NAMED = 200
 _FIGURES = re.compile(r"(?:under )?(?<![\w'])-?\d+(?:\.\d+)?")
-_ABOUT_A_REGION = re.compile(r"(?:The|There is no) region '|Region '")
+_ABOUT_A_REGION = re.compile(r"(?:The|The \w+|There is no) region |Region '")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Contour:
     """What the report needs of a row of the cases table, besides its rows of features."""
 
     label: str
-    thumbnail: bytes
+    thumbnail: Thumbnail | None
     file_name: str | None
 
 
@@ -44,10 +46,6 @@ class _Tile:
     remarks: tuple[str, ...]
     """Warnings on single regions, which say little of the outline."""
 
-    @property
-    def picture(self) -> str:
-        return page.data_uri(self.contour.thumbnail, "jpeg")
-
 
 def write_cohort_report(
     table: pd.DataFrame, contours: Sequence[Contour], path: Path, *, notes: Sequence[str] = ()
@@ -59,7 +57,7 @@ def write_cohort_report(
     def surprise(warnings: Sequence[str]) -> float:
         return sum(math.log((len(tiles) + 1) / kinds[kind]) for kind in _kinds(warnings))
 
-    tiles.sort(key=lambda tile: (-surprise(tile.doubts), -surprise(tile.remarks)))
+    tiles = sorted(tiles, key=lambda tile: (-surprise(tile.doubts), -surprise(tile.remarks)))
     titles, visits = courses(table)
     pages = max(1, math.ceil(len(tiles) / CONTOURS_PER_PAGE), math.ceil(len(visits) / COURSES_PER_PAGE))
     names = [path.name, *(f"{path.stem}/page-{number}.html" for number in range(2, pages + 1))]
@@ -83,6 +81,7 @@ def write_cohort_report(
             most_named=_MOST_FAILURES_NAMED,
             kinds=kinds.most_common(30),
             tiles=tiles[place * CONTOURS_PER_PAGE : (place + 1) * CONTOURS_PER_PAGE],
+            colour=colour_of("whole"),
             titles=titles,
             courses=visits[place * COURSES_PER_PAGE : (place + 1) * COURSES_PER_PAGE],
         )

@@ -1,52 +1,73 @@
-"""A lesion and its outline in two planes, small enough for a contact sheet and drawn in about a millisecond."""
+"""A lesion in two planes for a contact sheet: the voxels as they are, and the outline as a path for the browser."""
 
 from __future__ import annotations
 
+import base64
 import io
+from typing import TypedDict
 
 import numpy as np
 from PIL import Image
 
 from lungtexture.analysis import CaseResult
 from lungtexture.image import Volume
-from lungtexture.palette import LUNG_WINDOW_HU, colour_of
+from lungtexture.palette import LUNG_WINDOW_HU
 
-SIDE_PIXELS = 144
 _CONTEXT_MM = 12
-_SCALE_BAR_MM = 10
 
 
-def thumbnail(result: CaseResult) -> bytes:
-    """A JPEG of the axial and the coronal slice in which the lesion is largest, as radiologists view them."""
-    masks = [lesion.mask for lesion in result.lesions]
-    corners = np.concatenate([mask.tight().grid.corners() for mask in masks])
-    half_mm = np.ptp(corners, axis=0).max() / 2 + _CONTEXT_MM
-    middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
+class Panel(TypedDict):
+    """One slice. Millimetres count from the middle of the view, to the right and down."""
+
+    jpeg: str
+    """In base 64, with a pixel for each voxel."""
+    size: tuple[int, int]
+    corner_mm: tuple[float, float]
+    pixel_mm: tuple[float, float]
+    outline: str
+    """An SVG path along the edges of the lesion's pixels."""
+
+
+class Thumbnail(TypedDict):
+    half_mm: float
+    panels: list[Panel]
+
+
+def thumbnail(result: CaseResult) -> Thumbnail:
+    """The axial and the coronal slice in which the lesion is largest, as radiologists view them."""
+    masks = [lesion.mask.tight() for lesion in result.lesions]
+    corners = np.concatenate([mask.grid.corners() for mask in masks])
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    middle, half_mm = (low + high) / 2, float((high - low).max() / 2 + _CONTEXT_MM)
     near = result.ct.crop(result.ct.grid.box_around(middle, half_mm)).to_lps()
     inside = np.logical_or.reduce([mask.on_grid(near.grid).array for mask in masks])
-    axial, coronal = (_panel(near, inside, fixed, near.grid.to_index(middle), half_mm) for fixed in (0, 1))
-    picture = np.hstack((axial, np.full((SIDE_PIXELS, 2, 3), 255, np.uint8), coronal[::-1]))
-    picture[-7:-5, 5 : 5 + round(_SCALE_BAR_MM * SIDE_PIXELS / (2 * half_mm))] = (255, 230, 25)
+    k, j, i = (near.grid.to_index(middle) + 0.5).tolist()
+    width, depth, height = near.spacing
+    axial = _panel(near, inside, 0, (i, j), (width, depth))
+    coronal = _panel(near, inside, 1, (i, near.shape[0] - k), (width, height))
+    return {"half_mm": round(half_mm, 2), "panels": [axial, coronal]}
+
+
+def _panel(
+    ct: Volume, inside: np.ndarray, fixed: int, middle: tuple[float, float], pixel_mm: tuple[float, float]
+) -> Panel:
+    cut = int(inside.sum(axis=(1 - fixed, 2), dtype=np.int32).argmax())
+    values, lesion = (array[:, cut][::-1] if fixed else array[cut] for array in (ct.array, inside))
+    black, white = LUNG_WINDOW_HU
+    grey = ((values.astype(np.float32) - black) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
     buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=72, subsampling=0)
-    return buffer.getvalue()
+    Image.fromarray(grey).save(buffer, "JPEG", quality=85)
+    return {
+        "jpeg": base64.b64encode(buffer.getvalue()).decode(),
+        "size": (grey.shape[1], grey.shape[0]),
+        "corner_mm": (round(-middle[0] * pixel_mm[0], 2), round(-middle[1] * pixel_mm[1], 2)),
+        "pixel_mm": (round(pixel_mm[0], 4), round(pixel_mm[1], 4)),
+        "outline": _path(lesion),
+    }
 
 
-def _panel(ct: Volume, inside: np.ndarray, fixed: int, middle: np.ndarray, half_mm: float) -> np.ndarray:
-    shown = (1 - fixed, 2)
-    cut = int(np.count_nonzero(inside, axis=shown).argmax())
-    reach = half_mm / np.array(ct.grid.spacing_kji)
-    extent = [middle[axis] + 0.5 + side * reach[axis] for side in (-1, 1) for axis in shown[::-1]]
-
-    def enlarged(values: np.ndarray, resampling: Image.Resampling) -> np.ndarray:
-        image = Image.fromarray(values.astype(np.uint8))
-        return np.asarray(image.transform((SIDE_PIXELS, SIDE_PIXELS), Image.Transform.EXTENT, extent, resampling))
-
-    grey = enlarged(np.interp(ct.array.take(cut, fixed), LUNG_WINDOW_HU, (0, 255)), Image.Resampling.BILINEAR)
-    lesion = enlarged(inside.take(cut, fixed), Image.Resampling.NEAREST)
-    edge = np.zeros(lesion.shape, bool)
-    edge[1:] = lesion[1:] != lesion[:-1]
-    edge[:, 1:] |= lesion[:, 1:] != lesion[:, :-1]
-    panel = np.repeat(grey[..., None], 3, axis=2)
-    panel[edge] = np.multiply(colour_of("whole"), 255)
-    return panel
+def _path(lesion: np.ndarray) -> str:
+    padded = np.zeros((lesion.shape[0] + 2, lesion.shape[1] + 2), bool)
+    padded[1:-1, 1:-1] = lesion
+    edges = {"h": padded[1:, 1:] != padded[:-1, 1:], "v": padded[1:, 1:] != padded[1:, :-1]}
+    return "".join(f"M{x} {y}{way}1" for way, found in edges.items() for y, x in np.argwhere(found).tolist())
