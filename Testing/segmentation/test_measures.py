@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
+from skimage.measure import label, regionprops
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
@@ -29,9 +30,10 @@ def test_an_ellipsoid_has_its_axial_diameters_volume_and_solid_half(degrees):
 
 
 @given(st.integers(0, 1000))
-def test_the_long_axis_is_the_farthest_pair_of_any_slice_and_one_pixel(seed):
+def test_the_long_axis_is_the_farthest_pair_of_any_island_and_one_pixel(seed):
     mask = Volume(np.random.default_rng(seed).random((3, 9, 12)) < 0.4, Grid((3, 9, 12), (0.8, 0.8, 3)))
-    farthest = max(pdist(np.argwhere(plane)).max(initial=0) for plane in split_lesions(mask)[0].array)
+    islands = [island for plane in split_lesions(mask)[0].array for island in regionprops(label(plane))]
+    farthest = max(pdist(island.coords).max(initial=0) for island in islands)
     line = longest_axial_line(mask)
     assert line.length_mm == pytest.approx(0.8 * (farthest + 1))
     line.require_inside(mask.grid)

@@ -98,7 +98,7 @@ def _cut_slices(hu: np.ndarray, foreground: np.ndarray, background: np.ndarray) 
 
 
 def _voxels_along(line: RecistLine, grid: Grid) -> tuple[np.ndarray, ...]:
-    points = np.linspace(*line.points, num=2 * math.ceil(line.length_mm / min(grid.spacing)))
+    points = np.linspace(line.points[0], line.points[1], 2 * math.ceil(line.length_mm / min(grid.spacing)))
     return tuple(np.clip(np.floor(grid.to_index(points) + 0.501), 0, np.subtract(grid.shape, 1)).astype(int).T)
 
 
