@@ -26,7 +26,6 @@ LIKE_HU = 200.0
 """Tissue that differs by this much from a point's feels half of its pull."""
 MOST_POINTS = 200
 LEAST_CROSSING_DEGREES = 45
-K=dict(e=.3)
 
 
 def pull_mm(line: RecistLine) -> float:
@@ -76,9 +75,10 @@ class Corrections:
     def applied(self, odds: Volume, hu: np.ndarray) -> np.ndarray:
         """The corrected odds. Each point is judged against the same odds, so their order does not matter."""
         before = odds.with_array(np.clip(odds.array, -SURE, SURE))
+        smooth_hu = ndimage.uniform_filter(hu, (1, 3, 3))
         if self.short_axis:
-            before = before.with_array(before.array + _short_axis_shift(before, self.line, self.short_axis))
-        after, smooth_hu = before.array.copy(), ndimage.uniform_filter(hu, (1, 3, 3))
+            before = before.with_array(before.array + self._flank_shift(before, smooth_hu, self.short_axis))
+        after = before.array.copy()
         excluded = [point for point in self.exclude if odds.grid.contains(point)]
         for points, sign in ((self.include, 1), (excluded, -1)):
             shift = np.zeros_like(after)
@@ -90,6 +90,21 @@ class Corrections:
         after[voxel_at(odds.grid, self.include)] = PINNED
         after[voxel_at(odds.grid, np.reshape(excluded, (-1, 3)))] = -PINNED
         return after
+
+    def _flank_shift(self, odds: Volume, hu: np.ndarray, short_axis: RecistLine) -> np.ndarray:
+        """A change of odds that moves each flank of the lesion, in or out, to its end of the short axis."""
+        grid, shift = odds.grid, np.zeros_like(odds.array)
+        pixel_mm = max(grid.spacing[:2])
+        for end, outward in zip(short_axis.points, _outward(short_axis), strict=True):
+            beyond = along_mm(grid, end, outward) > pixel_mm / 4
+            if (excess := odds.array[voxel_at(grid, end + outward * pixel_mm)]) > 0:
+                aside_mm = distance_mm(grid, np.array([end, end + outward * self.line.length_mm]))
+                shift -= (excess + PULLED_TO) * _closeness(aside_mm, 0.3 * self.line.length_mm) * beyond
+            elif odds.array[voxel_at(grid, inside := end - outward * 1.5 * pixel_mm)] < 0:
+                pull = np.zeros_like(shift)
+                self._pull(pull, odds, hu, inside, 1)
+                shift += pull * ~beyond
+        return shift
 
     def _pull(self, shift: np.ndarray, odds: Volume, hu: np.ndarray, point: np.ndarray, sign: int) -> None:
         """Raise `shift` around a point that is on the wrong side. The deeper it lies there, the wider its reach.
@@ -107,25 +122,14 @@ class Corrections:
         core = line.midpoint + offset_mm * heading(line)
         ray = np.array([point, core if sign > 0 else 2 * point - core])
         box = grid.box_around(ray, 1.5 * reach_mm)
-        closeness = np.exp(-((distance_mm(grid.crop(box), ray) / reach_mm) ** 4))
+        closeness = _closeness(distance_mm(grid.crop(box), ray), reach_mm)
         likeness = 1 / (1 + ((hu[box] - hu[voxel]) / LIKE_HU) ** 4)
         np.maximum(shift[box], lacking * closeness * likeness, out=shift[box])
 
 
-def _short_axis_shift(odds: Volume, line: RecistLine, short_axis: RecistLine) -> np.ndarray:
-    """A change of odds that moves each flank of the lesion to its end of the short axis."""
-    grid, shift = odds.grid, np.zeros(odds.shape, np.float32)
-    pixel_mm = max(grid.spacing[:2])
-    closeness = np.exp(-((distance_mm(grid, short_axis.points + _outward(short_axis) * line.length_mm) / (K['e'] * line.length_mm)) ** 4))
-    for end, outward in zip(short_axis.points, _outward(short_axis), strict=True):
-        beyond_mm = along_mm(grid, end, outward)
-        just_inside, just_outside = odds.array[voxel_at(grid, end + np.outer((-1, 1), outward) * pixel_mm)]
-        if just_outside > 0:
-            shift -= (just_outside + PULLED_TO) * closeness * (beyond_mm > pixel_mm / 4)
-        elif just_inside < 0:
-            dome = np.clip(0.5 - (grid.distance_mm(end - outward * short_axis.length_mm / 2) - short_axis.length_mm / 2) / pixel_mm, 0, 1)
-            shift += (PULLED_TO - just_inside) * dome * (beyond_mm > -short_axis.length_mm / 2)
-    return shift
+def _closeness(away_mm: np.ndarray, reach_mm: float) -> np.ndarray:
+    """Near one within reach, and near zero half as far again."""
+    return np.exp(-((away_mm / reach_mm) ** 4))
 
 
 def _pin_chord(odds: Volume, short_axis: RecistLine) -> None:
