@@ -16,3 +16,8 @@ def kernel(function: Function) -> Function:
     numba keeps the machine code beside the source, or in the user's cache folder where that is read-only.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A `kernel` that may add its numbers in any order, without which loops of sums are not vectorised."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})(function))

@@ -9,8 +9,7 @@ import numpy as np
 from lungtexture.features.binning import Scale, fixed_width, scale_for
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.settings import Bins
-from lungtexture.features.summing import summing_kernel
-from lungtexture.jit import kernel
+from lungtexture.jit import kernel, summing_kernel
 
 STATISTICS = (
     *("mean", "var", "skew", "kurt", "median", "min", "p10", "p90", "max", "iqr", "range", "mad", "rmad", "medad"),

@@ -9,9 +9,8 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.features.region import Region
-from lungtexture.features.summing import summing_kernel
 from lungtexture.image import Point
-from lungtexture.jit import kernel
+from lungtexture.jit import kernel, summing_kernel
 
 PEAK_RADIUS_MM = (3000 / (4 * math.pi)) ** (1 / 3)
 """Of a sphere of 1 cm3."""
