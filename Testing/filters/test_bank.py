@@ -129,6 +129,11 @@ def test_bad_settings_are_refused_with_the_cause(settings, message):
         filters.apply(noise(), settings)
 
 
+def test_a_bank_that_would_fill_the_memory_is_refused_at_once():
+    with pytest.raises(InputError, match="Crop the volume"):
+        filters.apply(Volume(np.broadcast_to(0, (300, 512, 512))), {"type": "laws"})
+
+
 def test_importing_the_filters_loads_no_heavy_library():
     code = "import sys, lungtexture.filters; print({'numba', 'scipy', 'pywt'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -68,7 +68,7 @@ def test_gabor_equals_a_dense_convolution_in_millimetres():
         ({"type": "simoncelli", "level": 2}, 0.01),
         ({"type": "simoncelli", "level": 1, "dimensions": 2}, 0.01),
         ({"type": "riesz", "level": 1, "order": (0, 2, 0)}, 0.01),
-        ({"type": "riesz", "level": 1, "order": (1, 0, 0)}, 0.012),
+        ({"type": "riesz", "level": 1, "order": (1, 0, 0)}, 0.01),
         ({"type": "riesz", "sigma_mm": 2, "order": (0, 2, 0)}, 0.012),
         ({"type": "riesz", "sigma_mm": 3, "order": (0, 0, 1)}, 0.01),
     ],

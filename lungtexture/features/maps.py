@@ -26,7 +26,8 @@ from lungtexture.progress import Progress, silent
 MAP_FEATURES = (*family_tags("cm"), *family_tags("stat"), *family_tags("ih"))
 
 Aggregation = Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
-_LUNG_BINS = {"width": 25, "origin": -1000}
+_BIN_WIDTH_HU = 25.0
+_FIRST_EDGE_HU = -1000.0
 _SLAB_VOXELS = 2**19
 _FEWEST_PER_THREAD = 1000
 
@@ -60,15 +61,15 @@ def feature_map(
     feature, aggregation = _split(feature, aggregation)
     if bin_width is not None and bin_count is not None:
         raise InputError("Give either a bin width or a bin count, not both.")
-    bins = {"count": bin_count} if bin_count is not None else _LUNG_BINS
-    bins = bins if bin_width is None else {**bins, "width": bin_width}
+    fixed = {"width": _BIN_WIDTH_HU if bin_width is None else bin_width, "origin": _FIRST_EDGE_HU}
+    bins = fixed if bin_count is None else {"count": bin_count}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
     patch = Patch.of(placed(mask, ct.grid))
     if patch is None:
         raise InputError("The mask is empty. Check that the right segment or label is chosen.")
     # Windows are symmetric, so of the file's order of axes it only matters which one runs from foot to head.
-    axial = 2 - int(np.abs(ct.grid.lps().axes[:, 2] @ ct.grid.axes).argmax())
+    axial = 2 - int(np.abs(ct.grid.axes[2]).argmax())
     result = np.zeros(patch.voxels.shape, np.float32)
     hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[patch.box], patch.voxels, result))
     _fill(target, hu, inside, feature, settings, progress)

@@ -42,7 +42,7 @@ def add_sliding_entropy(
                     if 0 < step < length + width:
                         a, b = levels[np.uint64(first - width)], levels[np.uint64(second - width)]
                         low, high = min(a, b), max(a, b)
-                        count, valid = cells[low, high] - np.uint32(1), np.int64(low != 0)
+                        count, valid = cells[low, high] - np.uint32(1), int(low != 0)
                         cells[low, high] = count
                         summed -= valid * (n_log_n[count + np.uint32(1)] - n_log_n[count])
                         pairs -= valid
@@ -50,7 +50,7 @@ def add_sliding_entropy(
                     if -width < step < length:
                         a, b = levels[np.uint64(first)], levels[np.uint64(second)]
                         low, high = min(a, b), max(a, b)
-                        count, valid = cells[low, high], np.int64(low != 0)
+                        count, valid = cells[low, high], int(low != 0)
                         cells[low, high] = count + np.uint32(1)
                         summed += valid * (n_log_n[count + np.uint32(1)] - n_log_n[count])
                         pairs += valid

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ Filters = Sequence[Filter | Mapping[str, Any]]
 WHOLE_SCAN_MM = 10_000.0
 """The reach of periodic padding, which brings in the far side of the scan."""
 LONGEST_REACH_VOXELS = 256
+MOST_VALUES_HELD = 10**9
 
 
 class _Bank(Options):
@@ -68,6 +70,11 @@ def responses(
 
 def apply(volume: Volume, filter: Filter | Mapping[str, Any]) -> dict[str, Volume]:
     """The responses to one filter or bank, by name, on the volume's own grid."""
+    if (count := len(response_names([filter])) * math.prod(volume.shape)) > MOST_VALUES_HELD:
+        raise InputError(
+            f"The responses would hold {count:,} values, and {MOST_VALUES_HELD:,} is the limit. "
+            "Crop the volume, ask for fewer at a time, or take them one by one from 'responses'."
+        )
     upright = volume.to_lps()
     return {name: upright.with_array(values).on_grid(volume.grid) for name, values in responses(upright, [filter])}
 

@@ -210,7 +210,12 @@ def _per_finest_step(lines: list[np.ndarray], steps: Sequence[float]) -> list[np
 
 
 def _kernel_of(gain: np.ndarray, margin: Margin) -> np.ndarray:
-    return fft.fftshift(fft.irfftn(gain.reshape(-1, *gain.shape[-2:]), [2 * more + 1 for more in margin]))
+    """The kernel fades out over its outer half, and sums to zero. A sudden end would let coarse anatomy leak in."""
+    kernel = fft.fftshift(fft.irfftn(gain.reshape(-1, *gain.shape[-2:]), [2 * more + 1 for more in margin]))
+    distances = np.ix_(*(np.abs(np.arange(-more, more + 1)) / (more + 1) for more in margin))
+    kernel *= math.prod(np.sin(np.pi * np.maximum(distance, 0.5)) ** 2 for distance in distances)
+    bell = math.prod((np.cos(np.pi / 2 * distance) ** 2 for distance in distances), start=np.ones(1))
+    return kernel - kernel.sum() / bell.sum() * bell
 
 
 def _simoncelli_gain(frequencies: list[np.ndarray], level: int) -> np.ndarray:

@@ -43,7 +43,8 @@ class _Filter(Options):
     def _name(self, *parts: Any) -> str:
         """A response's name: the type, the parts that are given, and whatever else departs from the defaults."""
         planar = self.dimensions == 2 and self.type not in ("laws", "wavelet", "gabor") and "2D"
-        return "_".join(filter(None, (self.type, *parts, planar, self.padding != "mirror" and self.padding)))
+        words = (self.type, *parts, planar, self.padding != "mirror" and self.padding)
+        return "_".join(word for word in words if word)
 
     def _words(self, letters: Iterable[str], pooled: bool) -> tuple[str, ...]:
         """Every choice of a letter per axis. Under pooling, one order stands for all."""
