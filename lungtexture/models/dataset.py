@@ -108,6 +108,12 @@ def read_dataset(
     )
 
 
+def harmonisable_sites(acquisition: pd.DataFrame) -> pd.Series:
+    """The number of samples at each site that has enough for ComBat."""
+    sizes = as_key(acquisition.get("site", pd.Series())).value_counts().drop("", errors="ignore")
+    return sizes[sizes >= MIN_ROWS_PER_SITE].sort_index()
+
+
 def _measured_columns(
     table: pd.DataFrame, target: Target, settings: TrainSettings, warnings: list[str]
 ) -> tuple[list[str], str | None]:
@@ -178,6 +184,8 @@ def _check_counts(outcome: np.ndarray, patients: np.ndarray, coding: str, left_o
     problem = "Too few events" if is_survival(outcome) or (with_event and without) else "There is only one class"
     need = "with an event" if is_survival(outcome) else "in each class"
     lost = "".join(f" {len(names)} rows were left out because {why}." for why, names in list(left_out.items())[:3])
+    if 0 < 2 * (count := len(np.unique(patients))) < len(patients):
+        lost += f" The {len(patients)} rows have {count} patient IDs."
     raise InputError(
         f"{problem}: {with_event} patients have the event and {without} do not ({coding}).{lost} "
         f"Validation needs at least {MIN_PATIENTS} patients {need}. Check the outcome column, or add patients."
@@ -243,12 +251,11 @@ def _cohort_warnings(
         if (fact := column[column != ""]).nunique() > 1 and not (name == "site" and settings.combat)
     ]
     if settings.combat:
-        sizes = as_key(acquisition.get("site", pd.Series())).value_counts().drop("", errors="ignore")
-        if (sizes >= MIN_ROWS_PER_SITE).sum() < 2:
+        if len(sizes := harmonisable_sites(acquisition)) < 2:
             raise InputError(
                 f"ComBat needs two sites of {MIN_ROWS_PER_SITE} or more cases. Name their column with --site."
             )
-        if alone := len(outcome) - sizes[sizes >= MIN_ROWS_PER_SITE].sum():
+        if alone := len(outcome) - sizes.sum():
             warnings.append(f"{alone} rows are not harmonised, since their site is empty or has too few cases.")
     if (count := limiting_count(outcome, patients)) < FEW_PATIENTS:
         who = "have an event" if is_survival(outcome) else "are in the rarer class"

@@ -113,8 +113,13 @@ class Performance:
             return 1.0
         if len(self.scores) == 1 or np.ptp(self.scores) == 0:
             return 2.0
-        rank = np.unique(self.scores, return_inverse=True)[1].reshape(self.scores.shape)
-        return 1 + min(1.0, float(folds * rank.var(axis=0, ddof=1).mean() / rank.var()))
+        # A cut-off that wavers shifts a whole fold, and is no instability of the model.
+        group = np.unique(self.folds + folds * np.arange(len(self.folds))[:, np.newaxis], return_inverse=True)[
+            1
+        ].ravel()
+        shift = np.bincount(group, (self.scores - self.scores.mean(axis=0)).ravel()) / np.bincount(group)
+        rank = np.unique(self.scores.ravel() - shift[group], return_inverse=True)[1].reshape(self.scores.shape)
+        return 1 + min(1.0, float(folds * rank.var(axis=0, ddof=1).mean() / max(rank.var(), 1e-9)))
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:

@@ -231,9 +231,10 @@ def _unseen(model: Model, acquisition: pd.DataFrame) -> Iterator[tuple[int, str]
         facts = acquisition.get(name, pd.Series("", acquisition.index))
         harmonised = name == "site" and bool(model.harmonised_sites)
         for row, (fact, key) in enumerate(zip(facts, as_key(facts), strict=True)):
-            if key not in seen and (key or harmonised):
-                effect = ", so the case is not harmonised" if harmonised else ""
-                yield row, f"The {name} '{fact or 'unknown'}' was not seen in training{effect}."
+            if harmonised and key not in model.harmonised_sites:
+                yield row, f"The site '{fact or 'unknown'}' was unseen or rare in training, so it is not harmonised."
+            elif key and key not in seen:
+                yield row, f"The {name} '{fact}' was not seen in training."
 
 
 def _labelled(

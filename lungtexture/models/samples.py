@@ -117,7 +117,8 @@ def read_samples(
     """Gather a tidy table's rows into samples. The `measured` columns are those that differ between regions."""
     case, patient = roles.id_columns(table, case, patient)
     keys = _keys(table, case, patient)
-    status = as_text(table["status"]) if "status" in table else pd.Series("", table.index, dtype=object)
+    ours = roles.kind_of(table) == "lungtexture"
+    status = as_text(table["status"]) if ours and "status" in table else pd.Series("", table.index, dtype=object)
     failure = status.where(status.str.casefold().str.startswith("failed"), "")
     numbers = as_numbers(table[list(measured)].loc[failure == ""]).reindex(table.index)
     other = table.drop(columns=list(measured))
@@ -125,7 +126,7 @@ def read_samples(
     region = as_text(table[region_column]) if region_column else pd.Series("", table.index, dtype=object)
     lesion = keys.apply(as_key).groupby(list(keys), sort=False).ngroup()
     if by_region is None:
-        by_region = roles.kind_of(table) == "lungtexture" or region.groupby(lesion).nunique().max() > 1
+        by_region = ours or region.groupby(lesion).nunique().max() > 1
     regions = tuple(name for name in region.unique() if name) if by_region else ()
     if not regions:
         return Samples(keys, numbers, other, failure, (), case, patient)

@@ -16,7 +16,7 @@ from lungtexture.errors import InputError
 from lungtexture.models import leaks
 from lungtexture.models.cells import as_key
 from lungtexture.models.curves import LogRank, permutation_log_rank
-from lungtexture.models.dataset import Dataset, read_dataset
+from lungtexture.models.dataset import Dataset, harmonisable_sites, read_dataset
 from lungtexture.models.estimators import FAMILIES
 from lungtexture.models.learner import Learner
 from lungtexture.models.methods import methods_paragraph
@@ -120,7 +120,7 @@ def train(
         raise InputError(
             "Permutations test the survival of the risk groups. Give a time and an event, or leave them out."
         )
-    sites = tuple(sorted(set(as_key(dataset.acquisition["site"])) - {""})) if settings.combat else ()
+    sites = tuple(harmonisable_sites(dataset.acquisition).index) if settings.combat else ()
     learner, values = Learner(settings), learner_inputs(dataset.features, dataset.acquisition, sites)
     repeats = settings.repeats or 1
     share = 0.95 * repeats / (repeats + settings.permutations)

@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pytest
+
+from lungtexture.errors import InputError
+from lungtexture.io.tables import read_table
+from lungtexture.models import Learner, Model, predict, train
+from lungtexture.models.estimators import FAMILIES
+from lungtexture.models.settings import SURVIVAL_MODELS
+from Testing.models.cohorts import cohort, own_table
+
+QUICK = {"repeats": 1, "folds": 2, "inner_folds": 2}
+SURVIVAL = {"time": "days", "event": "died"}
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_thousand_noise_features_score_as_chance(rows):
+    """With fewer folds and repeats than the defaults, which `benchmarks/model_validity.py noise` runs."""
+    tables = (cohort(60, 1000, effect=0, rows=rows, seed=seed) for seed in range(20))
+    results = [train(table, label="label", settings=QUICK).validation.concordance for table in tables]
+    assert 0.45 <= np.mean([result.value for result in results]) <= 0.55
+    assert sum(result.low > 0.5 for result in results) <= 2
+
+
+def test_the_default_finds_one_real_feature_among_many_and_beats_volume():
+    training = train(cohort(80, 300, effect=2, seed=1), label="label", settings={"repeats": 1})
+    metrics = json.loads(json.dumps(training.metrics, allow_nan=False))
+    assert 0.5 < metrics["auc_interval"][0] < 0.85 < metrics["auc"] < 0.97
+    assert metrics["baseline"]["auc_interval"][0] < 0.5
+    assert metrics["gain_over_baseline_p"] < 0.05
+    assert next(iter(metrics["chosen"].items())) == ("f0", 1)
+    assert np.sum(metrics["confusion"]) == len(training.scores) == 80
+    assert training.warnings == ()
+
+
+def test_the_effect_is_found_in_its_region_alone():
+    found = {
+        region: train(own_table(40), label="suspicious", settings={**QUICK, "regions": [region]})
+        for region in ("outer", "inner")
+    }
+    assert found["outer"].validation.concordance.low > 0.6
+    assert "not shown to be better than chance" in found["inner"].model.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"model": name} for name in FAMILIES),
+        {"model": "bayes", "quantiles": "features", "redundancy": 0.8, "stability": 0.3, "strongest": 2},
+        {"model": "linear_svm", "quantiles": "cases", "rank_sum": 0.05, "forward": 2},
+        {"model": "cox", "combat": True, "rank_sum": 0.2},
+    ],
+    ids=str,
+)
+def test_every_model_learns_from_untidy_features_and_its_file_gives_the_same_scores(settings):
+    timed = settings["model"] in SURVIVAL_MODELS
+    table = cohort(60, 4, effect=2, follow_up=timed).drop(columns="volume")
+    table = table.assign(copy=table["f0"], site=np.arange(60) % 3, f1=table["f1"].where(table["f2"] < 1))
+    outcome = SURVIVAL if timed else {"label": "label"}
+    training = train(table, **outcome, settings={**QUICK, **settings})
+    assert training.metrics["c_index" if timed else "auc"] > 0.7
+
+    loaded = Model.from_dict(json.loads(json.dumps(training.model.to_dict())))
+    values = training.dataset.features.assign(**{"site": table["site"]} if settings.get("combat") else {})
+    refitted = Learner(training.settings).fit(np.ascontiguousarray(values), training.dataset.outcome)
+    scores = predict(loaded, table[table.columns[::-1]]).table["score"]
+    np.testing.assert_array_equal(scores, refitted.scorer_.score(np.ascontiguousarray(values)))
+    assert (scores.mean(), scores.std(ddof=0)) == pytest.approx((0, 1), abs=1e-9)
+
+
+def test_the_methods_paragraph_follows_the_run():
+    settings = {**QUICK, "folds": 3, "horizon": 500, "rank_sum": 0.1, "model": "lasso", "permutations": 2, "seed": 7}
+    text = train(cohort(60, follow_up=True), **SURVIVAL, settings=settings).methods
+    for words in (
+        "died by days 500",
+        "rank-sum test at p < 0.1",
+        "LASSO logistic",
+        "3-fold",
+        "seed 7",
+        "2 permutations",
+    ):
+        assert words in text
+    assert "ComBat" not in text
+
+
+def test_the_smallest_cohort_and_a_feature_that_is_constant_in_a_fold_give_a_stable_fit():
+    table = cohort(10, 1).assign(f0=[1.5] + [0] * 9).drop(columns="volume")
+    training = train(table, label="label", settings={"repeats": 1})
+    assert training.validation.concordance.high - training.validation.concordance.low > 0.5
+    assert any("Only 5 patients" in warning for warning in training.warnings)
+
+
+def test_a_leak_spread_over_two_features_is_not_passed_in_silence():
+    table = cohort(60, 2, effect=0).drop(columns="volume")
+    training = train(table.assign(f1=table["f0"] + table["label"]), label="label", settings=QUICK)
+    assert training.model.warnings[0].startswith("Possible leak: AUC")
+
+
+def test_survival_in_lung1_is_predicted_about_as_well_as_by_volume(data):
+    tables = {name: read_table(data / "tables" / f"lung1_{name}.csv") for name in ("pyradiomics_99", "clinical")}
+    outcome = {"time": "Survival.time", "event": "deadstatus.event", "outcomes": tables["clinical"]}
+    metrics = train(tables["pyradiomics_99"], **outcome, settings={"repeats": 1}).metrics
+    assert (metrics["patients"], len(metrics["orphans"])) == (99, 323)
+    assert metrics["c_index"] == pytest.approx(metrics["baseline"]["c_index"], abs=0.08)
+    assert metrics["baseline"]["c_index"] > 0.58
+
+
+@pytest.mark.parametrize(
+    ("timed", "settings", "message"),
+    [
+        (False, {"model": "cox"}, "does not suit a label"),
+        (True, {"model": "lasso"}, "does not suit survival"),
+        (True, {"forward": 4}, "Forward selection needs a label"),
+        (False, {"permutations": 9}, "Give a time and an event"),
+        (False, {"fold": 3}, "no setting 'fold'"),
+    ],
+)
+def test_refusals(timed, settings, message):
+    with pytest.raises(InputError, match=message):
+        train(cohort(follow_up=timed), **(SURVIVAL if timed else {"label": "label"}), settings=settings)
+
+
+def test_times_that_can_not_be_compared_are_refused():
+    with pytest.raises(InputError, match="No two follow-up times"):
+        train(cohort(follow_up=True).assign(days=5, died=1), **SURVIVAL, settings=QUICK)
