@@ -34,17 +34,6 @@ def test_hounsfield_units_pass_without_a_note():
         np.full((3, 4, 5), -3024),
     ],
     ids=["stored", "padded", "twice", "scaled", "z-score", "unit", "bytes", "unsigned", "mask", "blank"],
-        "stored",
-        "padded-stored",
-        "intercept-twice",
-        "scaled",
-        "z-score",
-        "unit",
-        "bytes",
-        "unsigned",
-        "mask",
-        "blank",
-    ],
 )
 def test_other_values_are_refused(wrong):
     with pytest.raises(InputError, match="not Hounsfield units"):

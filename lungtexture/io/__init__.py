@@ -9,7 +9,7 @@ from lungtexture.io.lines import read_line, read_lines
 from lungtexture.io.markups import NamedLine, write_line
 from lungtexture.io.masks import find_mask_name, mask_names, read_lung, read_mask, read_masks
 from lungtexture.io.scans import read_ct, read_scan_info
-from lungtexture.io.slicer_segments import write_segmentation
+from lungtexture.io.slicer_segments import segmentation_bytes, write_segmentation
 
 if TYPE_CHECKING:
     from lungtexture.io.dicom.export import write_dicom_seg, write_rtstruct
@@ -36,6 +36,7 @@ __all__ = [
     "read_masks",
     "read_scan_info",
     "scan_folder",
+    "segmentation_bytes",
     "write",
     "write_dicom_seg",
     "write_line",

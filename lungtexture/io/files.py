@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
@@ -21,7 +21,7 @@ MOST_VOXELS = 2**31
 HEAD_BYTES = 1024
 _LONGEST_HEADER = 2**24
 _MOST_LISTED = 60
-DAMAGE = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
+DAMAGE: tuple[Any, ...] = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
 
 
 class Kind(Enum):
@@ -112,5 +112,5 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
         raise InputError(f"{shown(path)} may not be read. Check its permissions.") from None
     except MemoryError:
         raise InputError(f"{shown(path)} does not fit in memory. Close other programs, or crop it.") from None
-    except (*DAMAGE, *damage) as error:
+    except DAMAGE + damage as error:
         raise InputError(f"{shown(path)} is damaged or incomplete. Copy or export it again.") from error

@@ -22,13 +22,20 @@ def label_segments(image: ImageFile) -> list[Segment]:
     (layer,) = image.read_layers()
     if not layer.count():
         return []
-    labels = np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in layer.tight().array]))
+    labels = _labels(layer.tight().array)
     if not np.isfinite(labels).all() or labels[0] < 0 or len(labels) > _MOST_LABELS or np.any(labels % 1):
         raise InputError(
             f"The mask holds {len(labels)} different values from {labels[0]:g} to {labels[-1]:g}, so it is no label "
             "image. Check that scan and mask are not swapped, and threshold a probability map first."
         )
     return [Segment(str(n), n, partial(load_label, image, lambda: layer, n)) for n in map(int, labels)]
+
+
+def _labels(block: np.ndarray) -> np.ndarray:
+    highest = block.max()
+    if highest and np.count_nonzero(block == highest) == np.count_nonzero(block):  # most masks have one label
+        return np.array([highest])
+    return np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in block]))
 
 
 def load_label(image: ImageFile, layer: Callable[[], Volume], label: int, ct: Volume) -> Volume:

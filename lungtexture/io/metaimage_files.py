@@ -100,7 +100,7 @@ def write_metaimage(volume: Volume, path: Path) -> None:
     deflater = isal_zlib.compressobj(1)
     chunks = [*(deflater.compress(slab.data.cast("B")) for slab in slabs_of(volume)), deflater.flush()]
     type_names = {code: name for name, code in _TYPES.items()}
-    header = {
+    header: dict[str, Any] = {
         "ObjectType": ["Image"],
         "NDims": [3],
         "BinaryData": [True],

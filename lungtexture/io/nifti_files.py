@@ -83,4 +83,4 @@ def write_nifti(volume: Volume, path: Path) -> None:
         if path.suffix.lower() == ".gz":
             write_gzip(file, chunks)
         else:
-            file.writelines(chunks)
+            file.writelines(chunks)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import nrrd
 import numpy as np
@@ -85,14 +85,15 @@ def _slabs(
 
 
 def write_nrrd(volume: Volume, path: Path) -> None:
-    write_layers(slabs_of(volume), volume.grid, stored_dtype(volume), path)
+    with path.open("wb") as file:
+        write_layers(slabs_of(volume), volume.grid, stored_dtype(volume), file)
 
 
 def write_layers(
     slabs: Iterable[np.ndarray],
     grid: Grid,
     dtype: np.dtype,
-    path: Path,
+    file: IO[bytes],
     layers: int = 1,
     fields: Mapping[str, str] | None = None,
 ) -> None:
@@ -112,9 +113,8 @@ def write_layers(
         f"space origin: {nrrd.format_vector(grid.origin)}",
         *(f"{key}:={_escape(value)}" for key, value in (fields or {}).items()),
     ]
-    with path.open("wb") as file:
-        file.write("\n".join([*lines, "", ""]).encode())
-        write_gzip(file, slabs)
+    file.write("\n".join([*lines, "", ""]).encode())
+    write_gzip(file, slabs)
 
 
 def _escape(text: str) -> str:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
@@ -48,7 +47,7 @@ def choose(segments: Mapping[str, Segment], wanted: SegmentName | None) -> str:
         matches = [name for name, segment in segments.items() if not segment.unusable]
         problem = "The mask file holds several regions" if matches else "The mask is empty"
     else:
-        aliases = [wanted] if isinstance(wanted, str | int | Integral) else wanted
+        aliases = wanted if isinstance(wanted, Collection) and not isinstance(wanted, str) else [wanted]
         found = {name for alias in aliases for name in _matches(segments, str(alias).strip())}
         matches = [name for name in segments if name in found]
         matches = [name for name in matches if not segments[name].unusable] or matches

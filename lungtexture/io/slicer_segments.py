@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache, partial
+from io import BytesIO
 
 import numpy as np
 
@@ -47,12 +48,19 @@ def write_segmentation(
     segments: Mapping[str, Volume], path: PathLike, *, colours: Mapping[str, Colour] | None = None
 ) -> None:
     """Write masks as a .seg.nrrd on the grid of the first, cropped to their joint extent. They may overlap."""
+    content = segmentation_bytes(segments, colours=colours)
+    with replacing(path) as partial_path:
+        partial_path.write_bytes(content)
+
+
+def segmentation_bytes(segments: Mapping[str, Volume], *, colours: Mapping[str, Colour] | None = None) -> bytes:
+    """The file that `write_segmentation` writes."""
     masks = on_one_grid(segments)
     grid = next(iter(masks.values())).grid
     boxes = {name: box for name, mask in masks.items() if (box := mask.bounding_box())}
     whole = enclosing(list(boxes.values())) if boxes else make_box((0, 0, 0), (1, 1, 1))
     layers = _Layers(grid.crop(whole).shape)
-    fields = {}
+    fields: dict[str, str] = {}
     for place, (name, colour) in enumerate(zip(masks, colours_for(list(masks), colours), strict=True)):
         box = boxes.get(name, make_box((0, 0, 0), (0, 0, 0)))
         layer, label = layers.add(masks[name].crop(box).array, within(box, whole))
@@ -69,8 +77,9 @@ def write_segmentation(
         fields |= {f"Segment{place}_{key}": str(value) for key, value in entries.items()}
     fields |= _segmentation_fields(grid, whole)
     slices = (np.stack(planes, axis=-1) for planes in zip(*layers.arrays, strict=True))
-    with replacing(path) as partial_path:
-        write_layers(slices, grid.crop(whole), np.dtype(np.uint8), partial_path, len(layers.arrays), fields)
+    file = BytesIO()
+    write_layers(slices, grid.crop(whole), np.dtype(np.uint8), file, len(layers.arrays), fields)
+    return file.getvalue()
 
 
 class _Layers:

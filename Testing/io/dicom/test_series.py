@@ -100,6 +100,7 @@ def test_unsigned_padding_does_not_pass_for_metal(tmp_path):
         ({"ImageOrientationPatient": [0] * 6}, "damaged"),
         ({"Rows": 60000, "Columns": 60000}, "are accepted"),
         ({"Rows": 8}, "damaged"),
+        ({"BitsStored": 17}, "damaged"),
     ],
 )
 def test_series_that_give_no_ct_are_refused(tmp_path, elements, message):
@@ -142,7 +143,7 @@ def test_enhanced_ct_with_two_phases_and_a_rescale_for_each_frame(tmp_path):
     slices = ct_slices(SCAN, TemporalPositionIndex=1) + ct_slices(SECOND, TemporalPositionIndex=2)
     slices[-1].RescaleIntercept = -1020
     path = save(enhanced(slices), tmp_path / "a.dcm")
-    with pytest.raises(InputError, match=r"3/1 \(.*B30f, 7 slices\), 3/2"):
+    with pytest.raises(InputError, match=r"3/1 \(.*TemporalPositionIndex 1.*B30f.*7 slices\), 3/2"):
         io.read_ct(path)
     assert_same(io.read_ct(path, series="3/1"), SCAN)
     np.testing.assert_array_equal(io.read_ct(path, series="3/2").array[-1], SECOND.array[-1] + 4)
@@ -247,6 +248,15 @@ def test_missing_uneven_and_tilted_slices_are_regridded_from_true_positions(tmp_
     assert scanned.sum(axis=1).min() >= (16 if tilt else 19)
     assert "regridded" in ct.info.notes[0]
     assert note in ct.info.notes[0]
+
+
+def test_a_missing_slice_changes_no_other_though_positions_are_rounded(tmp_path):
+    scan = noise((30, 9, 11), (0.7, 0.9, 0.625))
+    slices = ct_slices(scan)
+    for dataset in slices:
+        dataset.ImagePositionPatient = np.round(dataset.ImagePositionPatient, 2).tolist()
+    ct = read(slices[:11] + slices[12:], tmp_path)
+    np.testing.assert_array_equal(np.delete(ct.array, 11, axis=0), np.delete(scan.array, 11, axis=0))
 
 
 def test_regridding_never_blends_padding_with_tissue(tmp_path):

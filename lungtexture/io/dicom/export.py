@@ -50,7 +50,7 @@ def write_dicom_seg(
 
     with _export(segments, ct, path) as (stack, masks):
         grid = next(iter(masks.values())).grid
-        slices = enclosing([box for mask in masks.values() if (box := mask.bounding_box())])[0]
+        slices = enclosing([own for mask in masks.values() if (own := mask.bounding_box())])[0]
         box: Box = (slices, *grid.box[1:])
         pixels = np.zeros((*grid.crop(box).shape, len(masks)), np.uint8)
         for place, mask in enumerate(masks.values()):

@@ -51,6 +51,8 @@ def lay_out(stack: Stack) -> Layout:
         reasons.append(f"its slices are shifted against each other, as by a gantry tilt of {degrees:.1f} degrees")
     spacing = (*plane.spacing, step)
     corners = (offsets / spacing)[:, ::-1] * (1, is_tilted, is_tilted)
+    slices = corners[:, 0].round()
+    corners[:, 0] = np.where(np.abs(corners[:, 0] - slices) * step <= rounding_mm(step), slices, corners[:, 0])
     low, high = np.floor(corners.min(axis=0) + 1e-3), np.floor(corners.max(axis=0) + 1e-3)
     shape = (high - low + (1, stack.first["Rows"], stack.first["Columns"])).astype(int).tolist()
     require_sane_size(shape)
@@ -97,7 +99,7 @@ def regrid(slices: np.ndarray, layout: Layout) -> np.ndarray:
         return ndimage.affine_transform(values, np.eye(2), -shift, shape, order=order, cval=np.nan)
 
     result = np.empty(layout.grid.shape, slices.dtype)
-    places = np.interp(np.arange(len(result)), layout.corners[:, 0], np.arange(len(slices))).round(2)
+    places = np.interp(np.arange(len(result)), layout.corners[:, 0], np.arange(len(slices)))
     for k, place in enumerate(places):
         below, weight = int(place), place % 1
         values = (1 - weight) * shifted(below) + weight * shifted(below + 1) if weight else shifted(below)

@@ -7,9 +7,10 @@ import struct
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -26,6 +27,10 @@ from lungtexture.io.files import DAMAGE, Kind, is_dicom, kind_of, reading, shown
 
 _DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, struct.error, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
+_HEADER_DAMAGE = DAMAGE + _DICOM_DAMAGE
+PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
+_BIG_ENDIAN_TAG = b"\x7f\xe0\x00\x10"
+_USUAL_HEADER_BYTES = 2**14
 _LARGEST_ZIP_BYTES = 2**33
 _MOST_FILES = 100_000
 _UNDEFINED_LENGTH = 2**32 - 1
@@ -51,7 +56,7 @@ class Member:
 
     @classmethod
     def on_disk(cls, path: Path) -> Member:
-        return cls(path, partial(path.open, "rb"))
+        return cls(path, lambda: path.open("rb"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,26 +134,41 @@ def read_headers(files: Iterable[Member]) -> tuple[list[Header], list[Member]]:
             try:
                 if header := _read_header(member):
                     headers.append(header)
-            except (*DAMAGE, *_DICOM_DAMAGE):
+            except _HEADER_DAMAGE:
                 damaged.append(member)
     return headers, damaged
 
 
 def _read_header(member: Member) -> Header | None:
     with member.open() as file:
-        if not is_dicom(file.read(132)):
+        head = file.read(_USUAL_HEADER_BYTES)
+        if not is_dicom(head):
             if member.path.suffix.lower() == ".dcm":
                 raise InvalidDicomError
             return None
-        file.seek(0)
-        dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-        position = file.tell()
-        header = Header(member, dataset, position if file.read(1) else None)
+        header = _image_header(member, head) or _parse(member, file)
+    dataset = header.dataset
     if "DirectoryRecordSequence" in dataset:
         return None
     if not header["SeriesInstanceUID"] or (header.pixels_at is None and _is_cut_off(dataset)):
         raise InvalidDicomError
     return header
+
+
+def _image_header(member: Member, head: bytes) -> Header | None:
+    """The header, if pixel data start within `head`. In memory, pydicom needs no system call for each element."""
+    if PIXEL_DATA_TAG in head:
+        with suppress(*_HEADER_DAMAGE), BytesIO(head) as file:
+            header = _parse(member, file)
+            return header if header.pixels_at else None
+    return None
+
+
+def _parse(member: Member, file: IO[bytes]) -> Header:
+    file.seek(0)
+    dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+    position = file.tell()
+    return Header(member, dataset, position if file.read(4) in (PIXEL_DATA_TAG, _BIG_ENDIAN_TAG) else None)
 
 
 def _is_cut_off(dataset: Dataset) -> bool:

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from pydicom import uid
-from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.encaps import generate_frames
 from pydicom.pixels import iter_pixels
 
 from lungtexture.errors import InputError
+from lungtexture.io.dicom import decoders
 from lungtexture.io.dicom.frames import Frame
-from lungtexture.io.dicom.headers import Header
+from lungtexture.io.dicom.headers import PIXEL_DATA_TAG, Header
 from lungtexture.io.hounsfield import PADDING_HU
 
 _ELEMENT_HEADER_BYTES = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRLittleEndian: 12}
-_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
-_DECODED_BY_GDCM = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit, uid.RLELossless)
-"""pydicom's only decoder for these JPEGs is under the GPL, and its own for RLE is slow."""
-_PIXEL_KEYWORDS = (
-    "Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated", "BitsStored", "HighBit",
-    "PixelRepresentation", "PixelData",
-)  # fmt: skip
 _HIGHEST_TISSUE_HU = 3071
 
 
@@ -32,25 +22,23 @@ def stored_frames(header: Header) -> Iterator[np.ndarray]:
     """Each frame of a file in turn."""
     if header.syntax in _ELEMENT_HEADER_BYTES and header["BitsAllocated"] == 16:
         return _plain_frames(header)
-    if header.syntax in _DECODED_BY_GDCM:
-        return _gdcm_frames(header.load())
-    if header.syntax not in (
-        *uid.UncompressedTransferSyntaxes,
-        *uid.JPEGLSTransferSyntaxes,
-        *uid.JPEG2000TransferSyntaxes,
-    ):
-        raise InputError(f"The series' compression ({header.syntax.name}) can't be read. Export it uncompressed.")
-    return iter_pixels(header.load(), raw=True)
+    if header.syntax in uid.UncompressedTransferSyntaxes:
+        return iter_pixels(header.load(), raw=True)
+    if header.syntax in decoders.SYNTAXES:
+        return iter_pixels(header.load(), raw=True, decoding_plugin=decoders.PLUGIN)
+    raise InputError(f"The series' compression ({header.syntax.name}) can't be read. Export it uncompressed.")
 
 
 def _plain_frames(header: Header) -> Iterator[np.ndarray]:
     """Most scans are stored so. Reading them here spares a second parse of each header."""
     shape, count = (header["Rows"], header["Columns"]), header["NumberOfFrames"] or 1
     spare_bits = 16 - (header["BitsStored"] or 16)
+    if spare_bits < 0:
+        raise ValueError("more bits are stored than allocated")
     with header.member.open() as file:
         file.seek(header.pixels_at or 0)
         element = file.read(_ELEMENT_HEADER_BYTES[header.syntax])
-        if element[:4] != _PIXEL_DATA_TAG or int.from_bytes(element[-4:], "little") != 2 * count * shape[0] * shape[1]:
+        if element[:4] != PIXEL_DATA_TAG or int.from_bytes(element[-4:], "little") != 2 * count * shape[0] * shape[1]:
             raise ValueError("the pixel data are not those that the header describes")
         for _ in range(count):
             frame = np.empty(shape, "<i2" if header["PixelRepresentation"] else "<u2")
@@ -60,27 +48,6 @@ def _plain_frames(header: Header) -> Iterator[np.ndarray]:
                 frame <<= spare_bits
                 frame >>= spare_bits
             yield frame
-
-
-def _gdcm_frames(dataset: Dataset) -> Iterator[np.ndarray]:
-    """SimpleITK's GDCM reads only files, so it gets a temporary one with the pixels and nothing of the patient."""
-    import SimpleITK
-
-    syntax = dataset.file_meta.TransferSyntaxUID
-    frames = generate_frames(dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1))
-    if syntax != uid.RLELossless and not all(b"\xff\xd9" in frame[-10:] for frame in frames):
-        raise EOFError("a JPEG image has no end marker")  # the decoder would make up the rest
-    bare = Dataset({dataset[key].tag: dataset[key] for key in _PIXEL_KEYWORDS if key in dataset})
-    bare.PhotometricInterpretation = "MONOCHROME2"
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, uid.generate_uid()
-    bare.file_meta = FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = syntax
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
-        bare.save_as(path, enforce_file_format=True)
-        image = SimpleITK.ReadImage(str(path), imageIO="GDCMImageIO")
-    for frame in SimpleITK.GetArrayViewFromImage(image):
-        yield frame.copy()
 
 
 def to_hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:

@@ -83,7 +83,7 @@ def _line(shape: Dataset, ct: Volume | None, planes: Planes) -> RecistLine | Non
         return None if own_frame and own_frame != text(shape, "ReferencedFrameOfReferenceUID") else RecistLine(*points)
     image = items(shape, "ContentSequence", "ReferencedSOPSequence")[0]
     plane = planes().get((image.ReferencedSOPInstanceUID, int(value(image, "ReferencedFrameNumber") or 1)))
-    return plane and RecistLine(*plane.to_patient(points - 0.5))  # (0, 0) is the outer corner of the first pixel
+    return RecistLine(*plane.to_patient(points - 0.5)) if plane else None  # (0, 0) is the first pixel's outer corner
 
 
 def _planes(ct: Volume | None) -> dict[tuple[str, int], Plane]:

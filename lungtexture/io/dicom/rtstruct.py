@@ -57,7 +57,7 @@ def _rasterise(dataset: Dataset, roi: Dataset, contours: list[Dataset], ct: Volu
 
 def _points(contour: Dataset) -> np.ndarray:
     """Parsed from the bytes, since pydicom would make an object of each of a lung's 100,000 numbers."""
-    content = contour.get_item("ContourData").value  # type: ignore[union-attr]
+    content = contour.get_item("ContourData").value
     numbers = content.rstrip(b"\0 ").split(b"\\") if isinstance(content, bytes) else content
     points = np.array(numbers, float).reshape(-1, 3)
     if not np.all(np.abs(points) < 10_000):
