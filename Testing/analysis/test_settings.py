@@ -26,6 +26,11 @@ def test_changes_keep_the_rest_of_the_preset_and_change_the_id():
     assert changed.id != resolve_settings("rind-survival").id
 
 
+def test_the_letter_case_of_a_choice_does_not_matter():
+    spelt = resolve_settings(None, {"preset": " IBSI-C", "segmentation": {"method": "OneCut"}})
+    assert spelt == resolve_settings("ibsi-c", {"segmentation": {"method": "onecut"}})
+
+
 def test_the_spelling_of_a_number_does_not_change_the_id():
     assert resolve_settings(None, {"shells": {"outer_mm": 6}, "features": {"resample_mm": 1}}).id == lt.Settings().id
 

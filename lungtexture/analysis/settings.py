@@ -6,15 +6,16 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from lungtexture import features
 from lungtexture.errors import InputError
 from lungtexture.features import FeatureSettings
 from lungtexture.io.atomic import PathLike
 from lungtexture.options import Options
+from lungtexture.segmentation import Method
 from lungtexture.shells import ShellSettings
 
 if TYPE_CHECKING:
@@ -25,9 +26,13 @@ DEFAULT_PRESET = "lung"
 LARGEST_FILE_BYTES = 1_000_000
 
 
+def _plain(choice: object) -> str:
+    return str(choice).strip().lower()
+
+
 class SegmentationSettings(Options):
-    method: Literal["graphcut", "onecut"] = "graphcut"
-    pieces: Literal["merge", "split"] = "merge"
+    method: Annotated[Method, BeforeValidator(_plain)] = "graphcut"
+    pieces: Annotated[Literal["merge", "split"], BeforeValidator(_plain)] = "merge"
     """Whether a given mask in several pieces is one lesion or one for each piece."""
 
 
@@ -95,10 +100,10 @@ def resolve_settings(
         settings = settings.model_dump()
     changes = dict(settings or {}) if settings is None or isinstance(settings, Mapping) else _read(Path(settings))
     named = changes.pop("preset", None)
-    if preset and named and preset != named:
+    name = _plain(preset or named or DEFAULT_PRESET)
+    if named and _plain(named) != name:
         raise InputError(f"The settings name the preset '{named}', but '{preset}' is asked for. Leave one out.")
-    name = preset or named or DEFAULT_PRESET
-    if not isinstance(name, str) or name not in PRESETS:
+    if name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
     return Settings.parse({**PRESETS[name][1], "features": features.PRESETS[name]}).changed(changes)
 
