@@ -63,7 +63,6 @@ def batch(
     scheduler: Scheduler = None,
     use_lines: UseLines = False,
     dicom: Annotated[bool, Option("--dicom", help="Also write a SEG and an RTSTRUCT for each DICOM case.")] = False,
-    check_first: Annotated[bool, Option("--check/--no-check", help="Check the files' headers first.")] = True,
     minutes_per_case: Annotated[float, Option(metavar="N", help="Fail a case that takes longer.")] = 60,
 ) -> None:
     """Analyse every row of a cases table into one features.csv. Run it again to resume."""
@@ -72,12 +71,8 @@ def batch(
 
     chosen = settings_from(preset, settings, method)
     rows = cohort.read_cases(cases, use_lines=use_lines)
-    found = cohort.Check((), ())
+    warn(_first(cohort.missing_files(rows), "`lungtexture check`"))
     try:
-        if check_first:
-            with progress_bar() as progress:
-                found = cohort.check_cases(rows, progress=progress)
-            warn([*_first(found.problems, "`lungtexture check`"), *found.notes])
         with progress_bar() as progress:
             result = cohort.batch(
                 rows,
@@ -92,7 +87,7 @@ def batch(
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished cases are kept: run the same command to go on.", err=True)
         raise typer.Exit(_INTERRUPTED) from None
-    warn(note for note in result.notes if note not in found.notes)
+    warn(result.notes)
     for failure in _first(result.failed, "features.csv"):
         typer.echo(f"Failed: {failure}", err=True)
     typer.echo(f"{result.done} measured, {result.reused} reused, {len(result.failed)} failed.", err=True)

@@ -1,7 +1,7 @@
 """Cases tables, and parallel, resumable runs over them."""
 
 from lungtexture.cohort.case import Case
-from lungtexture.cohort.check import Check, check_cases
+from lungtexture.cohort.check import Check, check_cases, missing_files
 from lungtexture.cohort.draft import Draft, draft_cases
 from lungtexture.cohort.job import Extra
 from lungtexture.cohort.loading import Inputs
@@ -22,6 +22,7 @@ __all__ = [
     "check_cases",
     "draft_cases",
     "list_run",
+    "missing_files",
     "read_cases",
     "resume",
     "store_correction",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from os.path import isdir, isfile
 from pathlib import Path
 
 from lungtexture import io
@@ -38,7 +39,8 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
     for place, case in enumerate(cases):
         progress(place / len(cases), "Checking the files")
         try:
-            _require_files(case)
+            if problem := _missing(case):
+                raise InputError(problem)
             scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
             _require_names(case)
         except Exception as error:
@@ -46,6 +48,11 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
     facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
     facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
     return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
+
+
+def missing_files(cases: Cases) -> tuple[str, ...]:
+    """The problems that show without opening a file, and so in a moment whatever the cohort's size."""
+    return tuple(f"{case.label}: {problem}" for case in cases if (problem := _missing(case)))
 
 
 def _scan_info(path: Path, series: str | None) -> ScanInfo:
@@ -61,12 +68,10 @@ def _files(case: Case) -> dict[str, Path]:
     return {role: path for role, path in files.items() if path}
 
 
-def _require_files(case: Case) -> None:
-    if case.problem:
-        raise InputError(case.problem)
-    for role, path in _files(case).items():
-        if not (path.is_file() or path.is_dir()):
-            raise InputError(f"The {role} was not found. Paths start from the table's folder.")
+def _missing(case: Case) -> str | None:
+    absent = (role for role, path in _files(case).items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
+    messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
+    return case.problem or next(messages, None)
 
 
 def _require_names(case: Case) -> None:

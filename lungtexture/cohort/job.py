@@ -108,11 +108,8 @@ class Job:
         extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}
         if extras:
             records.pack(extras)  # What can't be stored fails here, at the cost of its own row.
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "result.seg.nrrd")
-            io.write_segmentation(result.segments(), path, colours=result.colours())
-            segmentation = sealed(path.read_bytes())
-            dicom, notes = _dicom_objects(result, Path(scratch)) if self.dicom else ({}, ())
+        segmentation = sealed(io.segmentation_bytes(result.segments(), colours=result.colours()))
+        dicom, notes = _dicom_objects(result) if self.dicom else ({}, ())
         record = {
             **fingerprints,
             **_table_part(result, case.outline, (*inputs.warnings, *notes)),
@@ -152,15 +149,16 @@ def _table_part(result: CaseResult, outline: Outline, warnings: tuple[str, ...])
     return {"rows": facts, "names": names, "values": values}
 
 
-def _dicom_objects(result: CaseResult, scratch: Path) -> tuple[dict[str, bytes], tuple[str, ...]]:
+def _dicom_objects(result: CaseResult) -> tuple[dict[str, bytes], tuple[str, ...]]:
     """A scan that can't be referred to gets a warning, and keeps its numbers."""
     if not result.ct.info.series_uid:
         return {}, ()
     objects, notes = {}, []
-    for kind, write in (("SEG", io.write_dicom_seg), ("RTSTRUCT", io.write_rtstruct)):
-        try:
-            write(result.segments(), result.ct, scratch / f"{kind}.dcm")
-            objects[kind] = (scratch / f"{kind}.dcm").read_bytes()
-        except InputError as error:
-            notes.append(f"No {kind} was written. {error}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for kind, write in (("SEG", io.write_dicom_seg), ("RTSTRUCT", io.write_rtstruct)):
+            try:
+                write(result.segments(), result.ct, path := Path(scratch, f"{kind}.dcm"))
+                objects[kind] = path.read_bytes()
+            except InputError as error:
+                notes.append(f"No {kind} was written. {error}")
     return objects, tuple(notes)
