@@ -47,8 +47,12 @@ def python(peer, folder):
 
 
 def environment(threads, **more):
-    """The variables that hold a child process to some threads. pictologics compiles only what it is asked for."""
-    return {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(threads)), "PICTOLOGICS_DISABLE_WARMUP": "1", **more}
+    """The variables that hold a child process to some threads.
+
+    pictologics loads only the kernels that it needs, and every engine may keep its bytecode, as it does for users.
+    """
+    fair = {"PICTOLOGICS_DISABLE_WARMUP": "1", "PYTHONDONTWRITEBYTECODE": ""}
+    return {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(threads)), **fair, **more}
 
 
 class Server:

@@ -21,15 +21,14 @@ def smallest_box(points: np.ndarray, principal_axes: np.ndarray) -> tuple[float,
 
 def smallest_ellipsoid(points: np.ndarray) -> list[float]:
     """The semi-axes, largest first, by Khachiyan's method with Todd and Yildirim's away steps."""
-    centred = points - points[:, :1]
-    size = float(np.maximum.reduce(np.abs(centred), axis=None))
-    variances = np.linalg.eigvalsh(_ellipsoid_covariance(centred / size)).tolist()
-    return [size * math.sqrt(3 * variance) for variance in reversed(variances)]
+    variances = np.linalg.eigvalsh(_ellipsoid_covariance(points)).tolist()
+    return [math.sqrt(3 * variance) for variance in reversed(variances)]
 
 
+@kernel
 def ellipsoid_area(a: float, b: float, c: float) -> float:
     """From the semi-axes, largest first, by the IBSI's series of Legendre polynomials up to degree 20."""
-    first, second = 1 - (b / a) ** 2, 1 - (c / a) ** 2
+    first, second = 1 - b * b / (a * a), 1 - c * c / (a * a)
     # Each term is P(n) times a power of sqrt(first * second); this recurrence divides by neither.
     before, term, total = 0.0, 1.0, 1.0
     for n in range(1, 21):
@@ -56,7 +55,7 @@ def _sides(points: np.ndarray, a: int, b: int, angle: float) -> tuple[float, flo
 @kernel
 def _turn_box(points: np.ndarray) -> tuple[float, float, float]:
     """Turn the points about each axis by the best of a fan of angles, which narrows from a quarter turn."""
-    for sweep in range(14):
+    for sweep in range(11):
         step = math.pi / 24 * math.exp(-0.6 * max(sweep - 1, 0))
         reach = 6 if sweep < 2 else 2
         for axis in range(3):
@@ -76,7 +75,7 @@ def _turn_box(points: np.ndarray) -> tuple[float, float, float]:
 
 @kernel
 def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
-    """The points' covariance under the weights that make its determinant largest. The points lie within 1 of zero.
+    """The points' covariance under the weights that make its determinant largest. Few points get any weight.
 
     With a 1 appended to each point q, `inverse` is that of the weighted sum of q q', and `leverage` is q' inverse q.
     The weights are best when no leverage exceeds 4.
@@ -85,12 +84,12 @@ def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
     leverage, inverse, pull = np.empty(count), np.zeros((4, 4)), np.empty(4)
     support, weights, size = np.empty(count, np.int64), np.zeros(count), 0
     # The sum starts as almost nothing, and the four points that stand out most get a quarter each.
-    for n in range(count):
-        leverage[n] = 1e9 * (
-            1 + points[0, n] * points[0, n] + points[1, n] * points[1, n] + points[2, n] * points[2, n]
-        )
     for a in range(4):
-        inverse[a, a] = 1e9
+        inverse[a, a] = 1e6 if a < 3 else 1e9
+    for n in range(count):
+        leverage[n] = 1e9 + 1e6 * (
+            points[0, n] * points[0, n] + points[1, n] * points[1, n] + points[2, n] * points[2, n]
+        )
     for turn in range(100_000):
         point, gain, growth = _largest(leverage), 0.25, 1.0
         if turn >= 4:

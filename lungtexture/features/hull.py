@@ -27,9 +27,7 @@ def convex_hull(outline: np.ndarray, spacing_kji: Point) -> Hull:
     """Of a mask with an empty border."""
     points = _candidates(outline.view(np.uint8))
     faces = _faces(points)
-    points *= np.multiply(spacing_kji, 0.5)
-    corners = points[np.bincount(faces.ravel(), minlength=len(points)) > 0].T.copy()
-    return Hull(corners, *_measure(points, faces, corners))
+    return Hull(*_measure(points, faces, spacing_kji))
 
 
 @kernel
@@ -64,8 +62,16 @@ def _candidates(mask: np.ndarray) -> np.ndarray:
                     for corner in range(4):
                         dk, dj, di = steps[corner]
                         points[corner, 0], points[corner, 1], points[corner, 2] = 2 * k + dk, 2 * j + dj, 2 * i + di
+                # A face can be a corner only if the hull there may look more along its axis than along any other.
+                rise = side * (i - chain_i[n - 1]) / (j - chain_j[n - 1]) if n else np.inf
+                fall = side * (chain_i[n + 1] - i) / (chain_j[n + 1] - j) if n + 1 < length else -np.inf
                 for dk, dj, di in steps:
-                    if di != -side and not mask[k + dk, j + dj, i + di]:
+                    if dk:
+                        beyond = mask[k + dk]
+                        facing = not (beyond[j - 1, i] | beyond[j + 1, i] | beyond[j, i - 1] | beyond[j, i + 1])
+                    else:
+                        facing = rise > 1 if dj < 0 else fall < -1 if dj else di == side and rise > -1 and fall < 1
+                    if facing and not mask[k + dk, j + dj, i + di]:
                         points[found, 0], points[found, 1], points[found, 2] = 2 * k + dk, 2 * j + dj, 2 * i + di
                         found += 1
     return points[:found]
@@ -85,7 +91,7 @@ def _faces(points: np.ndarray) -> np.ndarray:
     """The hull's outward triangles. Each point in turn replaces the faces that it sees by a fan to their rim."""
     count = len(points)
     faces, planes = np.empty((2 * count, 3), np.int64), np.empty((4, 2 * count))
-    edges = np.empty((6 * count, 2), np.int64)
+    edges = np.empty(6 * count, np.int64)  # Each holds two points' numbers.
     # The hull starts as one triangle, seen from both sides.
     for face in range(2):
         faces[face, 0], faces[face, 1], faces[face, 2] = 0, 1 + face, 2 - face
@@ -99,22 +105,22 @@ def _faces(points: np.ndarray) -> np.ndarray:
         seen = 0
         for face in range(size):
             seen += planes[0, face] * p0 + planes[1, face] * p1 + planes[2, face] * p2 > planes[3, face]
-        face, rim = size, 0
+        face, rim = np.uint64(size), 0
         while seen:
-            face -= 1
+            face -= np.uint64(1)
             if planes[0, face] * p0 + planes[1, face] * p1 + planes[2, face] * p2 > planes[3, face]:
                 seen, size = seen - 1, size - 1
                 for corner in range(3):
-                    edges[rim, 0], edges[rim, 1] = faces[face, corner], faces[face, (corner + 1) % 3]
-                    rim += 1
+                    edges[rim + corner] = faces[face, corner] << 32 | faces[face, (corner + 1) % 3]
+                rim += 3
                 for corner in range(3):
                     faces[face, corner] = faces[size, corner]
                 for part in range(4):
                     planes[part, face] = planes[part, size]
         for edge in range(rim):
-            a, b, shared = edges[edge, 0], edges[edge, 1], False
+            a, b, shared = edges[edge] >> 32, edges[edge] & 0xFFFFFFFF, False
             for other in range(rim):
-                shared |= (edges[other, 0] == b) & (edges[other, 1] == a)
+                shared |= edges[other] == b << 32 | a
             if not shared:
                 faces[size, 0], faces[size, 1], faces[size, 2] = a, b, point
                 planes[0, size], planes[1, size], planes[2, size], planes[3, size] = _plane(points, a, b, point)
@@ -123,14 +129,25 @@ def _faces(points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _measure(points: np.ndarray, faces: np.ndarray, corners: np.ndarray) -> tuple[float, float, float]:
+def _measure(points: np.ndarray, faces: np.ndarray, spacing_kji: Point) -> tuple[np.ndarray, float, float, float]:
+    """The fields of `Hull`. The points are scaled to millimetres in place."""
+    for n in range(len(points)):
+        for axis in range(3):
+            points[n, axis] *= spacing_kji[axis] / 2
     volume = area = longest = 0.0
+    used = np.zeros(len(points), np.uint8)
     for face in range(len(faces)):
         n0, n1, n2, offset = _plane(points, faces[face, 0], faces[face, 1], faces[face, 2])
         volume += offset / 6
         area += math.sqrt(n0 * n0 + n1 * n1 + n2 * n2) / 2
-    for a in range(corners.shape[1]):
-        for b in range(a):
-            d0, d1, d2 = corners[0, a] - corners[0, b], corners[1, a] - corners[1, b], corners[2, a] - corners[2, b]
-            longest = max(longest, d0 * d0 + d1 * d1 + d2 * d2)
-    return volume, area, math.sqrt(longest)
+        used[faces[face, 0]] = used[faces[face, 1]] = used[faces[face, 2]] = 1
+    corners, found = np.empty((3, len(faces) // 2 + 2)), 0  # By Euler's formula.
+    for n in range(len(points)):
+        if used[n]:
+            k, j, i = corners[0, found], corners[1, found], corners[2, found] = points[n, 0], points[n, 1], points[n, 2]
+            for other in range(found):
+                dk, dj, di = corners[0, other] - k, corners[1, other] - j, corners[2, other] - i
+                if dk * dk + dj * dj + di * di > longest:
+                    longest = dk * dk + dj * dj + di * di
+            found += 1
+    return corners, volume, area, math.sqrt(longest)

@@ -10,7 +10,7 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, Box, Grid, Volume
-from lungtexture.image.grid import nonzero_box
+from lungtexture.image.grid import nonzero_box, shifted
 
 
 class Patch(NamedTuple):
@@ -21,25 +21,27 @@ class Patch(NamedTuple):
 
     @classmethod
     def of(cls, mask: Volume) -> Patch | None:
-        box = mask.bounding_box()
-        return box and cls(box, mask.crop(box).array)
+        block = mask.nonzero_block()
+        return block and cls(*block)
 
     @classmethod
     def within(cls, box: Box, voxels: np.ndarray) -> Patch | None:
         """The patch of the voxels in a box that may be wider than they need."""
         tight = nonzero_box(voxels)
-        return tight and cls(shifted(tight, box, +1), voxels[tight])
+        return tight and cls(shifted(tight, (side.start for side in box)), voxels[tight])
 
 
-def shifted(box: Box, by: Box, sign: int) -> Box:
-    """A box moved by another's first corner: -1 gives its place within that one, and +1 undoes that."""
-    k, j, i = (slice(a.start + sign * b.start, a.stop + sign * b.start) for a, b in zip(box, by, strict=True))
-    return k, j, i
+def place_in(outer: Box, box: Box) -> Box:
+    """A box's indices counted from the first corner of another."""
+    return shifted(box, (-side.start for side in outer))
 
 
 def union(boxes: Iterable[Box]) -> Box:
-    k, j, i = (slice(min(s.start for s in axis), max(s.stop for s in axis)) for axis in zip(*boxes, strict=True))
-    return k, j, i
+    first, *others = boxes
+    for box in others:
+        k, j, i = (slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, box, strict=True))
+        first = k, j, i
+    return first
 
 
 def size(box: Box) -> int:

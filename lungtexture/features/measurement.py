@@ -55,7 +55,7 @@ class Measurement:
         """Jobs that may run at the same time. `own` marks an image of the user's."""
         region, selection = self.region, self._selections[name != CT]
         values = self._values(image)
-        self._found[name], self._constant[name] = {}, False
+        self._found[name], self._constant[name] = _undefined(selection).copy(), False
         parts: list[Callable[[], dict[str, float]]] = []
         if region.count:
             low, high = self._extremes(name, values, own)
@@ -140,7 +140,7 @@ class Measurement:
         self._found[CT].update(published or {})
         for image, found in self._found.items():
             selection = self._selections[image != CT]
-            names, row = _names(image, selection), [found.get(tag, math.nan) for tag in selection.tags]
+            names, row = _names(image, selection), list(found.values())[: len(selection.tags)]
             if not math.isfinite(sum(row)):
                 for n, entry in enumerate(selection.tags.values()):
                     if not math.isfinite(row[n]):
@@ -186,3 +186,9 @@ def _resegment(outline: np.ndarray, ct: np.ndarray, settings: FeatureSettings) -
 @lru_cache(maxsize=1024)
 def _names(image: str, selection: Selection) -> tuple[str, ...]:
     return tuple(f"{image}_{tag}" if image else tag for tag in selection.tags)
+
+
+@lru_cache(maxsize=64)
+def _undefined(selection: Selection) -> dict[str, float]:
+    """What is known before measuring. The selected tags come first, and so stay first whatever else is found."""
+    return dict.fromkeys(selection.tags, math.nan)

@@ -51,36 +51,33 @@ def _count_cubes(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def voxel_moments(mask: np.ndarray) -> np.ndarray:
-    """The 4 x 4 sums of the products of (k, j, i, 1) over a mask's voxels."""
-    moments = np.zeros((4, 4))
-    for k in range(mask.shape[0]):
-        for j in range(mask.shape[1]):
-            count = total = squares = 0
-            for i in range(mask.shape[2]):
-                count += mask[k, j, i]
-                total += mask[k, j, i] * i
-                squares += mask[k, j, i] * i * i
-            if count:
-                centre = (float(k), float(j), total / count, 1.0)
-                for a in range(4):
-                    for b in range(4):
-                        moments[a, b] += squares if a == b == 2 else centre[a] * centre[b] * count
-    return moments
-
-
-@kernel
-def weighted_centre(voxels: np.ndarray, values: np.ndarray, height: int, width: int) -> tuple[float, float, float]:
-    """The mean (k, j, i) of sorted positions in a flattened box, weighted by their values."""
-    k = j = start = 0
-    total = along_k = along_j = along_i = 0.0
-    for n in range(len(voxels)):
-        voxel = np.int64(voxels[n])
-        if voxel >= start + width:
-            row = voxel // width
-            k, j, start = row // height, row % height, row * width
-        total += values[n]
-        along_k += values[n] * k
-        along_j += values[n] * j
-        along_i += values[n] * (voxel - start)
-    return along_k / total, along_j / total, along_i / total
+def centre_and_covariance(
+    voxels: np.ndarray, weights: np.ndarray, height: int, width: int, spacing_kji: Point
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of weighted, sorted positions in a flattened box, in millimetres. The divisor is the weights' sum less 1."""
+    weight, centre, covariance, n = 0.0, np.zeros(3), np.zeros((3, 3)), np.uint64(0)
+    while n < len(voxels):
+        row = np.int64(voxels[n]) // width
+        in_row = along = squares = 0.0
+        while n < len(voxels) and np.int64(voxels[n]) < (row + 1) * width:
+            i = np.int64(voxels[n]) - row * width
+            in_row += weights[n]
+            along += weights[n] * i
+            squares += weights[n] * i * i
+            n += np.uint64(1)
+        weight += in_row
+        place = (row // height, row % height)
+        centre[2] += along
+        covariance[2, 2] += squares
+        for a in range(2):
+            centre[a] += place[a] * in_row
+            covariance[2, a] += place[a] * along
+            for b in range(a + 1):
+                covariance[a, b] += place[a] * place[b] * in_row
+    for a in range(3):
+        for b in range(a + 1):
+            scatter = (covariance[a, b] - centre[a] * centre[b] / weight) * spacing_kji[a] * spacing_kji[b]
+            covariance[a, b] = covariance[b, a] = scatter / max(weight - 1, 1.0)
+    for a in range(3):
+        centre[a] *= spacing_kji[a] / weight
+    return centre, covariance

@@ -9,7 +9,7 @@ import numpy as np
 
 from lungtexture.features.enclosing import ellipsoid_area, smallest_box, smallest_ellipsoid
 from lungtexture.features.hull import convex_hull
-from lungtexture.features.mesh import volume_and_area, voxel_moments, weighted_centre
+from lungtexture.features.mesh import centre_and_covariance, volume_and_area
 from lungtexture.features.region import Region
 
 _FLAT = 1e-10
@@ -40,8 +40,9 @@ def morphology(region: Region, values: np.ndarray, tags: Collection[str]) -> dic
         "morph_pca_flatness": least / major,
     }
     if region.count:
-        weighted = weighted_centre(region.voxels, values, *region.outline.shape[1:])
-        found["morph_com"] = math.dist(centre, np.multiply(weighted, region.spacing_kji))
+        _, height, width = region.outline.shape
+        weighted, _ = centre_and_covariance(region.voxels, values, height, width, region.spacing_kji)
+        found["morph_com"] = math.dist(centre, weighted.tolist())
         found["morph_integ_int"] = volume * float(np.add.reduce(values)) / region.count
 
     sides = [(size - 2) * step for size, step in zip(region.outline.shape, region.spacing_kji, strict=True)]
@@ -59,16 +60,14 @@ def morphology(region: Region, values: np.ndarray, tags: Collection[str]) -> dic
     return found
 
 
-def _principal_axes(region: Region) -> tuple[np.ndarray, list[float], np.ndarray]:
+def _principal_axes(region: Region) -> tuple[list[float], list[float], np.ndarray]:
     """The centre of the outline's voxels, the axes' lengths (longest first; NaN if none) and their directions."""
-    moments, spacing = voxel_moments(region.outline.view(np.uint8)), np.array(region.spacing_kji)
-    count = region.outline_count
-    centre = moments[3, :3] / count
-    scatter = (moments[:3, :3] - centre[:, None] * moments[3, :3]) * spacing * spacing[:, None]
-    variances, axes = np.linalg.eigh(scatter / max(count - 1, 1))
+    ones, (_, height, width) = np.ones(region.outline_count), region.outline.shape
+    centre, covariance = centre_and_covariance(region.outline_voxels, ones, height, width, region.spacing_kji)
+    variances, axes = np.linalg.eigh(covariance)
     ordered = variances[::-1].tolist()
     lengths = [4 * math.sqrt(variance) if variance > _FLAT * ordered[0] else math.nan for variance in ordered]
-    return centre * spacing, lengths, axes
+    return centre.tolist(), lengths, axes
 
 
 def _box(a: float, b: float, c: float) -> tuple[float, float]:

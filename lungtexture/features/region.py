@@ -25,19 +25,19 @@ class Region:
         self.spacing_kji = spacing_kji
         self.outline = pad(outline)
         self.kept = self.outline if kept is outline else pad(kept)
-        self.voxels = np.flatnonzero(self.kept).view(np.uint64)
-        self.count = len(self.voxels)
-        self.outline_count = self.count if kept is outline else int(np.count_nonzero(outline))
+        self.voxels = self.kept.ravel().nonzero()[0].view(np.uint64)
+        self.outline_voxels = self.voxels if kept is outline else self.outline.ravel().nonzero()[0].view(np.uint64)
+        self.count, self.outline_count = len(self.voxels), len(self.outline_voxels)
         self.volume_mm3 = self.outline_count * spacing_kji[0] * spacing_kji[1] * spacing_kji[2]
 
         depth, height, width = self.outline.shape
         self.side = max(depth, height, width)
         self.row_step, self.slice_step = np.uint64(width), np.uint64(height * width)
-        self.offsets = (STEPS @ (height * width, width, 1)).astype(np.uint64)
-        starts = self.voxels.searchsorted(np.arange(depth, dtype=np.uint64) * self.slice_step)
-        self.slices = np.flatnonzero(starts[1:] != starts[:-1])
+        self.offsets = (STEPS @ (height * width, width, 1)).view(np.uint64)
+        starts = self.voxels.searchsorted(np.arange(0, self.outline.size, height * width, dtype=np.uint64)).tolist()
+        self.slices = [k for k in range(depth - 1) if starts[k] < starts[k + 1]]
         """The slices that hold some of `voxels`."""
-        self.slice_starts = np.append(starts[self.slices], self.count).view(np.uint64)
+        self.slice_starts = np.array([*(starts[k] for k in self.slices), self.count], np.uint64)
 
     def directions(self, dimensions: int) -> np.ndarray:
         """The offsets to half of a voxel's neighbours; the other half are their opposites."""

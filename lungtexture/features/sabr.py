@@ -9,7 +9,8 @@ import numpy as np
 
 from lungtexture.features.binning import Scale
 from lungtexture.features.catalogue import family_tags
-from lungtexture.features.counting import count_pairs_and_runs, spread_levels
+from lungtexture.features.counting import spread_levels
+from lungtexture.features.pairs import count_pairs_and_runs
 from lungtexture.features.region import Region
 
 LOWEST_HU, HIGHEST_HU, BINS = -1000.0, 200.0, 60
@@ -28,7 +29,7 @@ def published_features(region: Region, values: np.ndarray) -> dict[str, float]:
 def _texture(region: Region, voxels: np.ndarray, values: np.ndarray) -> list[float]:
     own, whole = _SCALE.levels(values), np.array((0, len(voxels)), np.uint64)
     levels, histograms = spread_levels(own, voxels, whole, region.outline.size, BINS)
-    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), histograms, region.side)
+    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), histograms, region.side, False)
     rows, columns, counts, starts = pairs
     cells = rows[: starts[-1]].astype(np.intp) * (BINS + 1) + columns[: starts[-1]]
     directions = [

@@ -9,7 +9,7 @@ import numpy as np
 
 from lungtexture import filters
 from lungtexture.errors import InputError
-from lungtexture.features.masks import Patch, shifted, size, union
+from lungtexture.features.masks import Patch, place_in, size, union
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
 from lungtexture.features.spatial import PEAK_RADIUS_MM
@@ -50,7 +50,7 @@ class Stage:
             self._box = grid.grow(self._box, PEAK_RADIUS_MM)
         if size(self._box) > MOST_VOXELS:
             raise InputError(f"The regions' box has more than {MOST_VOXELS:,} voxels. Measure a smaller region.")
-        self.patches = {name: Patch(shifted(box, self._box, -1), voxels) for name, (box, voxels) in patches.items()}
+        self.patches = {name: Patch(place_in(self._box, box), voxels) for name, (box, voxels) in patches.items()}
 
         self._filtered, self._filtered_box = ct, self._box
         if self._resampling:
@@ -58,7 +58,7 @@ class Stage:
             self._filtered = Volume(
                 self._resample_ct(self._resampling, wide), grid.crop(wide), parent=self._resampling.parent
             )
-            self._filtered_box = shifted(self._box, wide, -1)
+            self._filtered_box = place_in(wide, self._box)
         self.image = self._filtered.array[self._filtered_box]
         """The CT. Without resampling it is a view of the scan, padding included."""
 
@@ -76,8 +76,8 @@ class Stage:
         source = resampling.source_box(box, "linear")
         both = union((source, patch.box))
         block = np.zeros([side.stop - side.start for side in both], bool)
-        block[shifted(patch.box, both, -1)] = patch.voxels
-        return Patch.within(box, resampling.interpolate(block[shifted(source, both, -1)], box, "linear"))
+        block[place_in(both, patch.box)] = patch.voxels
+        return Patch.within(box, resampling.interpolate(block[place_in(both, source)], box, "linear"))
 
     def _resample_ct(self, resampling: Resampling, box: Box) -> np.ndarray:
         interpolation = self._settings.interpolation

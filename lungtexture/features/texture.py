@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 
-from lungtexture.features import counting
+from lungtexture.features import counting, neighbours, pairs
 from lungtexture.features.binning import Scale
-from lungtexture.features.catalogue import AGGREGATIONS, DIRECTIONAL_FAMILIES, Aggregation, Selection, family_tags
+from lungtexture.features.catalogue import AGGREGATIONS, Aggregation, Selection, family_tags
 from lungtexture.features.counting import Matrices
 from lungtexture.features.matrix_features import cooccurrence_features, size_features, tone_features
 from lungtexture.features.region import Region
+
+_EACH_CELL_ONCE = ("rlm", "ngl")
+"""The families whose kernels list no cell twice, so that a matrix on its own needs no merging."""
 
 
 class Texture:
@@ -26,9 +29,8 @@ class Texture:
     def _depths(self, dimensions: int) -> np.ndarray:
         if dimensions not in self._known_depths:
             region = self._region
-            outline = region.voxels if region.kept is region.outline else np.flatnonzero(region.outline).view(np.uint64)
             through = region.slice_step if dimensions == 3 else region.row_step
-            depths = counting.city_block_depths(outline, region.outline.size, region.row_step, through)
+            depths = neighbours.city_block_depths(region.outline_voxels, region.outline.size, region.row_step, through)
             self._known_depths[dimensions] = depths.take(region.voxels.view(np.int64)).astype(np.uint32)
         return self._known_depths[dimensions]
 
@@ -49,7 +51,7 @@ class Texture:
         return found
 
     def _count(
-        self, own: np.ndarray, top: int, dimensions: int, families: Iterable[str]
+        self, own: np.ndarray, top: int, dimensions: int, families: Mapping[str, list[str]]
     ) -> dict[str, Matrices | np.ndarray]:
         region, wanted = self._region, set(families)
         layout = region.voxels, region.blocks(dimensions), region.directions(dimensions)
@@ -57,34 +59,48 @@ class Texture:
         levels, histograms = counting.spread_levels(own, voxels, blocks, region.outline.size, top)
         counted: dict[str, Matrices | np.ndarray] = {}
         if wanted & {"cm", "rlm"}:
-            counted["cm"], counted["rlm"] = counting.count_pairs_and_runs(levels, own, *layout, histograms, region.side)
+            names = (*families.get("cm", ()), *families.get("rlm", ()))
+            few_cells = len(histograms) * top * top < 4 * len(offsets) * region.count
+            together = few_cells and all(AGGREGATIONS[name].merge_directions for name in names)
+            counted["cm"], counted["rlm"] = pairs.count_pairs_and_runs(
+                levels, own, *layout, histograms, region.side, together
+            )
         if wanted & {"szm", "dzm", "ngl"}:
-            links, counted["ngl"] = counting.compare_neighbours(levels, own, voxels, region.slice_starts, offsets, top)
+            links, counted["ngl"] = neighbours.compare_neighbours(
+                levels, own, voxels, region.slice_starts, offsets, top
+            )
         if wanted & {"szm", "dzm"}:
             depths = self._depths(dimensions) if "dzm" in wanted else self._ones
-            level, size, depth, starts = counting.find_zones(links, own, *layout, depths)
+            level, size, depth, starts = neighbours.find_zones(links, own, *layout, depths)
             counted["szm"], counted["dzm"] = (level, size, self._ones, starts), (level, depth, self._ones, starts)
         if "ngt" in wanted:
             through = region.slice_step if dimensions == 3 else np.uint64(0)
-            counted["ngt"] = counting.count_tones(levels, voxels, blocks, histograms, region.row_step, through)
+            counted["ngt"] = neighbours.count_tones(levels, voxels, blocks, histograms, region.row_step, through)
         return {family: counted[family] for family in families}
 
     def _features(self, family: str, counted: Matrices | np.ndarray, top: int, aggregation: Aggregation) -> np.ndarray:
         """A row of features for each matrix that is left after merging."""
         if isinstance(counted, np.ndarray):
-            return tone_features(counted.sum(axis=0, keepdims=True) if aggregation.merge_slices else counted)
+            merging = aggregation.merge_slices and len(counted) > 1
+            return tone_features(counted.sum(axis=0, keepdims=True) if merging else counted)
         region = self._region
         blocks = len(region.slices) if aggregation.dimensions == 2 else 1
-        directions = len(region.directions(aggregation.dimensions)) if family in DIRECTIONAL_FAMILIES else 1
-        groups = _groups(blocks, directions, aggregation.merge_slices, aggregation.merge_directions)
-        merged = counting.merge(*counted, groups, top)
+        groups = _groups(
+            blocks, (len(counted[3]) - 1) // blocks, aggregation.merge_slices, aggregation.merge_directions
+        )
+        merged = counted
+        if groups.shape[1] > 1 or family not in _EACH_CELL_ONCE:
+            merged = counting.merge(*counted, groups, top)
         if family == "cm":
             return cooccurrence_features(*merged, top)
+        # A voxel counts once for each direction that is merged.
+        times = (
+            len(region.directions(aggregation.dimensions)) if family == "rlm" and aggregation.merge_directions else 1
+        )
         if aggregation.merge_slices:
-            voxels = np.array([float(region.count * (directions if aggregation.merge_directions else 1))] * len(groups))
+            voxels = np.array([float(region.count * times)] * len(groups))
         else:
-            sizes = (region.slice_starts[1:] - region.slice_starts[:-1]) * float(groups.shape[1])
-            voxels = sizes.repeat(len(groups) // blocks)
+            voxels = np.repeat(np.diff(region.slice_starts) * float(times), len(groups) // blocks)
         return size_features(*merged, voxels, top)
 
     def _combine(self, table: np.ndarray, rule: str) -> np.ndarray:
