@@ -63,6 +63,7 @@ def test_the_declared_system_and_unit_are_obeyed(tmp_path, content):
         (markup(LPS, coordinateUnits="px"), "millimetres"),
         (markup(LPS, type="ROI"), "holds no line"),
         (markup(LPS[:1]), "this has 1"),
+        (markup([LPS[0], (1, "NA", 3)]), "'NA'.*three plain numbers"),
         (markup([], controlPoints=[{"position": p, "positionStatus": "undefined"} for p in LPS]), "this has 0"),
         (markup([], controlPoints=[1, 2]), "damaged"),
     ],

@@ -41,12 +41,19 @@ def read_markups(path: Path) -> list[NamedLine]:
     stem = re.sub(r"(?i)(\.mrk)?\.\w+$", "", path.name)
     with reading(path, TypeError, AttributeError, RecursionError, csv.Error):
         if text.startswith("{"):
-            return _json_lines(json.loads(text).get("markups", []), stem)
+            return _json_lines(_parse_json(text, path).get("markups", []), stem)
         if text.startswith("# Annotation"):
             return [_ruler(text, stem)]
         if re.match(r'"?# *(Markups|Fiducial)', text):
             return [_point_list(text, stem)]
     raise InputError(f"{shown(path)} holds no line. Give a Slicer .mrk.json, .fcsv or .acsv file, or a DICOM report.")
+
+
+def _parse_json(text: str, path: Path) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{shown(path)} is damaged at line {error.lineno}. Save it again from Slicer.") from None
 
 
 def _json_lines(markups: list[dict[str, Any]], stem: str) -> list[NamedLine]:
@@ -64,8 +71,7 @@ def _json_line(markup: dict[str, Any]) -> RecistLine:
     unit = unit if isinstance(unit, str) else unit[0]  # a coded unit starts with its symbol
     if unit not in _MILLIMETRES:
         raise InputError(f"The line's positions are in '{unit}'. Save them in millimetres.")
-    points = [np.array(point["position"], float) * _MILLIMETRES[unit] for point in placed]
-    return _line(points, markup.get("coordinateSystem", "LPS"))
+    return _line([point["position"] for point in placed], markup.get("coordinateSystem", "LPS"), _MILLIMETRES[unit])
 
 
 def _point_list(text: str, stem: str) -> NamedLine:
@@ -75,25 +81,29 @@ def _point_list(text: str, stem: str) -> NamedLine:
     rows = [row for row in csv.reader(text.splitlines()) if "".join(row).strip() and not row[0].startswith("#")]
     if "x" not in names or any(len(row) < 4 for row in rows):
         raise InputError("The point list's columns are not separated by commas. Save it again from Slicer.")
-    points = [[float(row[names.index(axis)]) for axis in "xyz"] for row in rows]
+    points = [[row[names.index(axis)] for axis in "xyz"] for row in rows]
     return NamedLine(stem, _line(points, system[1] if system else "RAS"))
 
 
 def _ruler(text: str, stem: str) -> NamedLine:
     if not re.search(r"(?m)^ruler\|", text):
         raise InputError("The annotation is a point or a box, not a ruler. Give a ruler or a line.")
-    points = [[float(part) for part in row.split("|")[1:4]] for row in re.findall(r"(?m)^point\|.*", text)]
+    points = [row.split("|")[1:4] for row in re.findall(r"(?m)^point\|.*", text)]
     name = re.search(r"(?m)^# Name = (.+)", text)
     return NamedLine(name[1].strip() if name else stem, _line(points, "RAS"))
 
 
-def _line(points: list[Any], system: str) -> RecistLine:
+def _line(points: list[Any], system: str, unit_mm: float = 1.0) -> RecistLine:
     signs = _SIGNS_TO_LPS.get(str(system).upper())
     if signs is None:
         raise InputError(f"The line's coordinate system is '{system}'. Save it as LPS or RAS.")
     if len(points) != 2:
         raise InputError(f"A line has two points, and this has {len(points)}. Place both ends, and nothing else.")
-    return RecistLine(*np.multiply(points, signs) + 0.0)
+    try:
+        positions = np.array(points, float).reshape(2, 3)
+    except ValueError:
+        raise InputError(f"The line's ends are {points!r:.120}. Give three plain numbers for each.") from None
+    return RecistLine(*positions * signs * unit_mm)
 
 
 def write_line(line: RecistLine, path: PathLike) -> None:
