@@ -233,19 +233,19 @@ def ramp(grid, shift=0):
     [
         ([0, 2, 4, 8, 10, 12], 0, "1 of 5 gaps from 4 to 4 mm instead of 2 mm"),
         ([0, 2, 4, 6, 8, 13, 18], 0, "unevenly spaced"),
-        ([0, 2, 4, 6, 8], 0.25, "gantry tilt of 14.0 degrees"),
+        ([0, 2, 4, 6, 8], 0.25, "gantry tilt of 14.1 degrees"),
         ([0, 2, 6, 8, 10], -0.25, "missing"),
     ],
 )
 def test_missing_uneven_and_tilted_slices_are_regridded_from_true_positions(tmp_path, heights, tilt, note):
     plane = Grid((1, 19, 11), SCAN.spacing, SCAN.grid.origin)
-    shifts = [(0, tilt * height, height) for height in heights]
+    shifts = [(0.1 * tilt * height, tilt * height, height) for height in heights]
     slices = [ct_slices(Volume(ramp(plane, shift).round(), plane))[0] for shift in shifts]
     ct = read(moved(slices, shifts), tmp_path)
     scanned = ct.array >= PADDING_BELOW_HU
     assert (ct.shape[0], ct.spacing[2]) == (heights[-1] // 2 + 1, 2)
     assert np.abs(ct.array - ramp(ct.grid))[scanned].max() <= 1
-    assert scanned.sum(axis=1).min() >= (16 if tilt else 19)
+    assert scanned.sum(axis=(1, 2)).min() >= (16 * 9 if tilt else 19 * 11)
     assert "regridded" in ct.info.notes[0]
     assert note in ct.info.notes[0]
 

@@ -227,7 +227,8 @@ def _source(dataset: Dataset) -> Dataset:
 
 def _item(**elements: Any) -> Dataset:
     item = Dataset()
-    item.update(elements)
+    for keyword, content in elements.items():
+        setattr(item, keyword, content)
     return item
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -89,19 +90,29 @@ def _slice_step(heights: np.ndarray) -> tuple[float, str | None]:
 
 def regrid(slices: np.ndarray, layout: Layout) -> np.ndarray:
     """Interpolate linearly. A voxel that would draw on padding becomes padding, never a blend of it with tissue."""
-    from scipy import ndimage
 
     @lru_cache(maxsize=2)
     def shifted(index: int) -> np.ndarray:
         values = np.where(slices[index] < PADDING_BELOW_HU, np.nan, slices[index].astype(np.float32))
-        shift, shape = layout.corners[index, 1:].round(3), layout.grid.shape[1:]
-        order = int(np.any(shift % 1))
-        return ndimage.affine_transform(values, np.eye(2), -shift, shape, order=order, cval=np.nan)
+        return _shift(values, layout.corners[index, 1:].round(3).tolist(), layout.grid.shape[1:])
 
     result = np.empty(layout.grid.shape, slices.dtype)
     places = np.interp(np.arange(len(result)), layout.corners[:, 0], np.arange(len(slices)))
     for k, place in enumerate(places):
-        below, weight = int(place), place % 1
+        below, weight = int(place), float(place % 1)
         values = (1 - weight) * shifted(below) + weight * shifted(below + 1) if weight else shifted(below)
         result[k] = np.nan_to_num(values if result.dtype.kind == "f" else np.rint(values), nan=PADDING_HU)
     return result
+
+
+def _shift(values: np.ndarray, pixels: list[float], shape: tuple[int, ...]) -> np.ndarray:
+    """An image moved down and right on a canvas of NaN. This is many times faster than scipy's general transform."""
+    down, right = (distance % 1 for distance in pixels)
+    if down:
+        values = down * values[:-1] + (1 - down) * values[1:]
+    if right:
+        values = right * values[:, :-1] + (1 - right) * values[:, 1:]
+    row, column = map(math.ceil, pixels)
+    canvas = np.full(shape, np.nan, np.float32)
+    canvas[row : row + len(values), column : column + values.shape[1]] = values
+    return canvas

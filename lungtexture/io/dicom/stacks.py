@@ -60,7 +60,7 @@ class Stack:
     def describe(self, *, with_uid: bool = False) -> str:
         info = self.info
         marks = [f"{key} {self.first[key]}" for key in _PHASE_KEYWORDS if self.part and self.first[key] is not None]
-        facts = [info.series_description, info.scan_date, *(marks or [info.kernel]), f"{len(self.slices)} slices"]
+        facts = [info.series_description, info.scan_date, ", ".join(marks) or info.kernel, f"{len(self.slices)} slices"]
         name = info.series_number if info.series_number and not with_uid else self.uid
         return f"{name} ({', '.join(filter(None, facts))})"
 
