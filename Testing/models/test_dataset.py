@@ -27,6 +27,12 @@ def test_regions_become_columns_and_columns_that_rode_along_are_no_features():
     assert (len(cases), dataset.settings_id, dataset.warnings[:-1]) == (24, "s0123", ())
 
 
+def test_retyped_headers_do_not_turn_carried_columns_into_features():
+    table = own_table().rename(columns=lambda name: name.replace("_", " ").title())
+    dataset = read_dataset(table, label="suspicious", settings={"regions": ["outer"]})
+    assert list(dataset.features) == ["outer/Cm Joint Entr", "outer/Stat Mean"]
+
+
 def test_features_can_be_chosen_added_and_excluded():
     settings = {"regions": ["outer", "whole"], "features": ["CM_*"], "include": ["age", "sex"], "exclude": ["whole/*"]}
     features = read_dataset(own_table(), label="suspicious", settings=settings).features
@@ -78,6 +84,14 @@ def test_in_other_tables_ids_outcomes_and_row_counters_are_no_features():
     dataset = read_dataset(table.assign(**extra, constant=1, empty=np.nan, note="x"), label="label")
     assert list(dataset.features) == PLAIN
     assert says(dataset, "Unnamed: 0, n, scanID, SurvivalDays, malignancy")
+    assert says(dataset, "constant or empty (2): constant, empty")
+
+
+def test_ids_under_an_unusual_name_are_found_but_diagnoses_and_birth_dates_are_no_ids():
+    table = cohort(20, rows=2).rename(columns={"patient": "who"})
+    table.insert(0, "Birth date", [f"{1940 + number}-01-13" for number in range(40)])
+    table.insert(0, "histology", list("abcdefgh") * 5)
+    assert read_dataset(table, label="label").keys["patient"].tolist() == table["who"].tolist()
 
 
 def test_a_recoded_outcome_is_dropped_unless_named_and_a_near_perfect_feature_is_called_a_leak():

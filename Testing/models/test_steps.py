@@ -54,3 +54,10 @@ def test_combat_bears_constant_features_and_tiny_sites():
     result = ComBat().fit_transform(table)
     assert (result[:, 3] == 1).all()
     np.testing.assert_array_equal(result[-1], table[-1, :-1])
+
+
+def test_combat_gives_the_values_of_neurocombat():
+    random, site = np.random.default_rng(0), np.arange(30) % 3
+    values = random.normal(site[:, None] * random.normal(size=6), 1 + site[:, None] * random.random(6), (30, 6))
+    result = ComBat().fit_transform(np.column_stack([values, site]))
+    np.testing.assert_allclose(result[:3, 0], [-2.38772, 1.30106, 1.24725], atol=1e-5)

@@ -45,6 +45,13 @@ def test_folds_score_as_scikit_learn_scores_them(estimator):
     assert result.brier.value == pytest.approx(-expected["neg_brier_score"].mean())
 
 
+def test_a_learner_works_in_scikit_learns_own_cross_validation():
+    result = cross_validate(Learner({"model": "bayes"}), VALUES, LABELS, folds=2, repeats=1)
+    for scoring in (None, "roc_auc"):
+        theirs = cross_val_score(Learner({"model": "bayes"}), VALUES, LABELS, cv=splits(result.folds), scoring=scoring)
+        np.testing.assert_allclose(result.per_fold[0], theirs)
+
+
 def test_a_step_in_front_of_a_learner_gets_the_training_patients_alone():
     pipeline = make_pipeline(LookUp(), Learner({"model": "bayes"}))
     result = cross_validate(pipeline, np.arange(80), LABELS, PATIENTS, repeats=1, describe=lambda fit: fit[0].patients_)

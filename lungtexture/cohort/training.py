@@ -71,7 +71,7 @@ def train_files(
     folder, settings = Path(folder), TrainSettings.parse(settings)
     _check_folder(folder)
     _keep_inputs([folder / SCORES], [features, outcomes, stable])
-    ids = [name for name in (settings.id, settings.patient, settings.site) if name]
+    ids = settings.text_columns
     table = read_table(features, text=ids)
     if stable is not None:
         settings = settings.changed({"stable": _stable_features(read_table(stable))})
@@ -122,7 +122,7 @@ def predict_files(
     _keep_inputs([output, metrics_path(output)], [model, Path(model) / MODEL, features, outcomes])
     if Path(output).suffix.lower() not in (".csv", ".tsv", ".gz", ".xlsx"):
         raise InputError(f"'{Path(output).name}' is no name for a table. Give one that ends in .csv, .tsv or .xlsx.")
-    ids = [name for key in ("id", "patient", "site") if isinstance(name := loaded.training_settings.get(key), str)]
+    ids = loaded.training_settings.text_columns
     known = None if outcomes is None else read_table(outcomes, text=ids)
     prediction = models.predict(
         loaded, read_table(features, text=ids), outcomes=known, target=target, prevalence=prevalence

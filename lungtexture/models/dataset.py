@@ -81,7 +81,7 @@ def read_dataset(
     samples, outcome = labelled.samples[used], labelled.outcome[used]
     patients = patient_numbers(as_key(samples.keys["patient"]), len(samples))
     _check_counts(outcome, patients, labelled.coding, left_out)
-    features = _without_give_aways(_varying(features[used]), outcome, named, warnings)
+    features = _without_give_aways(_varying(features[used], warnings), outcome, named, warnings)
     patients = _with_twins_merged(samples, features, patients, warnings)
     site = roles.site_column(samples.other, settings.site)
     acquisition = samples.acquisition(site)
@@ -118,7 +118,7 @@ def _measured_columns(
     table: pd.DataFrame, target: Target, settings: TrainSettings, warnings: list[str]
 ) -> tuple[list[str], str | None]:
     """The table's feature columns and its volume column."""
-    given = [*target.columns, *filter(None, (settings.id, settings.patient, settings.site))]
+    given = [*target.columns, *settings.text_columns]
     taken = {*(find_column(table, name) for name in given), *roles.id_columns(table, settings.id, settings.patient)}
     columns, passed_over = roles.feature_columns(table)
     named = roles.matching(passed_over, settings.include)
@@ -192,9 +192,11 @@ def _check_counts(outcome: np.ndarray, patients: np.ndarray, coding: str, left_o
     )
 
 
-def _varying(features: pd.DataFrame) -> pd.DataFrame:
+def _varying(features: pd.DataFrame, warnings: list[str]) -> pd.DataFrame:
     if not (varying := varies(features.to_numpy())).any():
         raise InputError("Every feature is constant or empty, so there is nothing to learn from. Check the table.")
+    if constant := list(features.columns[~varying]):
+        warnings.append(f"Not used, since they are constant or empty ({len(constant)}): {listed(constant, 3)}.")
     return features.loc[:, varying]
 
 

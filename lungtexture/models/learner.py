@@ -13,6 +13,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from lungtexture.errors import InputError
@@ -20,9 +21,9 @@ from lungtexture.models.estimators import FAMILIES, Parameters
 from lungtexture.models.folds import patient_folds, splits
 from lungtexture.models.forward import ForwardSelection
 from lungtexture.models.outcomes import as_outcome, is_survival, patient_numbers
-from lungtexture.models.pairs import count_pairs
+from lungtexture.models.pairs import concordance, count_pairs
 from lungtexture.models.selection import RankSumFilter, RedundancyFilter, StabilityFilter, strongest_first
-from lungtexture.models.settings import LearnerSettings
+from lungtexture.models.settings import SURVIVAL_MODELS, LearnerSettings
 from lungtexture.models.stages import Calibration, Keep, Kernel, Linear, Scorer, Stage, apply_all
 from lungtexture.models.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale, Step
 
@@ -56,6 +57,17 @@ class Learner(BaseEstimator):
         self.prevalence_ = None if is_survival(outcome) else float(outcome.mean())
         self.classes_ = np.array([0, 1])
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        if LearnerSettings.parse(self.settings).model not in SURVIVAL_MODELS:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
+        return tags
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The AUC or the C-index."""
+        return concordance(y, self.decision_function(X))
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The score less its cut-off."""

@@ -14,6 +14,7 @@ from lungtexture.errors import InputError
 from lungtexture.models.cells import as_key
 from lungtexture.models.intervals import Estimate
 from lungtexture.models.joining import Target
+from lungtexture.models.settings import TrainSettings
 from lungtexture.models.stages import Scorer, Vector
 from lungtexture.options import Options
 
@@ -55,7 +56,7 @@ class Model(Options):
     warnings: tuple[str, ...]
     settings_id: str | None
     extraction: dict[str, Any] | None
-    training_settings: dict[str, Any]
+    training_settings: TrainSettings
     regions: tuple[str, ...]
     volume: str | None
     volume_sign: Literal[-1, 1]

@@ -160,21 +160,22 @@ def _column_of(model: Model, feature: str) -> str:
 def _samples(model: Model, table: pd.DataFrame) -> Samples:
     """The table's samples, with its feature columns spelt as the model spells them."""
     names = [name for name in (*model.features, model.volume) if name]
-    by_region = [name for name in names if not model.regions or _column_of(model, name) != name]
-    wanted = dict.fromkeys(_column_of(model, name) for name in by_region)
+    own = [name for name in names if not model.regions or _column_of(model, name) != name]
+    wanted = dict.fromkeys(_column_of(model, name) for name in own)
     spelling = {name.casefold(): name for name in wanted if name not in table}
     table = table.rename(columns=lambda name: name if name in wanted else spelling.get(name.casefold(), name))
-    ids = {key: name for key in ("id", "patient") if (name := model.training_settings.get(key)) in table}
-    measured = [name for name in wanted if name in table]
-    samples = read_samples(
-        table, measured, case=ids.get("id"), patient=ids.get("patient"), by_region=bool(model.regions) or None
+    case, patient = (
+        name and find_column(table, name) for name in (model.training_settings.id, model.training_settings.patient)
     )
-    if samples.regions and not model.regions:
-        if len(samples.regions) > 1:
-            raise InputError("The table has several regions per lesion, but the model knows of none. Keep one region.")
-        return read_samples(table, measured, case=ids.get("id"), patient=ids.get("patient"), by_region=False)
-    if model.regions and find_column(table, "region") is None:
+    region = find_column(table, "region")
+    if model.regions and region is None:
         raise InputError(f"The model needs the regions {listed(model.regions)}, but the table has no column 'region'.")
+    measured = [name for name in wanted if name in table]
+    if not model.regions and region and table[region].nunique() == 1:
+        table = table.drop(columns=region)
+    samples = read_samples(table, measured, case=case, patient=patient, by_region=bool(model.regions))
+    if samples.regions and not model.regions:
+        raise InputError("The table has several regions per lesion, but the model knows of none. Keep one region.")
     return samples
 
 

@@ -19,6 +19,7 @@ from lungtexture.models.cells import as_text, is_mostly_numbers, listed
 
 Kind = Literal["lungtexture", "pyradiomics", "other"]
 
+_MARKS = frozenset(("settings_id", "not_features", "table_version"))
 _NUMBERED = "(?:id|no|nr|number|code|key)"
 _PATIENT = (f"(?:patient|subject|participant|person){_NUMBERED}?", f"(?:pat|pt|subj){_NUMBERED}|pid|mrn", "patientname")
 _CASE = (f"case{_NUMBERED}?", f"id|(?:sample|nodule){_NUMBERED}?")
@@ -66,8 +67,15 @@ def volume_column(table: pd.DataFrame) -> str | None:
     return "volume_mm3" if "volume_mm3" in table else _first(table, _VOLUME)
 
 
+def own_spelling(table: pd.DataFrame) -> pd.DataFrame:
+    """One of our tables with its reserved headers as we spell them, should a spreadsheet have changed them."""
+    spelling = {plain_name(name): name for name in columns.RESERVED}
+    changes = {name: own for name in table.columns if (own := spelling.get(plain_name(name))) and own not in table}
+    return table.rename(columns=changes) if _MARKS.intersection([*table.columns, *changes.values()]) else table
+
+
 def kind_of(table: pd.DataFrame) -> Kind:
-    marked = not set(table.columns).isdisjoint(("settings_id", "not_features", "table_version"))
+    marked = _MARKS.intersection(table.columns)
     if marked or ({"case", "region"} <= set(table.columns) and any(map(columns.is_feature_name, table.columns))):
         return "lungtexture"
     return "pyradiomics" if any(map(_PYRADIOMICS.fullmatch, table.columns)) else "other"
@@ -80,8 +88,9 @@ def feature_columns(table: pd.DataFrame) -> tuple[list[str], list[str]]:
         return [name for name in table.columns if _PYRADIOMICS.fullmatch(name)], []
     if kind == "lungtexture":
         lists = set(as_text(table["not_features"])) if "not_features" in table else set()
-        carried = {name for names in lists for name in names.split(columns.LIST_SEPARATOR)}
-        return [name for name in table.columns if columns.is_feature_name(name) and name not in carried], []
+        carried = {plain_name(name) for names in lists for name in names.split(columns.LIST_SEPARATOR)}
+        named = [name for name in table.columns if columns.is_feature_name(name.casefold().replace(" ", "_"))]
+        return [name for name in named if plain_name(name) not in carried], []
     numeric = {name: _is_measurement(name, column) for name, column in table.items() if is_mostly_numbers(column)}
     return [name for name in numeric if numeric[name]], [name for name in numeric if not numeric[name]]
 
@@ -126,8 +135,10 @@ def _is_radiomic(name: str) -> bool:
 
 
 def _looks_like_ids(column: pd.Series) -> bool:
-    varied = column.nunique() >= max(6, len(column) / 20) and column.notna().all()
-    return varied and not _is_radiomic(str(column.name)) and not is_mostly_numbers(column)
+    """Text on every row that seldom repeats, unlike a diagnosis, and is no date."""
+    name, varied = str(column.name), column.nunique() >= max(min(10, len(column)), len(column) / 6)
+    other_use = _is_radiomic(name) or re.search("date|birth|dob", name, re.IGNORECASE) or is_mostly_numbers(column)
+    return varied and column.notna().all() and not other_use
 
 
 def _is_measurement(name: str, column: pd.Series) -> bool:

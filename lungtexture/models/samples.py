@@ -98,6 +98,7 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
         )
     named_index = any(table.index.names) and table.columns.intersection(table.index.names).empty
     table = table.reset_index(drop=not named_index).rename(columns=lambda name: str(name).strip())
+    table = roles.own_spelling(table)
     if table.columns.has_duplicates:
         raise InputError(f"Several columns are named {listed(table.columns[table.columns.duplicated()])}. Rename them.")
     table = table.dropna(how="all").copy()
@@ -112,9 +113,12 @@ def read_samples(
     *,
     case: str | None = None,
     patient: str | None = None,
-    by_region: bool | None = None,
+    by_region: bool = False,
 ) -> Samples:
-    """Gather a tidy table's rows into samples. The `measured` columns are those that differ between regions."""
+    """Gather a tidy table's rows into samples. The `measured` columns are those that differ between regions.
+
+    Regions become columns in our own tables, wherever a lesion has several, and with `by_region`.
+    """
     case, patient = roles.id_columns(table, case, patient)
     keys = _keys(table, case, patient)
     ours = roles.kind_of(table) == "lungtexture"
@@ -125,8 +129,7 @@ def read_samples(
     region_column = find_column(table, "region")
     region = as_text(table[region_column]) if region_column else pd.Series("", table.index, dtype=object)
     lesion = keys.apply(as_key).groupby(list(keys), sort=False).ngroup()
-    if by_region is None:
-        by_region = ours or region.groupby(lesion).nunique().max() > 1
+    by_region = by_region or ours or region.groupby(lesion).nunique().max() > 1
     regions = tuple(name for name in region.unique() if name) if by_region else ()
     if not regions:
         return Samples(keys, numbers, other, failure, (), case, patient)

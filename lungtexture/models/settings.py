@@ -88,6 +88,11 @@ class TrainSettings(LearnerSettings):
     permutations: Annotated[int, Field(ge=0, le=100_000)] = 0
     """Reruns of the cross-validation on shuffled patients, for the log-rank test of the risk groups."""
 
+    @property
+    def text_columns(self) -> list[str]:
+        """The named columns that hold IDs, and must keep their leading zeros."""
+        return [name for name in (self.id, self.patient, self.site) if name]
+
     @model_validator(mode="before")
     @classmethod
     def _positive_as_text(cls, values: object) -> object:

@@ -217,7 +217,7 @@ def _model(
         warnings=_doubts(dataset, validated),
         settings_id=dataset.settings_id,
         extraction=None if extraction is None else dict(extraction),
-        training_settings=settings.model_dump(mode="json"),
+        training_settings=settings,
         regions=dataset.regions,
         volume=None if volume is None else str(volume.name),
         volume_sign=-1 if smaller_is_worse else 1,
