@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from lungtexture import __version__
-from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps
+from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps, studies
 from lungtexture.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(studies.demo)
 app.command()(case.analyze)
 app.command()(steps.segment)
 app.command()(steps.lung)
@@ -32,6 +33,7 @@ app.command()(batch.check)
 app.command()(batch.batch)
 app.command()(models.train)
 app.command()(models.predict)
+app.command()(studies.study)
 app.command()(catalogue.presets)
 app.command()(catalogue.list_features)
 

@@ -2,26 +2,135 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from lungtexture import io
+from lungtexture import analysis, io, report, synthetic
+from lungtexture.errors import InputError
+from lungtexture.image import RecistLine, Volume
 from lungtexture.io.tables import write_table
+from lungtexture.progress import Progress, silent
+from lungtexture.studies.catalogue import module_of
+from lungtexture.studies.entry import StudyResult, study
 from lungtexture.synthetic import Member
 
 CASES = "cases.csv"
+MAIN_STUDY = "sabr-recurrence"
+MONTHS = 4
+_MARK = "synthetic.txt"
+_MAKING_SHARE = 0.3
+
+Rows = Callable[[Member, Path], list[dict[str, Any]]]
+"""What a member's rows hold besides its scan and its outcomes. It may write masks into the folder."""
 
 
-def write_cohort(members: Iterable[Member], folder: Path) -> Path:
+def _line_row(member: Member, folder: Path) -> list[dict[str, Any]]:
+    return [_ends(member.chest.line)]
+
+
+def write_cohort(members: Iterable[Member], folder: Path, rows: Rows = _line_row) -> Path:
     """Write each member's scan and a cases table with lines and outcomes, and return the table's path."""
-    rows = []
+    table = []
     for member in members:
         scan = f"scans/{member.case}.nrrd"
         io.write(member.chest.ct, folder / scan)
-        ends = dict(zip(("x1", "y1", "z1", "x2", "y2", "z2"), member.chest.line.points.round(2).flat, strict=True))
         outcomes = {"recurrence": member.recurrence, "time": member.time, "event": member.event}
-        rows.append({"case": member.case, "patient": member.case, "ct": scan, **ends, **outcomes})
-    write_table(pd.DataFrame(rows), folder / CASES)
+        keys = {"case": member.case, "patient": member.patient or member.case, "ct": scan}
+        table += [keys | row | outcomes for row in rows(member, folder)]
+    write_table(pd.DataFrame(table), folder / CASES)
     return folder / CASES
+
+
+def _ends(line: RecistLine) -> dict[str, Any]:
+    return dict(zip(("x1", "y1", "z1", "x2", "y2", "z2"), line.points.round(2).flat, strict=True))
+
+
+def _mask(mask: Volume, member: Member, folder: Path) -> dict[str, Any]:
+    path = f"masks/{member.case}.nrrd"
+    io.write(mask.tight(), folder / path)
+    return {"mask": path}
+
+
+def _follow_up_row(member: Member, folder: Path) -> list[dict[str, Any]]:
+    return [_ends(member.chest.line) | {"months": MONTHS}]
+
+
+def _operator_rows(member: Member, folder: Path) -> list[dict[str, Any]]:
+    """Three operators, whose lines end a millimetre or two apart, and the true ground glass."""
+    random = np.random.default_rng(member.time)
+    lines = [RecistLine(*(member.chest.line.points + random.normal(0, (1.5, 1.5, 0), (2, 3)))) for _ in range(3)]
+    rows = [{"reader": f"operator {number}", **_ends(line)} for number, line in enumerate(lines, start=1)]
+    rows.append({"reader": "ground glass", **_mask(member.chest.halo, member, folder)})
+    return [row | {"months": MONTHS} for row in rows]
+
+
+def lesion_row(member: Member, folder: Path) -> list[dict[str, Any]]:
+    return [_mask(member.chest.lesion, member, folder) | {"visit": member.visit}]
+
+
+def part_solid_row(member: Member, folder: Path) -> list[dict[str, Any]]:
+    """The consolidation and its halo as one nodule."""
+    halo = member.chest.halo.tight(5)
+    whole = halo.with_array(halo.array | member.chest.lesion.on_grid(halo.grid).array)
+    return [_mask(whole, member, folder)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study's synthetic cohort, and options that keep its run short."""
+
+    rows: Rows
+    planted: Literal["halo", "lesion"]
+    size: int = 24
+    visits: int = 1
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+_SHORT = {"folds": 4, "repeats": 3}
+_PLAIN = Plan(_follow_up_row, "halo", options={"label": "recurrence"})
+PLANS = {
+    MAIN_STUDY: Plan(_operator_rows, "halo", options={"label": "recurrence"}),
+    "rind-survival": Plan(lesion_row, "halo", 40, options={**_SHORT, "time": "time", "event": "event", "horizon": 730}),
+    "reproducibility": Plan(lesion_row, "lesion", 12, visits=2, options={"pairs": "scans"}),
+    "nodule-components": Plan(part_solid_row, "lesion", options={**_SHORT, "label": "recurrence"}),
+    "nodule-signature": Plan(lesion_row, "lesion", options={**_SHORT, "label": "recurrence"}),
+}
+
+
+def demo_case(folder: Path) -> Path:
+    """Write the clinician's report on the synthetic cohort's first case, and return its path."""
+    member = next(synthetic.cohort(1))
+    result = analysis.analyze(member.chest.ct, member.chest.line, preset=MAIN_STUDY, case=member.case, months=MONTHS)
+    report.write_results(result, folder)
+    return folder / report.results.REPORT
+
+
+def demo_study(
+    folder: Path, name: str | None = None, jobs: int | None = None, progress: Progress = silent
+) -> StudyResult:
+    """Run a study in a subfolder of its name, on a cohort that suits it. Without a name, the main one's classifier."""
+    module_of(name or MAIN_STUDY)
+    plan, folder = PLANS[name] if name else _PLAIN, folder / (name or MAIN_STUDY)
+    cohort = folder / "cohort"
+    if folder.exists() and not (cohort / _MARK).exists():
+        raise InputError(f"The folder holds a '{folder.name}' that is no demo's. Choose another folder.")
+    io.atomic.write_text(cohort / _MARK, "These scans and outcomes are synthetic. They prove nothing clinical.\n")
+
+    def members() -> Iterable[Member]:
+        for number, member in enumerate(synthetic.cohort(plan.size, planted=plan.planted, visits=plan.visits)):
+            progress(_MAKING_SHARE * number / (plan.size * plan.visits), "Making synthetic scans")
+            yield member
+
+    return study(
+        name or MAIN_STUDY,
+        write_cohort(members(), cohort, plan.rows),
+        folder,
+        jobs=jobs,
+        progress=lambda done, step: progress(_MAKING_SHARE + (1 - _MAKING_SHARE) * done, step),
+        **plan.options,
+    )

@@ -13,18 +13,20 @@ from lungtexture.image import Grid, Point, RecistLine, ScanInfo, Volume
 
 FIELD_OF_VIEW_MM = (300, 220, 195)
 AIR_HU, LUNG_HU, GROUND_GLASS_HU, FAT_HU, TISSUE_HU, BONE_HU = -1000, -850, -620, -90, 35, 500
+SPACING = (1.1, 1.2, 3.0)
 HALO_MM = 15
 NOISE_HU = 22
 
 
 @dataclass(frozen=True)
 class Chest:
-    """A synthetic scan with its truth: the consolidation, its longest axial diameter, and both whole lungs."""
+    """A synthetic scan with its truth: the consolidation, its longest axial diameter, both whole lungs, the halo."""
 
     ct: Volume
     line: RecistLine
     lesion: Volume
     lung: Volume
+    halo: Volume
 
 
 def chest(
@@ -34,12 +36,14 @@ def chest(
     mottled: float = 0.0,
     diameter_mm: float = 30.0,
     centre: ArrayLike | None = None,
-    spacing: Point = (1.1, 1.2, 3.0),
+    spacing: Point = SPACING,
+    visit: int = 1,
 ) -> Chest:
     """Make a chest.
 
     `variegated` is how patchy the ground glass is, from 0 (smooth) to about 1; `mottled` is the same for the
-    consolidation. `centre` is the lesion's position; by default it lies within one of the lungs.
+    consolidation. `centre` is the lesion's position; by default it lies within one of the lungs. Another `visit`
+    is the same chest under other noise.
     """
     random = np.random.default_rng(seed)
     size = np.ceil(np.divide(FIELD_OF_VIEW_MM, spacing)).astype(int)
@@ -59,11 +63,13 @@ def chest(
     solid = np.clip(0.5 - outside_mm / 1.2, 0, 1) * lung[box]
     hu[box] += solid * (TISSUE_HU + (6 + 45 * mottled) * _texture(near, 1.8, random) - hu[box])
 
-    hu += NOISE_HU * random.standard_normal(grid.shape, np.float32)
+    noise = random if visit == 1 else np.random.default_rng([seed, visit])
+    hu += NOISE_HU * noise.standard_normal(grid.shape, np.float32)
     info = ScanInfo(series_description="Synthetic chest", slice_thickness_mm=spacing[2])
     ct = Volume(np.maximum(hu.round(), -1024).astype(np.int16), grid, info)
     lesion = solid >= 0.5
-    return Chest(ct, _longest_diameter(lesion, near), Volume.from_block(lesion, box, grid), Volume(lung, grid))
+    core, around = (Volume.from_block(part, box, grid) for part in (lesion, (halo >= 0.5) & ~lesion))
+    return Chest(ct, _longest_diameter(lesion, near), core, Volume(lung, grid), around)
 
 
 def _axes_mm(grid: Grid) -> list[np.ndarray]:

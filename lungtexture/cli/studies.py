@@ -1,0 +1,102 @@
+"""`lungtexture study` and `lungtexture demo`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lungtexture.cli import arguments as the
+from lungtexture.cli.batch import Jobs, Scheduler, Table, UseLines
+from lungtexture.cli.models import Event, Label, Outcomes, Positive, Time
+from lungtexture.cli.terminal import progress_bar, warn
+from lungtexture.studies import STUDIES, StudyResult
+
+_NAMES = ", ".join(STUDIES) + "."
+
+
+def study(
+    name: Annotated[str, Argument(metavar="NAME", help=_NAMES)],
+    cases: Table,
+    folder: the.Folder,
+    label: Label = None,
+    time: Time = None,
+    event: Event = None,
+    positive: Positive = None,
+    outcomes: Outcomes = None,
+    horizon: Annotated[
+        float | None, Option(metavar="TIME", help="rind-survival: two years, in the unit of the times.")
+    ] = None,
+    folds: Annotated[int | None, Option(metavar="N", help="Folds of the cross-validation.")] = None,
+    repeats: Annotated[int | None, Option(metavar="N", help="Its repeats.")] = None,
+    permutations: Annotated[int | None, Option(metavar="N", help="rind-survival: for the log-rank tests.")] = None,
+    random_sets: Annotated[int | None, Option(metavar="N", help="nodule-signature: random sets of four.")] = None,
+    pairs: Annotated[str | None, Option(metavar="WHAT", help="reproducibility: scans, readers or perturbed.")] = None,
+    perturb_mm: Annotated[float | None, Option(metavar="MM", help="reproducibility: how far masks move.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For folds and perturbations (default 0).")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="reproducibility: test this preset's features.")] = None,
+    settings: the.SettingsFile = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="The segmenter for lines: graphcut or onecut.")] = None,
+    use_lines: UseLines = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a published method on your cohort, and report its tables and figures. Defaults follow the paper."""
+    from lungtexture import studies
+    from lungtexture.cli.inputs import settings_from
+    from lungtexture.studies.catalogue import module_of
+
+    module_of(name)
+    with progress_bar() as progress:
+        result = studies.study(
+            name,
+            cases,
+            folder,
+            label=label,
+            time=time,
+            event=event,
+            positive=positive,
+            outcomes=outcomes,
+            horizon=horizon,
+            folds=folds,
+            repeats=repeats,
+            permutations=permutations,
+            random_sets=random_sets,
+            pairs=pairs,
+            perturb_mm=perturb_mm,
+            seed=seed,
+            preset=preset,
+            settings=settings_from(preset or name, settings, method),
+            use_lines=use_lines,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    warn(result.warnings)
+    _finish(result)
+
+
+def demo(
+    folder: the.Folder = Path("lungtexture-demo"),
+    name: Annotated[str | None, Option("--study", metavar="NAME", help=f"Run only this study: {_NAMES}")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Make a small synthetic cohort, report on one of its cases, and cross-validate a classifier on them all."""
+    from lungtexture.studies.demo import demo_case, demo_study
+
+    with progress_bar() as progress:
+        progress(0.0, "Analysing a synthetic case")
+        case_report = None if name else demo_case(folder)
+        result = demo_study(folder, name, jobs, progress)
+    typer.echo("The cohort is synthetic and its effect is planted: these figures prove nothing clinical.")
+    _finish(result, case_report)
+
+
+def _finish(result: StudyResult, case_report: Path | None = None) -> None:
+    typer.echo(result.summary)
+    if case_report:
+        typer.echo(f"Case report: {case_report}")
+    typer.echo(f"Study report: {result.report}")
+    raise typer.Exit(1 if result.failed else 0)
