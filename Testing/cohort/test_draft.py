@@ -91,6 +91,13 @@ def test_the_check_lists_what_would_fail_and_what_is_mixed(tmp_path):
     assert found.notes == ("The scans differ in slice thickness, which changes texture: 2 mm (1), 5 mm (1).",)
 
 
+def test_the_check_sees_one_person_under_two_names(dicom, tmp_path):
+    scan = next(dicom("LIDC-IDRI-0003").rglob("CT"))
+    rows = [f'{name},{name},{path},"0,0,0,9,0,0"' for name, path in (("a", scan), ("b", next(scan.iterdir())))]
+    (tmp_path / "cases.csv").write_text("\n".join(["case,patient,ct,line", *rows]))
+    assert "The patients a, b have the same DICOM patient ID" in check_cases(tmp_path / "cases.csv").notes[0]
+
+
 def test_hospital_files_go_from_folder_to_table_and_back(dicom, tmp_path, no_processes):
     rows = [draft_cases(dicom(name), tmp_path / f"{name}.csv").table for name in ("LUNG1-001", "LIDC-IDRI-0003")]
     assert rows[0][["patient", "segment"]].to_numpy().tolist() == [["LUNG1-001", "GTV-1"]]

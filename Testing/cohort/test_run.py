@@ -13,7 +13,7 @@ import SimpleITK
 
 from lungtexture import io
 from lungtexture.analysis import Target, analyze
-from lungtexture.cohort import Extra, batch, list_run, read_cases, resume, store_correction
+from lungtexture.cohort import Extra, batch, list_run, plan, read_cases, resume, sources, store_correction
 from lungtexture.cohort.folder import RunFolder
 from lungtexture.errors import InputError
 from lungtexture.io.tables import read_table
@@ -73,10 +73,11 @@ def test_a_bad_row_says_why_and_is_tried_again(run, cases):
 
 
 def test_a_run_in_which_everything_fails_still_reports(run, cases):
-    edit(cases, "ct.nrrd", "absent.nrrd")
+    edit(cases, "ct.nrrd", "Doe Jane")
     result = run()
     assert len(result.failed) == len(read_table(result.folder / "features.csv")) == 3
-    assert "absent.nrrd" in (result.folder / "report.html").read_text(encoding="utf-8")
+    report = (result.folder / "report.html").read_text(encoding="utf-8")
+    assert "The CT was not found" in report and "Doe" not in report
 
 
 def test_only_what_changed_is_redone(run, cases, tmp_path):
@@ -210,6 +211,39 @@ def test_lesions_of_one_scan_stay_out_of_each_others_shells(tmp_path):
     assert volumes(batch(chosen, tmp_path / "part", settings=QUICK), "outer") == [with_other]
 
 
+def test_a_line_file_with_several_lines_needs_a_name(tmp_path):
+    write_scan(tmp_path, 5, [(-12, 0, 0), (12, 0, 0)])
+    markups = [
+        {
+            "type": "Line",
+            "name": name,
+            "coordinateSystem": "LPS",
+            "controlPoints": [{"position": [x + end, 0, 0]} for end in (-5, 5)],
+        }
+        for name, x in (("right", -12), ("left", 12))
+    ]
+    (tmp_path / "lines.mrk.json").write_text(json.dumps({"markups": markups}))
+    (tmp_path / "cases.csv").write_text(
+        "case,lesion,ct,line\na,Left,ct.nrrd,lines.mrk.json\na,other,ct.nrrd,lines.mrk.json\n"
+    )
+    result = batch(tmp_path / "cases.csv", tmp_path / "run", settings=QUICK)
+    assert "holds several lines" in result.failed[0] and len(result.failed) == 1
+    mask = io.read_mask(list_run(result.folder)[0].segmentation, io.read_ct(tmp_path / "ct.nrrd"), "Left")
+    assert mask.tight().grid.contains((12, 0, 0))
+
+
+def test_limits_are_refused(run, cases, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="Give `use_lines` to `read_cases`"):
+        batch(read_cases(cases), tmp_path / "run", use_lines=True)
+    monkeypatch.setattr(sources, "MOST_FILES", 1)
+    edit(cases, "c0/ct.nrrd", "c0")
+    assert "more than 1 files" in run().failed[0]
+    monkeypatch.setattr(plan, "MOST_LESIONS_PER_SCAN", 1)
+    edit(cases, "c1/ct", "c2/ct")
+    with pytest.raises(InputError, match="more than 1 different outlines"):
+        run()
+
+
 def test_columns_that_clash_with_ours_are_renamed(tmp_path):
     write_scan(tmp_path)
     (tmp_path / "cases.csv").write_text(
@@ -291,6 +325,7 @@ def test_folders_that_a_run_would_spoil_are_refused(run, tmp_path):
         ({"jobs": 0}, "0 jobs"),
         ({"jobs": 2, "scheduler": "x"}, "jobs or a scheduler"),
         ({"minutes_per_case": 0}, "more than 0"),
+        ({"extra": Extra(lesion_values, {1j})}, "parameters that JSON holds"),
     ],
 )
 def test_senseless_options_are_refused(run, options, message):

@@ -48,8 +48,8 @@ def test_lesions_and_readers_of_one_case_keep_their_identity(read):
 
 
 def test_other_columns_ride_along_but_paths_and_names_do_not(read):
-    cases = read("case,patient,ct,mask,Site,months,Patient Name,date of birth\na,p,s,m,01,3,Doe,1950-01-01\n")
-    assert cases.carried.to_dict("records") == [{"Site": "01", "months": 3}]
+    cases = read("case,patient,ct,mask,Site,Lung,months,Patient Name,date of birth\na,p,s,m,01,Left,3,Doe,1950-01-01\n")
+    assert cases.carried.to_dict("records") == [{"Site": "01", "Lung": "Left", "months": 3}]
     assert len(cases.notes) == 2
 
 

@@ -63,6 +63,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
 
 def test_a_workbook_reads_as_its_user_sees_it(tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["Read me", "first"])
     sheet = book.create_sheet()
     for row in (["Cohort"], [], ["Case", "x", "date"], [7, 1.5, datetime.datetime(2024, 1, 31)], [], [12, None, None]):
         sheet.append(row)

@@ -7,6 +7,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import isdir, isfile
 from pathlib import Path
 
 from lungtexture.image import RecistLine
@@ -49,6 +50,17 @@ class Case:
         """What to call the row in a message."""
         lesion = None if self.lesion == DEFAULT_LESION else self.lesion
         return ", ".join(filter(None, (self.name, lesion, self.reader)))
+
+    @property
+    def files(self) -> dict[str, Path]:
+        files = {"CT": self.ct, "mask": self.outline.mask, "line file": self.outline.line_file, "lung mask": self.lung}
+        return {role: path for role, path in files.items() if path}
+
+    def obstacle(self) -> str | None:
+        """`problem`, or a missing file. That stays unnamed, since it may be a folder with the patient's name."""
+        absent = (role for role, path in self.files.items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
+        messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
+        return self.problem or next(messages, None)
 
     @cached_property
     def key(self) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
-from os.path import isdir, isfile
 from pathlib import Path
 
 from lungtexture import io
@@ -39,12 +38,12 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
     for place, case in enumerate(cases):
         progress(place / len(cases), "Checking the files")
         try:
-            if problem := _missing(case):
+            if problem := case.obstacle():
                 raise InputError(problem)
             scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
             _require_names(case)
         except Exception as error:
-            problems.append(f"{case.label}: {explain(error, _files(case).values())}")
+            problems.append(f"{case.label}: {explain(error, case.files.values())}")
     facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
     facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
     return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
@@ -52,7 +51,7 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
 
 def missing_files(cases: Cases) -> tuple[str, ...]:
     """The problems that show without opening a file, and so in a moment whatever the cohort's size."""
-    return tuple(f"{case.label}: {problem}" for case in cases if (problem := _missing(case)))
+    return tuple(f"{case.label}: {problem}" for case in cases if (problem := case.obstacle()))
 
 
 def _scan_info(path: Path, series: str | None) -> ScanInfo:
@@ -61,17 +60,6 @@ def _scan_info(path: Path, series: str | None) -> ScanInfo:
         if kind_of(path) in IMAGE_KINDS:
             return ScanInfo(slice_thickness_mm=open_image(path).grid.lps().spacing[2])
     return io.read_scan_info(path, series=series)
-
-
-def _files(case: Case) -> dict[str, Path]:
-    files = {"CT": case.ct, "mask": case.outline.mask, "line file": case.outline.line_file, "lung mask": case.lung}
-    return {role: path for role, path in files.items() if path}
-
-
-def _missing(case: Case) -> str | None:
-    absent = (role for role, path in _files(case).items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
-    messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
-    return case.problem or next(messages, None)
 
 
 def _require_names(case: Case) -> None:

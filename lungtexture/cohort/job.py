@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,12 @@ class Extra:
     parameters: Any = None
     """Anything that JSON holds."""
 
-    @property
-    def identity(self) -> list[Any]:
-        return [self.function.__module__, self.function.__qualname__, self.parameters]
+    @cached_property
+    def identity(self) -> str:
+        try:
+            return json.dumps([self.function.__module__, self.function.__qualname__, self.parameters], sort_keys=True)
+        except (AttributeError, TypeError) as error:
+            raise InputError(f"An Extra needs a named function, and parameters that JSON holds: {error}.") from None
 
 
 @dataclass(frozen=True)

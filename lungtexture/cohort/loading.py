@@ -35,8 +35,8 @@ class Inputs:
 
 
 def load(case: Case, neighbours: Sequence[Outline], settings: Settings) -> Inputs:
-    if case.problem or case.ct is None:
-        raise InputError(case.problem)
+    if (obstacle := case.obstacle()) or case.ct is None:
+        raise InputError(obstacle)
     ct = _read_ct(case.ct, case.series)
     target = _target(case.outline, case.lesion, ct)
     lung = io.read_lung(case.lung, ct, case.lung_names) if case.lung else None

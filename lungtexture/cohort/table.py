@@ -40,6 +40,7 @@ _HEADERS = {**_TEXT_COLUMNS, **{name: (name,) for name in LINE_COLUMNS}, "months
 _FACTS = ("case", "patient", "lesion", "reader", "months")
 """These also ride along where the table names them otherwise than `features.csv` does. Paths never do."""
 _OUTPUT_NAMES = ("case", "patient", "lesion", "reader", "months_since_sabr")
+_SIDES = {"left", "right", "l", "r", "both"}
 _PERSONAL = re.compile(
     r"(patient'?s?|first|last|given|family|full|sur)[\W_]*name|.*birth[\W_]*da(te|y)|date[\W_]*of[\W_]*birth|dob",
     re.IGNORECASE,
@@ -95,6 +96,8 @@ def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
         for role, names in _HEADERS.items()
         if (found := next(filter(None, (find_column(frame, name) for name in names)), None))
     }
+    if "lung" in headers and {cell.casefold() for cell in frame[headers["lung"]].dropna()} <= _SIDES:
+        del headers["lung"]
     try:
         _require_columns(frame, headers)
         cells = frame[list(headers.values())].set_axis(list(headers), axis=1).dropna(axis=1, how="all")

@@ -31,7 +31,7 @@ _CELLS_PER_WRITE = 250_000
 
 
 def read_table(path: PathLike, *, text: Collection[str] = (), by_line: bool = False) -> pd.DataFrame:
-    """Read a UTF-8 text table, which may be gzipped, or the first sheet of a workbook that holds anything.
+    """Read a UTF-8 text table, which may be gzipped, or a workbook's first sheet that has a column of IDs.
 
     A column of numbers becomes numbers, unless it is named as an ID is, has leading zeros, or is listed in `text`.
     Empty cells are missing values. With `by_line`, the index holds each row's line in the file, for messages.
@@ -184,17 +184,21 @@ def _read_sheet(path: Path) -> pd.DataFrame:
 
     with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        rows: list[list[str]] = []
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible" and not any(map(any, rows)):
-                sheet.reset_dimensions()
-                rows = [[_cell_text(cell) for cell in row] for row in islice(sheet.iter_rows(), MOST_ROWS)]
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        tops = [_sheet_rows(sheet, _SAMPLE_ROWS) for sheet in sheets]
+        ranks = [(any(is_identifier(cell) for row in top for cell in row), any(map(any, top))) for top in tops]
+        rows = _sheet_rows(sheets[ranks.index(max(ranks))], MOST_ROWS + _SAMPLE_ROWS) if sheets else []
     start = _header_row(rows[:_SAMPLE_ROWS])
     width = max(map(len, rows))
     padded = [[cell or None for cell in row] + [None] * (width - len(row)) for row in rows[start:]]
     cells = pd.DataFrame(padded, dtype=object).iloc[1:]
     cells.index += start + 1
     return _named(cells, rows[start])
+
+
+def _sheet_rows(sheet: Any, most: int) -> list[list[str]]:
+    sheet.reset_dimensions()
+    return [[_cell_text(cell) for cell in row] for row in islice(sheet.iter_rows(), most)]
 
 
 def _cell_text(cell: Any) -> str:

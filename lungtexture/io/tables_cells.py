@@ -18,9 +18,7 @@ _MISSING = frozenset(
 )
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _SUMMARY = re.compile(r"(?:grand )?totals?:?|sum|mean|average|```", re.IGNORECASE)
-_UNIT = re.compile(
-    r"[(\[].{1,12}[)\]]|[cm]?m[23²³]?|ml|cc|hu|%|gy|kvp?|kg|(?:day|week|month|year|unit)s?", re.IGNORECASE
-)
+_UNIT = re.compile(r"[(\[].{1,12}[)\]]|[^\d\s]{1,6}[23]?")
 _SPELLING = str.maketrans({"−": "-", "\u2019": " ", "'": " "})
 _SPACED = re.compile(r"[+-]?\d{1,3}(?: \d{3})+(?:[.,]\d*)?", re.ASCII)
 _WITH_POINT = re.compile(rf"{NUMBER.pattern}|[+-]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?", NUMBER.flags)
@@ -116,10 +114,18 @@ def _without_frills(cells: pd.DataFrame) -> pd.DataFrame:
     ends = cells.notna().to_numpy().any(axis=1).nonzero()[0]
     if not ends.size:
         return cells
-    units = cells.iloc[ends[0]]
-    has_units = pd.isna(units.iloc[0]) and all(_UNIT.fullmatch(str(cell).strip()) for cell in units.dropna())
+    has_units = ends.size > 1 and _is_units(cells.iloc[ends[0]], cells.iloc[ends[1]])
     totals = list(takewhile(lambda row: _is_summary(cells.iloc[row]), ends[::-1]))
     return cells.iloc[ends[0] + has_units : min(totals, default=len(cells))]
+
+
+def _is_units(row: pd.Series, below: pd.Series) -> bool:
+    """Nothing in the first column, and only short words, each over a number."""
+    if pd.notna(row.iloc[0]):
+        return False
+    words = {str(cell).strip() for cell in row.dropna()}
+    numbers = set(map(str, below[row.notna()].dropna()))
+    return all(map(_UNIT.fullmatch, words)) and bool(_readings(numbers))
 
 
 def _is_summary(row: pd.Series) -> bool:
