@@ -45,9 +45,9 @@ class ModelLogic(Logic):
     @blocking
     def studies(self) -> Steps[dict[str, str]]:
         """Each published study's description."""
-        return (yield from background.call("studies.names", "Listing the studies"))
+        return (yield from interactive.call("studies.names", "Listing the studies"))
 
     @blocking
     def run_study(self, name: str, cases: FilePath, folder: FilePath, **options: Any) -> Steps[dict[str, Any]]:
-        """As `lungtexture study`. Returns the path of the `report`, and `warnings`."""
+        """As `lungtexture study`. Returns the path of the `report`, a `summary`, `metrics` and `warnings`."""
         return (yield from background.call("studies.run", "Starting", name=name, cases=cases, folder=folder, **options))

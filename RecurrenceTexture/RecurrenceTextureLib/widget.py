@@ -1,4 +1,4 @@
-"""RecurrenceTexture's window: the case on screen, the settings, a cohort and a classifier."""
+"""RecurrenceTexture's window: the case on screen, the settings, cohorts, models and studies."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from RecurrenceTextureLib.cohort_section import CohortSection
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
 from RecurrenceTextureLib.model_section import ModelSection
 from RecurrenceTextureLib.settings_section import SettingsSection
+from RecurrenceTextureLib.study_section import StudySection
 
 
 class RecurrenceTextureWidget(ModuleWidget):
@@ -19,12 +20,13 @@ class RecurrenceTextureWidget(ModuleWidget):
         self.case = CaseSection(self, self.logic, self.settings)
         self.cohort = CohortSection(self, self.logic, self.settings)
         self.model = ModelSection(self, self.logic, self.case)
+        self.study = StudySection(self, self.logic)
 
     def load(self) -> None:
         self.case.load()
 
     def refresh(self) -> None:
-        self.settings.refresh()
+        self.study.refresh()
         self.cohort.refresh()
         self.case.refresh()
         self.model.refresh()

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import slicer
-from PySide6 import QtCore, QtGui, QtWidgets
+from PIL import ImageQt
+from PySide6 import QtCore, QtWidgets
 
 from Testing.host import pythonqt, widgets
 from Testing.host.pythonqt import Proxy, ProxyClass, unwrap, wrap
@@ -209,7 +210,7 @@ class Application:
         for _ in range(3):
             panel.resize(PANEL_WIDTH, max(panel.heightForWidth(PANEL_WIDTH), 1))
             self.qt.processEvents()
-        return panel.grab().toImage().convertToFormat(QtGui.QImage.Format_RGB888)
+        return ImageQt.fromqimage(panel.grab().toImage()).convert("RGB")
 
 
 @cache

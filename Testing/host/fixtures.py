@@ -12,7 +12,9 @@ def need(module, reason):
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{reason} ({error})")
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"{reason} ({error})", allow_module_level=True)
 
 
 @pytest.fixture
@@ -27,7 +29,8 @@ def installed(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def scene(tmp_path_factory, monkeypatch):
     """An empty scene. An exception in a slot or an observer, which Slicer would only print, fails the test."""
-    slicer = need("slicer", "needs the slicer-core wheel")
+    import slicer
+
     from Testing.host.scene import start_scene
 
     start_scene(tmp_path_factory.getbasetemp())
@@ -42,7 +45,6 @@ def scene(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def app(scene, installed, shared, tmp_path_factory, monkeypatch):
     """The application, with no module selected yet."""
-    need("PySide6.QtWidgets", "needs PySide6 and Qt's system libraries")
     from lungtexture.bridge.engine import Engine
     from Testing.host.application import start_application
     from Testing.host.scene import start_scene

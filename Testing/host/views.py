@@ -7,8 +7,12 @@ import vtk
 from vtk.util import numpy_support
 
 ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
-SIDE_PIXELS = 520
-_MANAGERS = ("Segmentations", "Markups", "ColorLegend")
+SIDE_PIXELS = 440
+_MANAGERS = (
+    "vtkMRMLSegmentationsDisplayableManager2D",
+    "vtkMRMLMarkupsDisplayableManager",
+    "vtkMRMLColorLegendDisplayableManager",
+)
 
 
 @cache
@@ -27,40 +31,40 @@ def add_views(application):
     return logics
 
 
-def render(application, name, centre_ras, field_mm):
-    """One view around a position, as rows of RGB pixels."""
-    logic = application.GetSliceLogicByLayoutName(name)
-    view = logic.GetSliceNode()
-    logic.ResizeSliceNode(SIDE_PIXELS, SIDE_PIXELS)
-    view.SetFieldOfView(field_mm, field_mm, 1)
-    view.JumpSliceByCentering(*centre_ras)
+class View:
+    """Make it before the nodes that it is to draw: the legend's manager only notices new ones. It needs OpenGL."""
 
-    window, renderer, interactor = vtk.vtkRenderWindow(), vtk.vtkRenderer(), vtk.vtkGenericRenderWindowInteractor()
-    window.SetOffScreenRendering(True)
-    window.SetSize(SIDE_PIXELS, SIDE_PIXELS)
-    window.AddRenderer(renderer)
-    interactor.SetRenderWindow(window)
-    mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
-    mapper.SetInputConnection(logic.GetImageDataConnection())
-    mapper.SetColorWindow(255)
-    mapper.SetColorLevel(127.5)
-    actor.SetMapper(mapper)
-    renderer.AddViewProp(actor)
+    def __init__(self, application, name):
+        self._logic = application.GetSliceLogicByLayoutName(name)
+        self._window, renderer = vtk.vtkRenderWindow(), vtk.vtkRenderer()
+        self._window.SetOffScreenRendering(True)
+        self._window.SetSize(SIDE_PIXELS, SIDE_PIXELS)
+        self._window.SetNumberOfLayers(2)
+        self._window.AddRenderer(renderer)
+        self._interactor = vtk.vtkGenericRenderWindowInteractor()
+        self._interactor.SetRenderWindow(self._window)
+        self._mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
+        self._mapper.SetColorWindow(255)
+        self._mapper.SetColorLevel(127.5)
+        actor.SetMapper(self._mapper)
+        renderer.AddViewProp(actor)
 
-    factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
-    factory.SetMRMLApplicationLogic(application)
-    for kind in _MANAGERS:
-        manager = f"vtkMRML{kind}DisplayableManager{'2D' * (kind == 'Segmentations')}"
-        if not factory.IsDisplayableManagerRegistered(manager):
-            factory.RegisterDisplayableManager(manager)
-    managers = factory.InstantiateDisplayableManagers(renderer)
-    managers.SetMRMLDisplayableNode(view)
-    view.Modified()
-    window.Render()
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        factory.SetMRMLApplicationLogic(application)
+        for manager in _MANAGERS:
+            if not factory.IsDisplayableManagerRegistered(manager):
+                factory.RegisterDisplayableManager(manager)
+        self._managers = factory.InstantiateDisplayableManagers(renderer)
+        self._managers.SetMRMLDisplayableNode(self._logic.GetSliceNode())
 
-    picture = vtk.vtkWindowToImageFilter()
-    picture.SetInput(window)
-    picture.Update()
-    pixels = numpy_support.vtk_to_numpy(picture.GetOutput().GetPointData().GetScalars())
-    managers.SetMRMLDisplayableNode(None)
-    return pixels.reshape(SIDE_PIXELS, SIDE_PIXELS, 3)[::-1].copy()
+    def picture(self, centre_ras, field_mm):
+        """Rows of RGB pixels."""
+        self._logic.GetSliceNode().SetFieldOfView(field_mm, field_mm, 1)
+        self._logic.GetSliceNode().JumpSliceByCentering(*centre_ras)
+        self._mapper.SetInputConnection(self._logic.GetImageDataConnection())
+        self._window.Render()
+        grabber = vtk.vtkWindowToImageFilter()
+        grabber.SetInput(self._window)
+        grabber.Update()
+        pixels = numpy_support.vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars())
+        return pixels.reshape(SIDE_PIXELS, SIDE_PIXELS, 3)[::-1].copy()

@@ -56,6 +56,6 @@ class Child:
         else:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
-        self._process.communicate()
+        with self._process:  # Closes its pipe, and waits.
+            self._process.kill()
         self._log.close()

@@ -96,11 +96,10 @@ class Engine:
 
     def warm_up(self) -> Steps[None]:
         """Load the libraries and compile the kernels. It goes in stages, so that a user's request can come between."""
-        share = 1 / len(WARM_UP_STAGES)
         for index, stage in enumerate(WARM_UP_STAGES):
             if stage not in self._running().warm_stages:
                 steps = self.call("demo.warm_up", "Preparing the engine", stage=stage)
-                yield from part(steps, index * share, (index + 1) * share)
+                yield from part(steps, index / len(WARM_UP_STAGES), (index + 1) / len(WARM_UP_STAGES))
                 self._running().warm_stages.add(stage)
 
     def stop(self) -> None:

@@ -20,7 +20,7 @@ PROJECT_FILE = Path(__file__).resolve().parents[2] / "pyproject.toml"
 OPTIONAL_EXTRA = "survival"
 
 _UNRESOLVED = ("No matching distribution", "ResolutionImpossible")
-_TYPICAL_PACKAGE_COUNT = 55
+_TYPICAL_PACKAGE_COUNT = 58
 
 
 def requirements() -> tuple[list[str], list[str]]:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
+import numpy as np
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from lungtexture.bridge import engine, installer, nodes, scans, views
+from lungtexture.bridge import engine, installer, nodes, scans, segments, views
 from lungtexture.bridge.lesions import LINE_CLASS
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.records import remove_with_records
+from lungtexture.bridge.records import Record, remove_with_records
+from lungtexture.bridge.segments import Segment
 from lungtexture.bridge.steps import Steps, blocking
+from lungtexture.bridge.targets import read_mask
 from lungtexture.image import Volume
-from lungtexture.palette import LINE
+from lungtexture.palette import LINE, colour_of
 
 FilePath = str | os.PathLike[str]
 
@@ -48,9 +52,33 @@ class Logic(ScriptedLoadableModuleLogic):
         views.look_at(demo["line"].midpoint, ct)
         return ct, line
 
+    def array_of(self, ct: Node, segment: Any) -> np.ndarray:
+        """A segment as booleans, indexed like `slicer.util.arrayFromVolume(ct)`."""
+        return read_mask(ct, segments.choose_one(segment)).on_grid(nodes.read_ct(ct).grid).array
+
+    def add_segment(self, ct: Node, array: np.ndarray, name: str) -> Segment:
+        """A segment from an array that is indexed like the CT's, such as a custom shell. It goes with `close_ct`."""
+        mask = nodes.read_ct(ct).with_array(np.asarray(array) != 0)
+        node = _belonging_to(ct, segments.add_segmentation(name, ct))
+        return segments.add_segment(node, name, colour_of(name), mask, ct)
+
+    def add_image(self, ct: Node, array: np.ndarray, name: str) -> Node:
+        """A volume node from an array that is indexed like the CT's, such as a filtered CT. It goes with `close_ct`."""
+        image = nodes.read_ct(ct).with_array(np.asarray(array, np.result_type(array, np.float32)))
+        return _belonging_to(ct, nodes.add_volume(image, name, ct))
+
     def close_ct(self, ct: Node) -> None:
         """Remove a CT from the scene, with its lines, lesions, shells, tables and maps."""
         remove_with_records(ct)
+
+
+class _Belonging(Record):
+    KIND = "belonging"
+
+
+def _belonging_to(ct: Node, node: Node) -> Node:
+    _Belonging.create(ct).link("node", node)
+    return node
 
 
 def add_ct(scan: Volume, name: str) -> Node:

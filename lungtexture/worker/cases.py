@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +13,8 @@ from lungtexture.analysis import CaseResult, LesionResult, Settings, Target, pub
 from lungtexture.image import Grid, Volume
 from lungtexture.io.placement import place
 from lungtexture.progress import Progress
-from lungtexture.worker.models import score
+from lungtexture.worker.models import load
 from lungtexture.worker.scans import corners, on_scan, scanned
-
-if TYPE_CHECKING:
-    from lungtexture.models import LesionScore
 
 Fields = dict[str, Any]
 
@@ -72,18 +69,19 @@ def analyze(
         scanned(crop),
         [_noting_other_method(_target(each, crop), chosen) for each in targets],
         chosen,
+        model=load(model) if model else None,
+        prevalence=prevalence if model else None,
         progress=lambda done, step: progress(0.6 * done, step),
         **options,
     )
-    scores = score(model, result, prevalence) if model else {}
     progress(0.6, "Writing the report")
-    notes = results.write_results(result, folder, scores=scores) if folder else []
+    notes = results.write_results(result, folder) if folder else []
     return {
-        "report": Path(folder, results.REPORT).read_text(encoding="utf-8") if folder else case_report(result, scores),
+        "report": Path(folder, results.REPORT).read_text(encoding="utf-8") if folder else case_report(result),
         "rows": result.rows(),
         "warnings": [*result.all_warnings(), *notes],
         "regions": {lesion.name: _built_in(lesion, chosen) for lesion in result.lesions},
-        "lesions": [_summary(result, lesion, scores.get(lesion.name)) for lesion in result.lesions],
+        "lesions": [_summary(result, lesion) for lesion in result.lesions],
     }
 
 
@@ -116,7 +114,7 @@ def _built_in(lesion: LesionResult, settings: Settings) -> dict[str, Volume]:
     return {name: mask for name, mask in lesion.regions.items() if name in settings.shells.names}
 
 
-def _summary(result: CaseResult, lesion: LesionResult, score: LesionScore | None) -> Fields:
+def _summary(result: CaseResult, lesion: LesionResult) -> Fields:
     """What the panel shows of a lesion."""
     from lungtexture.report.published import plot
     from lungtexture.worker.pictures import panel_picture
@@ -129,7 +127,7 @@ def _summary(result: CaseResult, lesion: LesionResult, score: LesionScore | None
         "long_axis_mm": lesion.measures.long_axis_mm,
         "short_axis_mm": lesion.measures.short_axis_mm,
         "volume_mm3": lesion.measures.volume_mm3,
-        "score": score and asdict(score),
+        "score": lesion.score and asdict(lesion.score),
         "has_region": has_region,
         "plot": panel_picture(plot(lesion.features[published.REGION], result.months, stacked=True))
         if has_plot

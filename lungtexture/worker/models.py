@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lungtexture import columns
-from lungtexture.errors import InputError
+from lungtexture.analysis import settings_of
 from lungtexture.progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lungtexture.analysis import CaseResult
-    from lungtexture.models import LesionScore, Training
+    from lungtexture.models import Model, Training
 
 
 def outcome_columns(progress: Progress, path: str) -> list[str]:
@@ -54,22 +53,13 @@ def copy(progress: Progress, path: str, destination: str) -> None:
 
 def extraction(progress: Progress, path: str) -> dict[str, Any]:
     """The settings with which a lesion must be measured for this model."""
+    return settings_of(load(path)).model_dump(mode="json")
+
+
+def load(path: str) -> Model:
     from lungtexture.cohort.training import load_model
 
-    settings = load_model(path).extraction
-    if settings is None:
-        raise InputError(
-            "This model does not carry its extraction settings, so it can score tables but not a scan. "
-            "Train it on a features.csv that has its settings.json beside it."
-        )
-    return settings
-
-
-def score(path: str, result: CaseResult, prevalence: float | None) -> dict[str, LesionScore]:
-    from lungtexture.cohort.training import load_model
-    from lungtexture.models import score_lesions
-
-    return {each.lesion: each for each in score_lesions(load_model(path), result.table(), prevalence=prevalence)}
+    return load_model(path)
 
 
 def _figure(training: Training) -> Figure:

@@ -1,4 +1,4 @@
-"""Choosing the CT, and choosing segments."""
+"""Choosing the CT, segments, and named things of the engine."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ import slicer
 from lungtexture.bridge import views
 from lungtexture.bridge.lesions import Lesion
 from lungtexture.bridge.nodes import Node
+from lungtexture.bridge.panels.job_bar import JobBar
 from lungtexture.bridge.panels.parts import quietly
 from lungtexture.bridge.records import Record
 from lungtexture.bridge.segments import REFERENCE_ROLE, Segment, segments_of
 from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.steps import steps_of
 
 _MOST_VISIBLE_SEGMENTS = 6
 
@@ -110,3 +112,24 @@ def _drawn_on(ct: Node) -> Node:
     candidates = [lesion.segment.node for lesion in Lesion.of(ct) if lesion.segment.exists]
     candidates += [node for node in others if node.GetNodeReference(REFERENCE_ROLE) is ct and node not in shells]
     return next(iter(candidates), None)
+
+
+class DescribedChooser:
+    """A list of names that the engine knows, such as presets. It is fetched when its section is first unfolded."""
+
+    def __init__(self, combo: Any, label: Any, section: Any, jobs: JobBar, fetch: Callable[[], dict[str, str]]) -> None:
+        self._combo, self._label, self._jobs, self._fetch = combo, label, jobs, fetch
+        self._descriptions: dict[str, str] = {}
+        section.connect("contentsCollapsed(bool)", self._on_folded)
+        combo.connect("currentIndexChanged(int)", self._describe)
+
+    def _on_folded(self, is_folded: bool) -> None:
+        if not is_folded and not self._descriptions and not self._jobs.busy:
+            self._jobs.run(steps_of(self._fetch), self._fill, needs_scene=False)
+
+    def _fill(self, descriptions: dict[str, str]) -> None:
+        self._descriptions = descriptions
+        self._combo.addItems(list(descriptions))
+
+    def _describe(self) -> None:
+        self._label.text = self._descriptions[self._combo.currentText]

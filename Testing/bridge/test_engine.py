@@ -1,0 +1,112 @@
+"""The real worker process, started through a launcher as `PythonSlicer` starts it."""
+
+import sys
+import time
+
+import psutil
+import pytest
+
+from lungtexture.bridge.engine import Engine, EngineError
+from lungtexture.bridge.steps import blocking, part, steps_of, wait
+from lungtexture.errors import InputError
+from Testing.phantoms import noise
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the launcher is a shell script")
+
+
+@pytest.fixture
+def engine(installed, tmp_path, monkeypatch):
+    launcher = tmp_path / "PythonSlicer"
+    launcher.write_text(f'#!/bin/sh\necho "A launcher may print."\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    engine = Engine()
+    yield engine
+    engine.stop()
+
+
+def check(engine, sample=None):
+    return engine.call("scans.check", "Checking", sample=noise() if sample is None else sample, dicom_file=None)
+
+
+def interpreter(engine):
+    """The real process behind the launcher."""
+    wait(check(engine))
+    return psutil.Process(engine._worker.child._process.pid).children()[0]
+
+
+def has_ended(process):
+    deadline = time.monotonic() + 30
+    try:
+        while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_refusals_and_failures_are_told_apart_and_leave_it_warm(engine):
+    process, scan = interpreter(engine), noise()
+    with pytest.raises(InputError, match="not Hounsfield units"):
+        wait(check(engine, scan.with_array(scan.array + 1024)))
+    with pytest.raises(EngineError, match="TypeError") as failure:
+        wait(engine.call("scans.check", "Checking"))
+    assert "Traceback" in failure.value.__notes__[0]
+    assert interpreter(engine) == process
+    assert [path.name for path in engine._worker.folder.iterdir()] == ["log"]
+
+
+def test_cancel_stops_even_a_stuck_process_and_other_callers_still_get_their_answer(engine):
+    process, folder = interpreter(engine), engine._worker.folder
+    process.suspend()
+    cancelled, other = check(engine), check(engine)
+    assert next(cancelled) == next(other) == (0.0, "Checking")
+
+    cancelled.close()
+
+    assert has_ended(process)
+    assert not folder.exists()
+    assert wait(other).notes == ()
+
+
+def test_a_crash_fails_only_the_running_job(engine):
+    process = interpreter(engine)
+    process.suspend()
+    job = check(engine)
+    next(job)
+    process.kill()
+    with pytest.raises(EngineError, match="stopped unexpectedly") as failure:
+        wait(job)
+    assert "A launcher may print." in failure.value.__notes__[0]
+
+    idle = interpreter(engine)
+    launcher = idle.parent()
+    idle.kill()
+    assert has_ended(launcher)
+    assert interpreter(engine) not in (process, idle)
+
+
+def test_the_worker_ends_and_cleans_up_when_slicer_dies(engine):
+    process, worker = interpreter(engine), engine._worker
+    worker.child._process.stdin.close()
+    assert has_ended(process)
+    assert not worker.folder.exists()
+
+
+def test_nothing_starts_before_the_packages_are_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUNGTEXTURE_HOME", str(tmp_path))
+    with pytest.raises(InputError, match="not installed yet"):
+        wait(check(Engine()))
+
+
+def test_one_generator_serves_the_console_and_the_window():
+    class Logic:
+        @blocking
+        def double(self, value):
+            yield 0.5, "Halfway"
+            return 2 * value
+
+    seen = []
+    assert Logic().double(2) == 4
+    assert wait(part(steps_of(Logic().double, value=3), 0.5, 1.0), lambda *progress: seen.append(progress)) == 6
+    assert seen == [(0.75, "Halfway")]

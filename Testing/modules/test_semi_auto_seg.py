@@ -1,0 +1,250 @@
+import numpy as np
+import psutil
+import pytest
+import slicer
+
+import lungtexture as lt
+from lungtexture.bridge import engine
+from lungtexture.errors import InputError
+from Testing.host import doing
+from Testing.host.wheels import ask_for, build_wheel
+from Testing.phantoms import OBLIQUE, restack
+
+
+def library_cut(window, **corrections):
+    """What Python makes of the line as it is now."""
+    line = lt.RecistLine(*(doing.RAS * slicer.util.arrayFromMarkupsControlPoints(window.lesion.line, world=True)))
+    return lt.segment(doing.chest().ct, line, **corrections).mask.array
+
+
+def shown(window):
+    return doing.voxels(window.lesion.segment, window.ct)
+
+
+def test_one_button_and_a_line_give_a_measured_lesion(app, ct, outliner):
+    assert np.array_equal(shown(outliner), library_cut(outliner))
+    size = lt.measure(doing.chest().ct, doing.chest().ct.with_array(shown(outliner)))
+    assert doing.cells(outliner.ui.lesions) == [
+        [
+            "lesion-1",
+            f"{size.long_axis_mm:.1f} mm",
+            f"{size.short_axis_mm:.1f} mm",
+            f"{size.volume_mm3 / 1000:.2f} mL",
+            f"{size.solid_share:.0%}",
+        ]
+    ]
+    assert (ct.GetDisplayNode().GetWindow(), ct.GetDisplayNode().GetLevel()) == (1500, -600)
+
+    app.click(outliner.ui.remove)
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode") + slicer.util.getNodesByClass(
+        "vtkMRMLMarkupsNode"
+    )
+    assert not outliner.ui.analyze.enabled
+
+
+def test_the_newest_position_of_a_drag_wins_and_one_undo_takes_it_back(app, outliner):
+    before, line, sent = shown(outliner), outliner.lesion.line, engine.interactive._worker._sent
+    line.InvokeEvent(line.PointStartInteractionEvent)
+    for _ in range(20):
+        doing.move_end(line, (-0.2, -0.3, 0))
+        app.qt.processEvents()
+    line.InvokeEvent(line.PointEndInteractionEvent)
+    app.settle()
+    assert np.array_equal(shown(outliner), library_cut(outliner))
+    assert not np.array_equal(shown(outliner), before)
+    assert engine.interactive._worker._sent - sent < 20
+
+    app.click(outliner.ui.undo)
+    assert np.array_equal(shown(outliner), before)
+    assert not outliner.ui.undo.enabled
+
+
+def test_points_the_short_axis_and_the_method_are_obeyed_and_undone(app, ct, outliner):
+    grid, recist = doing.chest().ct.grid, doing.chest().line
+    across = np.cross(recist.points[1] - recist.points[0], (0, 0, 1)) / recist.length_mm
+    inside, outside = recist.midpoint + 16 * across, recist.midpoint - 7 * across
+    short_axis = [recist.midpoint - 4 * across, recist.midpoint + 16 * across]
+    states = [shown(outliner)]
+    for button, points in (
+        (outliner.ui.include, [inside]),
+        (outliner.ui.exclude, [outside]),
+        (outliner.ui.short_axis, short_axis),
+    ):
+        app.click(button)
+        doing.click_in_view(points, ct)
+        app.settle()
+        states.append(shown(outliner))
+    at_inside, at_outside = (tuple(np.round(grid.to_index(point)).astype(int)) for point in (inside, outside))
+    assert [(state[at_inside], state[at_outside]) for state in states] == [(0, 1), (1, 1), (1, 0), (1, 0)]
+    corrections = {"include": [inside], "exclude": [outside], "short_axis": lt.RecistLine(*short_axis)}
+    assert np.array_equal(states.pop(), library_cut(outliner, **corrections))
+    while states:
+        app.click(outliner.ui.undo)
+        assert np.array_equal(shown(outliner), states.pop())
+
+    outliner.ui.method.currentIndex = 1
+    app.settle()
+    assert np.array_equal(shown(outliner), library_cut(outliner, method="onecut"))
+
+
+def test_hand_edits_survive_until_the_user_agrees_to_lose_them(app, ct, outliner):
+    app.click(outliner.ui.edit)
+    segment = outliner.lesion.segment
+    assert (app.editor.segmentation, app.editor.segment_id, app.editor.volume) == (segment.node, segment.id, ct)
+    edited = doing.erase_a_slice(segment, ct)
+    doing.move_end(outliner.lesion.line, (1, 2, 0))
+    app.select("SemiAutoSeg")
+    app.settle()
+    assert np.array_equal(shown(outliner), edited)
+    name, _, _, volume, _ = doing.cells(outliner.ui.lesions)[0]
+    assert (name, volume) == ("lesion-1 (edited)", f"{edited.sum() * doing.chest().ct.grid.voxel_mm3 / 1000:.2f} mL")
+
+    app.user.answers += [False, False, True]
+    app.click(outliner.ui.remove)
+    app.click(outliner.ui.outline_again)
+    assert np.array_equal(shown(outliner), edited)
+    app.click(outliner.ui.outline_again)
+    assert np.array_equal(shown(outliner), library_cut(outliner))
+
+
+def test_an_edit_made_while_the_engine_works_is_kept(app, ct, outliner):
+    doing.move_end(outliner.lesion.line, (1, 2, 0))
+    app.run_until(lambda: outliner.outlining.busy)
+    outliner.outlining._advance()
+    edited = doing.erase_a_slice(outliner.lesion.segment, ct)
+    app.settle()
+    assert np.array_equal(shown(outliner), edited)
+
+
+def test_a_bad_line_shows_why_and_leaves_the_last_outline(app, outliner):
+    before = shown(outliner)
+    doing.move_end(outliner.lesion.line, (0, 0, 250))
+    app.settle()
+    assert "outside the scan" in outliner.outlining.ui.message.text
+    assert np.array_equal(shown(outliner), before)
+    app.click(outliner.ui.analyze)
+    assert "has changed since it was outlined" in app.window("RecurrenceTexture").jobs.ui.message.text
+
+
+def test_the_next_patient_starts_afresh_and_the_last_one_is_kept(app, ct, outliner, tmp_path):
+    first = outliner.lesion
+    following = doing.load(doing.chest(1).ct, tmp_path, "following")
+    app.settle()
+    assert outliner.ct is following
+    assert outliner.ui.lesions.rowCount == 0
+    assert not first.segment.node.GetDisplayVisibility() and not first.line.GetDisplayVisibility()
+
+    outliner.ui.options.collapsed = False
+    outliner.ui.line_selector.setCurrentNode(doing.line(doing.chest(1).line, following))
+    app.settle()
+    app.click(outliner.ui.use_line)
+    assert np.array_equal(shown(outliner), lt.segment(doing.chest(1).ct, doing.chest(1).line).mask.array)
+    with pytest.raises(InputError, match="drawn on another scan"):
+        outliner.logic.measure(following, first)
+
+    outliner.ui.ct_selector.setCurrentNode(ct)
+    app.settle()
+    assert outliner.lesion == first and first.segment.node.GetDisplayVisibility()
+    assert slicer.util.getNode("vtkMRMLSliceCompositeNodeRed").GetBackgroundVolumeID() == ct.GetID()
+
+
+def test_cancel_a_killed_engine_and_a_closed_scene_cost_nothing(app, ct, outliner, scene, tmp_path):
+    def start_a_stuck_cut():
+        outliner.logic.measure(ct, outliner.lesion)
+        process = psutil.Process(engine.interactive._worker.child._process.pid)
+        process.suspend()
+        doing.move_end(outliner.lesion.line, (1, 1, 0))
+        app.run_until(lambda: outliner.outlining.ui.cancel.visible)
+        return process
+
+    before, nodes = shown(outliner), doing.node_ids()
+    start_a_stuck_cut()
+    app.click(outliner.outlining.ui.cancel)
+    assert outliner.outlining.ui.message.text == "Cancelled."
+    assert outliner.ui.outline_again.visible
+
+    start_a_stuck_cut().kill()
+    app.settle()
+    assert "stopped unexpectedly" in outliner.outlining.ui.message.text
+    assert doing.node_ids() == nodes and np.array_equal(shown(outliner), before)
+
+    start_a_stuck_cut()
+    scene.Clear()
+    app.settle()
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    assert outliner.ui.lesions.rowCount == 0 and not outliner.ui.draw.enabled
+
+    app.click(outliner.ui.demo)
+    assert outliner.lesion.measures["volume_mm3"] > 1000
+
+
+@pytest.mark.parametrize("is_moved", [False, True], ids=["oblique and left-handed", "and under a transform"])
+def test_turned_scans_give_the_librarys_mask(app, tmp_path, is_moved):
+    chest = doing.chest()
+    grid = lt.Grid(chest.ct.shape, chest.ct.spacing, (10, -20, 30), OBLIQUE)
+    scan = restack(lt.Volume(chest.ct.array, grid), flips=(False, False, True))
+    line = lt.RecistLine(*grid.to_patient(chest.ct.grid.to_index(chest.line.points)))
+    ct = doing.load(scan, tmp_path)
+    if is_moved:
+        doing.put_under(doing.rigid(), ct)
+    window = app.select("SemiAutoSeg")
+    app.click(window.ui.draw)
+    doing.click_in_view(line.points, ct)
+    app.settle()
+    expected = scan.array[lt.segment(scan, line).mask.array]
+    assert sorted(slicer.util.arrayFromVolume(ct)[shown(window)]) == sorted(expected)
+
+
+def test_a_tilted_import_is_refused_and_the_cure_works(app, ct):
+    doing.put_under(doing.tilt(), ct)
+    line = doing.line(doing.chest().line, ct)
+    window = app.select("SemiAutoSeg")
+    assert "Harden transform" in window.frame.problem.text
+    nodes = doing.node_ids()
+    with pytest.raises(InputError, match="Harden transform"):
+        window.logic.segment(ct, line)
+    assert doing.node_ids() == nodes
+
+    ct.HardenTransform()
+    volume = window.logic.segment(ct, line).measures["volume_mm3"]
+    assert volume == pytest.approx(lt.segment(doing.chest().ct, doing.chest().line).mask.volume_mm3(), rel=0.15)
+    app.settle()
+    assert not window.frame.problem.visible
+
+
+def test_values_that_are_not_hounsfield_units_are_refused(app, ct, outliner):
+    slicer.util.arrayFromVolume(ct)[:] += 1024
+    slicer.util.arrayFromVolumeModified(ct)
+    with pytest.raises(InputError, match="not Hounsfield units"):
+        outliner.logic.update(outliner.lesion)
+
+
+def test_a_comparison_is_shown_only_while_it_holds(app, ct, outliner):
+    ours, truth = shown(outliner), doing.chest().lesion.array
+    outliner.ui.comparing.collapsed = False
+    outliner.ui.reference_selector.setCurrentNode(doing.segmentation(ct, truth=truth))
+    app.settle()
+    app.click(outliner.ui.compare)
+    assert f"Dice and F1 {2 * (ours & truth).sum() / (ours.sum() + truth.sum()):.3f}" in outliner.ui.comparison.text
+    doing.erase_a_slice(outliner.lesion.segment, ct)
+    app.settle()
+    assert not outliner.ui.comparison.visible
+
+
+def test_a_scene_from_a_newer_release_is_refused(app, outliner):
+    outliner.lesion.node.SetParameter("version", "2")
+    app.settle()
+    assert "newer LungTexture" in outliner.frame.problem.text
+
+
+def test_nothing_is_installed_until_the_user_asks(app, ct, tmp_path, monkeypatch):
+    ask_for(monkeypatch, tmp_path, ["needed"], [])
+    monkeypatch.setattr(engine, "WARM_UP_STAGES", ())
+    build_wheel(tmp_path / "wheels", "needed")
+    window = app.select("SemiAutoSeg")
+    app.settle()
+    assert not window.ui.draw.enabled and not window.logic.is_installed()
+
+    app.user.answers.append(tmp_path / "wheels")
+    app.click(window.frame.install_offline)
+    assert window.ui.draw.enabled and not window.frame.offer.visible
