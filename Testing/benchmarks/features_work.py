@@ -120,14 +120,16 @@ def main():
 
     current = {}
 
-    def answer(case=None, work=None, repeats=0, memory=False):
+    def answer(case=None, work=None, cubic_voxels=False, repeats=0, memory=False):
         """Prepare some work and give its values, or time the work last prepared, or give the peak memory in MB."""
         if memory:
             import resource
 
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         if case:
-            current["run"], by_code = engine(dict(np.load(case)), work, threads)
+            current["run"], by_code = engine(
+                dict(np.load(case)) | ({"spacing": np.ones(3)} if cubic_voxels else {}), work, threads
+            )
             return by_code(current["run"]())
         wall, cpu = time.perf_counter(), time.process_time()
         for _ in range(repeats):

@@ -95,6 +95,10 @@ def family_tags(family: str, aggregation: str = "") -> tuple[str, ...]:
     return tuple(tag + ending for tag, entry in entries().items() if entry.family == family)
 
 
+Textures = dict[int, dict[str, list[str]]]
+"""For 2 and for 3 dimensions, the aggregations wanted of each texture family."""
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     """The features to compute on one image."""
@@ -102,15 +106,26 @@ class Selection:
     tags: dict[str, Entry]
     """By full tag, in the order of the output."""
     families: frozenset[str]
-    textures: dict[int, dict[str, list[str]]]
-    """For 2 and for 3 dimensions, the aggregations wanted of each texture family."""
+    textures: Textures
+
+    def texture_halves(self) -> list[Textures]:
+        """The directional families apart from the others: the two share almost no work."""
+        halves = [
+            {
+                dimensions: part
+                for dimensions, families in self.textures.items()
+                if (part := {f: names for f, names in families.items() if (f in DIRECTIONAL_FAMILIES) == directional})
+            }
+            for directional in (False, True)
+        ]
+        return [half for half in halves if half]
 
 
 @lru_cache(maxsize=64)
 def select(wanted: tuple[str, ...], aggregations: tuple[str, ...]) -> Selection:
     """Expand families and tags. A texture tag that names no aggregation gets each of `aggregations`."""
     tags: dict[str, Entry] = {}
-    textures: dict[int, dict[str, list[str]]] = {}
+    textures: Textures = {}
     for word in wanted:
         for tag, entry, aggregation in _expand(word, aggregations):
             if aggregation and tag not in tags:

@@ -27,7 +27,10 @@ def smallest_ellipsoid(points: np.ndarray) -> list[float]:
 
 @kernel
 def ellipsoid_area(a: float, b: float, c: float) -> float:
-    """From the semi-axes, largest first, by the IBSI's series of Legendre polynomials up to degree 20."""
+    """From the semi-axes, largest first, by the IBSI's series of Legendre polynomials up to degree 20.
+
+    This is the true area only where b * b = a * c, but it is what the standard's reference values follow.
+    """
     first, second = 1 - b * b / (a * a), 1 - c * c / (a * a)
     # Each term is P(n) times a power of sqrt(first * second); this recurrence divides by neither.
     before, term, total = 0.0, 1.0, 1.0

@@ -149,20 +149,20 @@ def _measure(
     }
     if not measurements:
         return {}
+    large = max(measurement.region.count for measurement in measurements.values()) >= _VOXELS_FOR_THREADS
+    workers = (threads or min(os.cpu_count() or 1, _MOST_THREADS_UNASKED)) if large else 1
     begun, total = 0, 1 + len(images) + (len(response_names(settings.filters)) if settings.filters else 0)
 
     def jobs() -> Iterator[parallel.Job]:
         nonlocal begun
         for measurement in measurements.values():
-            yield from measurement.jobs(CT, stage.image)
+            yield from measurement.jobs(CT, stage.image, finely=len(measurements) < workers)
         for name, response in stage.responses(images):
             begun += 1
             for measurement in measurements.values():
                 yield from measurement.jobs(name, response, own=name in images)
 
-    large = sum(measurement.region.count for measurement in measurements.values()) >= _VOXELS_FOR_THREADS
-    threads = (threads or min(os.cpu_count() or 1, _MOST_THREADS_UNASKED)) if large else 1
-    parallel.run(jobs(), threads, lambda: progress(begun / total, "Measuring features"))
+    parallel.run(jobs(), workers, lambda: progress(begun / total, "Measuring features"))
     return measurements
 
 

@@ -30,7 +30,7 @@ CT = ""
 FEW_VOXELS = 27
 _NOTABLE_SHARE = 0.1
 _ROUNDING_NOISE = 1e-9
-"""A filter's response that varies by less than this is constant."""
+"""Values that vary by less than this share of their size, or of 1 HU, are constant."""
 _RESPONSE_IVH_BINS = Bins.model_construct(count=1000)
 _AUTOCORRELATION = {"morph_moran_i", "morph_geary_c"}
 
@@ -51,8 +51,8 @@ class Measurement:
         self._constant: dict[str, bool] = {}
         self._binning_warnings: list[str] = []
 
-    def jobs(self, name: str, image: np.ndarray, own: bool = False) -> Iterator[Job]:
-        """Jobs that may run at the same time. `own` marks an image of the user's."""
+    def jobs(self, name: str, image: np.ndarray, *, own: bool = False, finely: bool = False) -> Iterator[Job]:
+        """Jobs that may run at the same time. `own` marks an image of the user's; `finely` asks for more jobs."""
         region, selection = self.region, self._selections[name != CT]
         values = self._values(image)
         self._found[name], self._constant[name] = _undefined(selection).copy(), False
@@ -61,8 +61,8 @@ class Measurement:
             low, high = self._extremes(name, values, own)
             scale = self._scale(name, values, low, high)
             if selection.textures and region.count > 1 and scale:
-                parts.append(partial(self._texture.measure, values, scale, selection))
-            parts.append(partial(self._first_order, name, values, low, high, scale))
+                textures = selection.texture_halves() if finely else [selection.textures]
+                parts += [partial(self._texture.measure, values, scale, some) for some in textures]
             if "loc" in selection.families:
                 parts.append(lambda: intensity_peaks(region, values, padding_as_air(image) if name == CT else image))
             if name == CT and self._autocorrelation:
@@ -71,6 +71,8 @@ class Measurement:
             parts.append(partial(morphology, region, values, selection.tags))
         if "fractal" in selection.families:
             parts.append(partial(fractal_dimensions, region, values))
+        if region.count:
+            parts.append(partial(self._first_order, name, values, low, high, scale))
         for part in parts:
             yield partial(self._record, name, part)
 
@@ -91,8 +93,9 @@ class Measurement:
         if not math.isfinite(high - low):
             image = f"image '{name}'" if name else "CT"
             raise InputError(f"The {image} has values that are not finite within the region. Give a complete image.")
-        if name != CT and not own and high - low < _ROUNDING_NOISE:
-            values[:] = low = high = 0.0 if abs(low) < _ROUNDING_NOISE else low
+        noise = _ROUNDING_NOISE * max(abs(low), 0 if own else 1)
+        if high - low < noise:
+            values[:] = low = high = 0.0 if abs(low) < noise else low
         self._constant[name] = low == high
         return low, high
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lungtexture.features import counting, neighbours, pairs
 from lungtexture.features.binning import Scale
-from lungtexture.features.catalogue import AGGREGATIONS, Aggregation, Selection, family_tags
+from lungtexture.features.catalogue import AGGREGATIONS, Aggregation, Textures, family_tags
 from lungtexture.features.counting import Matrices
 from lungtexture.features.matrix_features import cooccurrence_features, size_features, tone_features
 from lungtexture.features.region import Region
@@ -34,11 +34,11 @@ class Texture:
             self._known_depths[dimensions] = depths.take(region.voxels.view(np.int64)).astype(np.uint32)
         return self._known_depths[dimensions]
 
-    def measure(self, values: np.ndarray, scale: Scale, selection: Selection) -> dict[str, float]:
+    def measure(self, values: np.ndarray, scale: Scale, textures: Textures) -> dict[str, float]:
         """The features of the region's values, in the order of its voxels."""
         own = scale.levels(values)
         found: dict[str, float] = {}
-        for dimensions, families in selection.textures.items():
+        for dimensions, families in textures.items():
             for family, counted in self._count(own, scale.top, dimensions, families).items():
                 tables: dict[tuple[bool, bool], np.ndarray] = {}
                 for name in families[family]:

@@ -42,9 +42,8 @@ class Resampling:
         scan = volume.parent or volume.grid
         start = np.rint(scan.to_index(volume.grid.origin)).astype(int).tolist()
         wanted = [new or old for new, old in zip(spacing, scan.spacing, strict=True)]
-        self._axes = [
-            _Axis(scan.shape[n], wanted[2 - n] / scan.spacing_kji[n], start[n], volume.shape[n]) for n in range(3)
-        ]
+        steps = [_tidy(new) / _tidy(old) for new, old in zip(wanted, scan.spacing, strict=True)][::-1]
+        self._axes = [_Axis(scan.shape[n], steps[n], start[n], volume.shape[n]) for n in range(3)]
         shape = tuple(axis.scan_count for axis in self._axes)
         origin = scan.to_patient([axis.scan_first for axis in self._axes])
         self.parent = Grid(shape, wanted, origin, scan.direction)  # type: ignore[arg-type]
@@ -105,6 +104,11 @@ class _Axis:
         before, size, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
         mixed = _mix(values.reshape(math.prod(before), size, math.prod(after)), taps.clip(0, size - 1), weights)
         return mixed.reshape(*before, len(taps), *after)
+
+
+def _tidy(spacing: float) -> float:
+    """A spacing without the noise that differs between file formats, which would decide how half HU are rounded."""
+    return float(str(np.float32(spacing)))
 
 
 def _taps(positions: np.ndarray, interpolation: Interpolation) -> tuple[np.ndarray, np.ndarray]:
