@@ -9,14 +9,15 @@ import numpy as np
 from lungtexture.jit import kernel
 
 _ELLIPSOID_TOLERANCE = 2e-3
-"""Of the farthest point's leverage. The volume is then within about 0.1% of the least."""
+"""Of the farthest point's leverage. The volume is then within about 0.2% of the least."""
 _PER_MM = 2.0**18
 """The box is measured in whole numbers of this many to a millimetre, which reach 8 m."""
 
 
 def smallest_box(points: np.ndarray, principal_axes: np.ndarray) -> tuple[float, float, float]:
-    """The sides of the better of two local searches: from the image's axes, and from the principal ones."""
-    return min(_turn_box(points.copy()), _turn_box(principal_axes.T @ points), key=math.prod)
+    """The sides that a local search finds. It starts from the image's axes and from the principal ones."""
+    starts = [points.copy(), principal_axes.T @ points]
+    return _turn_box(min(starts, key=lambda turned: math.prod(_turn_box(turned, 0, 3))), 3, 11)
 
 
 def smallest_ellipsoid(points: np.ndarray) -> list[float]:
@@ -56,11 +57,11 @@ def _sides(points: np.ndarray, a: int, b: int, angle: float) -> tuple[float, flo
 
 
 @kernel
-def _turn_box(points: np.ndarray) -> tuple[float, float, float]:
-    """Turn the points about each axis by the best of a fan of angles, which narrows from a quarter turn."""
-    for sweep in range(11):
+def _turn_box(points: np.ndarray, first: int, stop: int) -> tuple[float, float, float]:
+    """Turn the points about each axis by the best of a fan of angles, which narrows from sweep to sweep."""
+    for sweep in range(first, stop):
         step = math.pi / 24 * math.exp(-0.6 * max(sweep - 1, 0))
-        reach = 6 if sweep < 2 else 2
+        reach = 6 if sweep == 0 else 3 if sweep == 1 else 2
         for axis in range(3):
             a, b = (axis + 1) % 3, (axis + 2) % 3
             best, least = 0.0, np.inf

@@ -134,7 +134,7 @@ def _measure(points: np.ndarray, faces: np.ndarray, spacing_kji: Point) -> tuple
     for n in range(len(points)):
         for axis in range(3):
             points[n, axis] *= spacing_kji[axis] / 2
-    volume = area = longest = 0.0
+    volume, area, longest = 0.0, 0.0, np.int64(0)
     used = np.zeros(len(points), np.uint8)
     for face in range(len(faces)):
         n0, n1, n2, offset = _plane(points, faces[face, 0], faces[face, 1], faces[face, 2])
@@ -147,7 +147,7 @@ def _measure(points: np.ndarray, faces: np.ndarray, spacing_kji: Point) -> tuple
             k, j, i = corners[0, found], corners[1, found], corners[2, found] = points[n, 0], points[n, 1], points[n, 2]
             for other in range(found):
                 dk, dj, di = corners[0, other] - k, corners[1, other] - j, corners[2, other] - i
-                if dk * dk + dj * dj + di * di > longest:
-                    longest = dk * dk + dj * dj + di * di
+                # Positive numbers sort as their bits do, and the maximum of whole numbers is vectorised.
+                longest = max(longest, np.float64(dk * dk + dj * dj + di * di).view(np.int64))
             found += 1
-    return corners, volume, area, math.sqrt(longest)
+    return corners, volume, area, math.sqrt(np.int64(longest).view(np.float64))

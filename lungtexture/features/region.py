@@ -38,6 +38,7 @@ class Region:
         self.slices = [k for k in range(depth - 1) if starts[k] < starts[k + 1]]
         """The slices that hold some of `voxels`."""
         self.slice_starts = np.array([*(starts[k] for k in self.slices), self.count], np.uint64)
+        self._whole = np.array((0, self.count), np.uint64)
 
     def directions(self, dimensions: int) -> np.ndarray:
         """The offsets to half of a voxel's neighbours; the other half are their opposites."""
@@ -45,7 +46,7 @@ class Region:
 
     def blocks(self, dimensions: int) -> np.ndarray:
         """Where in `voxels` each part with its own matrices starts: the slices, or the whole. The last is the end."""
-        return np.array((0, self.count), np.uint64) if dimensions == 3 else self.slice_starts
+        return self._whole if dimensions == 3 else self.slice_starts
 
     def spread(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """The unpadded box, with the values at `voxels`."""

@@ -64,6 +64,7 @@ def _sphere_means(image: np.ndarray, mask: np.ndarray, corner: np.ndarray, rows:
                 while mask[k, j, stop]:
                     sums[stop - start] = sizes[stop - start] = 0
                     stop += 1
+                whole_rows, near_edge = 0, start + corner[2] < margin or stop + corner[2] + margin > width
                 for row in range(len(rows) if stop > start else 0):
                     at_k, at_j = k + corner[0] + rows[row, 0], j + corner[1] + rows[row, 1]
                     if 0 <= at_k < depth and 0 <= at_j < height:
@@ -71,9 +72,11 @@ def _sphere_means(image: np.ndarray, mask: np.ndarray, corner: np.ndarray, rows:
                         right = left + np.uint64(2 * rows[row, 2] + 1)
                         for i in range(np.uint64(stop - start)):
                             sums[i] += running[at_k, at_j, right + i] - running[at_k, at_j, left + i]
+                        whole_rows += 2 * rows[row, 2] + 1
+                        for i in range(np.uint64(stop - start if near_edge else 0)):
                             sizes[i] += inside[right + i] - inside[left + i]
                 for n in range(stop - start):
-                    means[found + n] = sums[n] / sizes[n]
+                    means[found + n] = sums[n] / (sizes[n] if near_edge else whole_rows)
                 found += stop - start
     return means
 

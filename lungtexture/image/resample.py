@@ -102,7 +102,11 @@ class _Axis:
         if interpolation == "cubic" and values.size:
             values, taps = _spline_coefficients(values, axis, taps)
         before, size, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-        mixed = _mix(values.reshape(math.prod(before), size, math.prod(after)), taps.clip(0, size - 1), weights)
+        mixed = _mix(
+            values.reshape(math.prod(before), size, math.prod(after)),
+            np.minimum(np.maximum(taps, 0), size - 1),
+            weights,
+        )
         return mixed.reshape(*before, len(taps), *after)
 
 
@@ -137,6 +141,11 @@ def _mix(values: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> np.ndarra
     """Weighted sums along the middle axis."""
     mixed = np.zeros((values.shape[0], taps.shape[0], values.shape[2]))
     for outer in range(values.shape[0]):
+        if values.shape[2] == 1:  # Along the last axis there is no inner loop to vectorise.
+            for tap in range(taps.shape[1]):
+                for new in range(taps.shape[0]):
+                    mixed[outer, new, 0] += weights[new, tap] * values[outer, np.uint64(taps[new, tap]), 0]
+            continue
         for new in range(taps.shape[0]):
             for tap in range(taps.shape[1]):
                 old, weight = np.uint64(taps[new, tap]), weights[new, tap]
