@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from lungtexture.errors import InputError
+from lungtexture.io.tables import read_table
 from lungtexture.models import read_dataset
 from Testing.models.cohorts import cohort, own_table
 
@@ -70,6 +71,12 @@ def test_a_pyradiomics_table_gives_its_feature_columns_alone_and_shows_no_path()
     assert list(dataset.features) == ["original_shape_MeshVolume", "wavelet-LLH_glcm_Id"]
     assert dataset.volume.name == "original_shape_MeshVolume"
     assert "Doe" not in dataset.keys.to_csv()
+    assert says(dataset, "do not look like image features: f2, f3, f4, f5")
+
+
+def test_every_feature_of_a_public_table_is_found(data):
+    table = read_table(data / "tables" / "radmlbench_Hosny2018B.csv.gz")
+    assert list(read_dataset(table, label="Target").features) == list(table.columns.drop(["ID", "Target"]))
 
 
 def test_in_other_tables_ids_outcomes_and_row_counters_are_no_features():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.svm import SVC
 
 from lungtexture.models import (
@@ -14,6 +14,7 @@ from lungtexture.models import (
     survival,
 )
 from lungtexture.models.curves import log_rank
+from lungtexture.models.forward import svm_mistakes
 from lungtexture.models.selection import rank_association
 
 LABELS = np.arange(60) % 2
@@ -62,6 +63,15 @@ def test_forward_selection_picks_what_scikit_learns_selector_picks(seed, rows_pe
     np.testing.assert_array_equal(
         ForwardSelection(3).fit_transform(values, labels, groups=patients), oracle.transform(values)
     )
+
+
+@pytest.mark.parametrize("rows_per_patient", [1, 3])
+def test_the_skipped_fits_change_no_rows_result(rows_per_patient):
+    values = planted(4)
+    cv = list(LeaveOneGroupOut().split(values, groups=np.arange(60) // rows_per_patient))
+    expected = cross_val_predict(SVC(kernel="linear"), values, LABELS, cv=cv) != LABELS
+    assert expected.any()
+    np.testing.assert_array_equal(svm_mistakes(values, LABELS, cv), expected)
 
 
 def test_forward_selection_in_a_large_cohort_starts_with_the_real_feature():

@@ -124,7 +124,7 @@ def _measured_columns(
     named = roles.matching(passed_over, settings.include)
     if passed_over := [name for name in passed_over if name not in taken and name not in named]:
         warnings.append(
-            f"Not used, since they look like IDs, outcomes or row numbers: {listed(passed_over, 12)}. "
+            f"Not used, since they do not look like image features: {listed(passed_over, 12)}. "
             "To use one, name it with --include."
         )
     volume = find_column(table, settings.volume) if settings.volume else roles.volume_column(table)

@@ -40,7 +40,6 @@ class ForwardSelection(Step):
     def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
         few = len(np.unique(patients)) <= LEAVE_ONE_OUT_LIMIT
         folds = list(splits(leave_one_out(patients) if few else patient_folds(outcome, patients, seed=self.seed)))
-        _libsvm.set_verbosity_wrap(0)
         self.order_: list[int] = []
         for _ in range(min(self.count, values.shape[1])):
             trials = {
@@ -52,23 +51,32 @@ class ForwardSelection(Step):
         return Keep(columns=np.sort(self.order_))
 
 
+def svm_mistakes(values: np.ndarray, labels: np.ndarray, folds: list[Split], C: float = 1.0) -> np.ndarray:
+    """Which rows a linear SVM misclassifies when they are held out. `folds` are the `splits` of one repeat."""
+    trial = _Trial(np.asarray(values, dtype=float), labels, folds, C)
+    while trial.open:
+        trial.advance()
+    return np.isin(np.arange(len(labels)), trial.wrong)
+
+
 class _Trial:
-    """One candidate's cross-validation, run only as far as needed. `errors` is final once `open` is empty."""
+    """One candidate's cross-validation, run only as far as needed. `wrong` is complete once `open` is empty."""
 
     def __init__(self, values: np.ndarray, labels: np.ndarray, folds: list[Split], C: float) -> None:
         self.values, self.labels, self.C = np.ascontiguousarray(values), labels.astype(float), C
+        _libsvm.set_verbosity_wrap(0)
         weights, offset, support, alphas = self._fit(slice(None))
         margin = (2 * self.labels - 1) * (self.values @ weights + offset)
         # Without a support vector on the margin itself, the offset depends on all rows.
         matters = np.full(len(labels), not (np.abs(alphas) < C).any())
         matters[support] = True
-        self.errors = 0
+        self.wrong: list[int] = []
         doubtful = []
         margins, mattering = margin.tolist(), set(np.flatnonzero(matters).tolist())
         for train, test in folds:
             rows = test.tolist()
             if len(rows) == 1 and margins[rows[0]] < -_SOLVER_SLACK:
-                self.errors += 1
+                self.wrong += rows
             elif not mattering.isdisjoint(rows):
                 doubtful.append((min(margins[row] for row in rows), train, test))
         self.open = [(train, test) for _, train, test in sorted(doubtful, key=lambda fold: -fold[0])]
@@ -77,7 +85,7 @@ class _Trial:
         """Run the open fold that is likeliest to add an error."""
         train, test = self.open.pop()
         weights, offset, _, _ = self._fit(train)
-        self.errors += int(np.count_nonzero((self.values[test] @ weights + offset >= 0) != self.labels[test]))
+        self.wrong += test[(self.values[test] @ weights + offset >= 0) != self.labels[test]].tolist()
 
     def _fit(self, rows: np.ndarray | slice) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
         support, vectors, _, alphas, offset, *_ = _libsvm.fit(
@@ -88,8 +96,8 @@ class _Trial:
 
 def _winner(trials: dict[int, _Trial]) -> int:
     """Always advance the candidate with the fewest errors so far. Errors only grow, so the first to finish has won."""
-    queue = sorted((trial.errors, column) for column, trial in trials.items())
+    queue = sorted((len(trial.wrong), column) for column, trial in trials.items())
     while (trial := trials[column := queue[0][1]]).open:
         trial.advance()
-        heapq.heapreplace(queue, (trial.errors, column))
+        heapq.heapreplace(queue, (len(trial.wrong), column))
     return column

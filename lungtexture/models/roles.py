@@ -28,7 +28,7 @@ _VOLUME = (
     r".*originalshape(?:mesh|voxel)?volume",
     r"(?:tumou?r|lesion|nodule|gtv|morph)?vol(?:ume)?(?:mm3|cm3|cc|ml)?",
 )
-_PYRADIOMICS = re.compile(r"(?!diagnostics).+_(?:shape|shape2D|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+", re.I)
+_PYRADIOMICS = re.compile(r"(?!diagnostics).+_(?:shape|shape2D|firstorder|gl[a-z]{1,3}m|ng[a-z]dm)_\w+", re.I)
 _OUTCOME_WORDS = re.compile(
     r"surv\w*|os|pfs|dfs|rfs|time|follow\w*|events?|\w*status|dead|death|died|censor\w*|recur\w*|relapse\w*"
     r"|progression|outcome|labels?|target|class|malignan\w*|suspicious|diagnosis"
@@ -82,10 +82,11 @@ def kind_of(table: pd.DataFrame) -> Kind:
 
 
 def feature_columns(table: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The features; and, for a table of unknown origin, the numeric columns that are passed over."""
+    """The features; and, for a table that is not ours, the numeric columns that are passed over."""
     kind = kind_of(table)
     if kind == "pyradiomics":
-        return [name for name in table.columns if _PYRADIOMICS.fullmatch(name)], []
+        others = [name for name in table.select_dtypes("number") if not _is_radiomic(name)]
+        return [name for name in table.columns if _PYRADIOMICS.fullmatch(name)], others
     if kind == "lungtexture":
         lists = set(as_text(table["not_features"])) if "not_features" in table else set()
         carried = {plain_name(name) for names in lists for name in names.split(columns.LIST_SEPARATOR)}
