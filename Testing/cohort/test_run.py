@@ -160,6 +160,16 @@ def test_a_corrected_mask_is_used_and_never_overwritten(run):
     assert len(list((folder / "segmentations").iterdir())) == 3
 
 
+@pytest.mark.parametrize("line", ["-5.0,0,900,5.0,0,900", "-5.0,0,0,5.0,0,"], ids=["outside", "incomplete"])
+def test_a_correction_mends_a_row_whose_line_is_bad(run, cases, line):
+    edit(cases, "-5.0,0,0,5.0,0,0", line)
+    result = run(use_lines=True)
+    assert len(result.failed) == 1
+    store_correction(result.folder, list_run(result.folder)[0].key, ball(GRID, (0, 0, 0), 4))
+    result = resume(result.folder)
+    assert (result.done, volumes(result)[0]) == (1, ball(GRID, (0, 0, 0), 4).volume_mm3())
+
+
 def test_a_mask_corrected_during_the_run_survives_it(run):
     entry = list_run(run().folder)[0]
     smaller = ball(GRID, (0, 0, 0), 3)

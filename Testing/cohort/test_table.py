@@ -68,7 +68,7 @@ def test_other_columns_ride_along_but_paths_and_names_do_not(read):
 def test_a_bad_row_is_only_its_own_problem(read, row, problem):
     good, bad = read(f"case,patient,ct,x1,y1,z1,x2,y2,z2,line\na,p,s,1.5,2,3,21.5,2,3,\n\n{row}\n")
     assert (good.problem, good.outline.line) == (None, LINE)
-    assert bad.problem.startswith("Line 4 of the table") and problem in bad.problem
+    assert bad.obstacle().startswith("Line 4 of the table") and problem in bad.obstacle()
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ class Outline:
     names: tuple[str, ...] = ()
     corrected: str | None = None
     """If `mask` is a correction, the lesion's name in it. The line that it corrects is kept."""
+    problem: str | None = None
+    """Why the row gives no outline. Unlike the row's other problems, a correction mends it."""
 
     @property
     def line_file(self) -> Path | None:
@@ -60,7 +62,7 @@ class Case:
         """`problem`, or a missing file. That stays unnamed, since it may be a folder with the patient's name."""
         absent = (role for role, path in self.files.items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
         messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
-        return self.problem or next(messages, None)
+        return self.problem or self.outline.problem or next(messages, None)
 
     @cached_property
     def key(self) -> str:

@@ -77,7 +77,7 @@ class Job:
             for outline in (case.outline, *self.neighbours)
         ]
         parts: list[object] = [__version__, self.settings.id, self.extra and self.extra.identity]
-        parts += [case.series, case.months, case.lung_names, case.problem, outlines]
+        parts += [case.series, case.months, case.lung_names, case.problem or case.outline.problem, outlines]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
@@ -57,15 +57,18 @@ def _read_ct(path: Path, series: str | None) -> Volume:
 
 
 def _target(outline: Outline, name: str, ct: Volume) -> Target:
-    if outline.mask and not outline.corrected:
+    aliases = outline.names or (name,)
+    if outline.mask is None:
+        assert outline.line is not None
+        drawn = _line(outline.line, aliases, ct)
+        return Target(name, line=drawn.line, short_axis=drawn.short_axis)
+    if not outline.corrected:
         return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
-    drawn = _line(outline.line, outline.names or (name,), ct) if outline.line else None
-    if outline.mask and outline.corrected:
-        return Target(
-            name, line=drawn.line if drawn else None, mask=_read_correction(outline.mask, outline.corrected, ct)
-        )
-    assert drawn is not None
-    return Target(name, line=drawn.line, short_axis=drawn.short_axis)
+    target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct))
+    try:
+        return replace(target, line=_line(outline.line, aliases, ct).line) if outline.line else target
+    except InputError:
+        return replace(target, warnings=("The row's line can't be used, so the corrected mask's own diameter is.",))
 
 
 def _line(source: Path | RecistLine, aliases: Sequence[str], ct: Volume) -> io.NamedLine:

@@ -18,14 +18,18 @@ MOST_LESIONS_PER_SCAN = 200
 def corrected(case: Case, folder: RunFolder) -> Case:
     """The row with its corrected mask for an outline, if it has one."""
     path = folder.segmentations.correction(case.key)
-    return replace(case, outline=replace(case.outline, mask=path, corrected=case.lesion)) if path else case
+    if path is None:
+        return case
+    is_gone = case.outline.line_file and not case.outline.line_file.is_file()
+    line = None if is_gone else case.outline.line
+    return replace(case, outline=Outline(path, line, case.outline.names, corrected=case.lesion))
 
 
 def neighbours(cases: Sequence[Case], everyone: Iterable[Case]) -> list[tuple[Outline, ...]]:
     """For each of `cases`, the other outlines that its reader made on its scan."""
     scans: dict[object, dict[Outline, str]] = defaultdict(dict)
     for case in everyone:
-        if not case.problem:
+        if not (case.problem or case.outline.problem):
             outline = case.outline
             if outline.line_file and not outline.names:
                 outline = replace(outline, names=(case.lesion,))

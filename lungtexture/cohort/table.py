@@ -85,7 +85,7 @@ class Cases:
 def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
     """Read a cases table. Where a row has both a mask and a line, the mask is used unless `use_lines` is set.
 
-    A fault of the whole table is refused. A fault of one row becomes that row's `problem`.
+    A fault of the whole table is refused. A fault of one row becomes that row's `obstacle`.
     """
     from lungtexture.io.tables import find_column, read_table
 
@@ -166,10 +166,13 @@ def _case(row: Mapping[str, Any], line: int, folder: Path, use_lines: bool) -> C
         for role in ("ct", "patient"):
             if row.get(role, "") is None or case.ct is None:
                 raise InputError(f"'{role}' is empty. Fill it in on every line.")
-        months = None if row.get("months") is None else _number(row, "months")
-        return replace(case, months=months, outline=_outline(row, names, folder, use_lines))
+        case = replace(case, months=None if row.get("months") is None else _number(row, "months"))
     except InputError as error:
         return replace(case, problem=f"Line {line} of the table: {error}")
+    try:
+        return replace(case, outline=_outline(row, names, folder, use_lines))
+    except InputError as error:
+        return replace(case, outline=Outline(problem=f"Line {line} of the table: {error}"))
 
 
 def _outline(row: Mapping[str, Any], names: tuple[str, ...], folder: Path, use_lines: bool) -> Outline:
