@@ -13,15 +13,15 @@ from lungtexture.jit import kernel
 
 
 class Scale(NamedTuple):
-    """`count` bins fill each `span` from `origin` on. Levels below 1 and above `top` join those."""
+    """So many `bins` fill each `span` from `origin` on. Levels below 1 and above `top` join those."""
 
     origin: float
-    count: float
+    bins: float
     span: float
     top: int
 
     def levels(self, values: np.ndarray) -> np.ndarray:
-        return _levels(values, self.origin, self.count, self.span, float(self.top))
+        return _levels(values, self.origin, self.bins, self.span, float(self.top))
 
     def counts(self, values: np.ndarray) -> np.ndarray:
         """How many values have each level, from 1 to `top`."""

@@ -32,7 +32,7 @@ def room(cells: int, matrices: int) -> Matrices:
 def spread_levels(
     own: np.ndarray, voxels: np.ndarray, blocks: np.ndarray, size: int, top: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`levels`, for a flattened box of `size`; and `histograms`, each block's number of voxels of the levels 0 to `top`."""
+    """`levels`, for a flattened box of `size`; and `histograms`, each block's voxels by level, 0 to `top`."""
     levels, histograms = np.zeros(size, np.uint16), np.zeros((len(blocks) - 1, top + 1), np.uint32)
     for block in range(len(blocks) - 1):
         for n in range(blocks[block], blocks[block + 1]):
@@ -58,7 +58,7 @@ def merge(
     table = np.zeros(places * (top + 1), np.uint32)
 
     new_rows, new_columns, new_counts, new_starts = room(
-        min(np.int64(starts[-1]), len(groups) * len(table)) + 1, len(groups)
+        min(len(rows[: starts[-1]]), len(groups) * len(table)) + 1, len(groups)
     )
     cell = index(0)
     for group in range(len(groups)):

@@ -100,23 +100,23 @@ def _faces(points: np.ndarray) -> np.ndarray:
     size = 2
     for turn in range(3, count):
         # A large prime stride scatters the order, so that most points are inside by the time they come.
-        point = np.int64(3) + (turn - 3) * 1_000_000_007 % (count - 3)
+        point = 3 + (turn - 3) * 1_000_000_007 % (count - 3)
         p0, p1, p2 = points[point, 0], points[point, 1], points[point, 2]
         seen = 0
         for face in range(size):
             seen += planes[0, face] * p0 + planes[1, face] * p1 + planes[2, face] * p2 > planes[3, face]
-        face, rim = np.uint64(size), 0
+        last, rim = np.uint64(size), 0
         while seen:
-            face -= np.uint64(1)
-            if planes[0, face] * p0 + planes[1, face] * p1 + planes[2, face] * p2 > planes[3, face]:
+            last -= np.uint64(1)
+            if planes[0, last] * p0 + planes[1, last] * p1 + planes[2, last] * p2 > planes[3, last]:
                 seen, size = seen - 1, size - 1
                 for corner in range(3):
-                    edges[rim + corner] = faces[face, corner] << 32 | faces[face, (corner + 1) % 3]
+                    edges[rim + corner] = faces[last, corner] << 32 | faces[last, (corner + 1) % 3]
                 rim += 3
                 for corner in range(3):
-                    faces[face, corner] = faces[size, corner]
+                    faces[last, corner] = faces[size, corner]
                 for part in range(4):
-                    planes[part, face] = planes[part, size]
+                    planes[part, last] = planes[part, size]
         for edge in range(rim):
             a, b, shared = edges[edge] >> 32, edges[edge] & 0xFFFFFFFF, False
             for other in range(rim):

@@ -91,7 +91,7 @@ def summarise(ordered: np.ndarray) -> tuple[float, ...]:
 
 @kernel
 def _near_percentiles(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    """The values in the narrow buckets that hold the `_PERCENTS`, and for each of those, how many below are left out."""
+    """The values in the narrow buckets that hold the `_PERCENTS`; and for each, how many below are left out."""
     count = len(values)
     last = min(count // 4, 8191)
     per_unit = last / (high - low) if high > low else 0.0

@@ -22,7 +22,7 @@ def _times_log(count: float) -> float:
 
 
 @kernel
-def _moments(counts: np.ndarray, first: int, stop: int) -> tuple[float, float, float, float, float]:
+def _moments(counts: np.ndarray, first: np.int64, stop: np.int64) -> tuple[float, float, float, float, float]:
     """The mean, the second to fourth central moments, and the entropy of a stretch of a histogram, which is cleared."""
     total = mean = second = third = fourth = logs = 0.0
     for value in range(first, stop):

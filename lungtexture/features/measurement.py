@@ -109,8 +109,8 @@ class Measurement:
         floor = scale.origin - scale.span
         if bins.width and low < floor and (share := np.count_nonzero(values < floor) / len(values)) > _NOTABLE_SHARE:
             self._binning_warnings.append(
-                f"{share:.0%} of the region's values{name and ' in ' + name} lie well below {scale.origin:g}, where the "
-                "grey levels start, so their texture is lost."
+                f"{share:.0%} of the region's values{name and ' in ' + name} lie well below {scale.origin:g}, where "
+                "the grey levels start, so their texture is lost."
             )
         return scale
 

@@ -13,7 +13,8 @@ def run(jobs: Iterator[Job], threads: int, after_each: Callable[[], None]) -> No
 
     The caller's thread is one of them, and the only one to call `after_each`. The first error stops all, and is raised.
     """
-    drawing, errors = threading.Lock(), []
+    drawing = threading.Lock()
+    errors: list[BaseException] = []
 
     def work(after: Callable[[], None]) -> None:
         try:

@@ -118,8 +118,8 @@ def _weighted_pair_sums(
     # One plane of frequencies at a time, which bounds the memory and stays in the processor's cache.
     spectra = [fft.rfft(field, 2 * halves[0], axis=0) for field in fields]
     sums = [0.0] * len(pairs)
-    for k, plane_gain in enumerate(gain):
-        planes = [fft.fft(fft.fft(spectrum[k], 2 * halves[1], axis=0), 2 * halves[2]) for spectrum in spectra]
+    for frequency, plane_gain in enumerate(gain):
+        planes = [fft.fft(fft.fft(spectrum[frequency], 2 * halves[1], axis=0), 2 * halves[2]) for spectrum in spectra]
         whole_gain = plane_gain.take(along_i, axis=1).take(along_j, axis=0)
         for n, (one, other) in enumerate(pairs):
             sums[n] += _gained_product(planes[one].ravel(), planes[other].ravel(), whole_gain.ravel())

@@ -83,7 +83,7 @@ class _Axis:
         self.kept = slice(*np.searchsorted(positions, (start - 0.5, start + size - 0.5)).tolist())
         self._positions, self._start, self._size = positions[self.kept], start, size
 
-    def covering(self, side: slice) -> list[int]:
+    def covering(self, side: slice) -> np.ndarray:
         return np.searchsorted(self._positions, (self._start + side.start - 0.75, self._start + side.stop - 0.25))
 
     def source(self, side: slice, interpolation: Interpolation) -> slice:
