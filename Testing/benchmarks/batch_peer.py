@@ -55,6 +55,13 @@ def main():
     print("|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         nodules, lesions = cases_of(options.data / "nodules"), cases_of(options.data / "lesions", 100)
+        settings = {
+            work: {"shells": {"regions": ["whole"]}, "features": our_settings(work)}
+            for work in ("unfiltered", "wavelet")
+        }
+        for work, chosen in settings.items():  # Compile the kernels of both.
+            run_batch(pd.concat([lesions[:10], nodules[10:20]]), scratch, chosen, "-j", 1)
+            run_peer(interpreter, pd.concat([lesions[:10], nodules[10:20]]), scratch, work)
         for name, cases, work in (
             ("Whole DICOM series with RTSTRUCT", hospital_cases(options.data, Path(scratch), 12), "unfiltered"),
             ("Lesions of 13 to 104 mm, cropped", lesions, "unfiltered"),
@@ -62,11 +69,7 @@ def main():
             ("Nodules, cropped", nodules, "unfiltered"),
             ("Nodules, cropped", nodules, "wavelet"),
         ):
-            settings = {"shells": {"regions": ["whole"]}, "features": our_settings(work)}
-            if cases is lesions:  # Compile.
-                run_batch(cases[:2], scratch, settings, "-j", 1)
-                run_peer(interpreter, cases[:2], scratch, work)
-            ours, our_table = run_batch(cases, scratch, settings, "-j", 1)
+            ours, our_table = run_batch(cases, scratch, settings[work], "-j", 1)
             theirs, their_table = run_peer(interpreter, cases, scratch, work)
             if work == "unfiltered":
                 require_same_numbers(our_table, their_table)
