@@ -134,6 +134,17 @@ def test_one_voxel():
     assert {"morph_pca_elongation", "fractal_dim_volume", "stat_skew_per_mm3"} <= set(features.missing)
 
 
+def test_resampling_invents_no_texture_for_one_voxel_and_no_thickness_for_one_slice():
+    ct, _, _ = scene()
+    voxel = extract(ct, block(ct, (5, 6, 7), (6, 7, 8)), settings={"resample_mm": 0.3})
+    plane = extract(ct, block(ct, (5, 6, 7), (6, 17, 21)))
+    check_missing(voxel)
+    assert {"cm_contrast_3D_avg", "szm_sze_3D", "stat_skew", "morph_pca_elongation"} <= set(voxel.missing)
+    assert "stat_mean" not in voxel.missing and voxel["morph_vol_approx"] > 10 * 0.3**3
+    assert len(plane.missing) == 4 and "one plane" in plane.missing["morph_pca_flatness"]
+    assert "one slice" in plane.warnings[0]
+
+
 def test_one_slice():
     ct, _, _ = scene()
     features = extract(ct, block(ct, (5, 6, 7), (6, 17, 21)), None, EVERYTHING)

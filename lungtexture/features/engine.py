@@ -14,7 +14,7 @@ from lungtexture.errors import InputError
 from lungtexture.features import parallel, reasons
 from lungtexture.features.catalogue import entries
 from lungtexture.features.masks import Patch, largest_slice, placed, size, union, without_padding
-from lungtexture.features.measurement import CT, FEW_VOXELS, Measurement
+from lungtexture.features.measurement import CT, Measurement
 from lungtexture.features.names import feature_names
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.region import Region
@@ -26,6 +26,7 @@ from lungtexture.filters import response_names
 from lungtexture.image import Volume
 from lungtexture.progress import Progress, silent
 
+_FEW_VOXELS = 27
 _MOST_THREADS_UNASKED = 8
 _VOXELS_FOR_THREADS = 10_000
 """In smaller regions, threads would mostly wait for the GIL."""
@@ -38,10 +39,7 @@ np.empty(30 * 2**20, np.uint8)
 def extract(
     ct: Volume, mask: Volume, preset: str | None = None, settings: SettingsLike = None, *, threads: int | None = None
 ) -> Features:
-    """The features of one region. `settings` are laid over the preset, which is "lung" by default.
-
-    >>> extract(ct, mask, preset="ibsi-c")["cm_joint_entr_3D_comb"]  # doctest: +SKIP
-    """
+    """The features of one region. `settings` are laid over the preset, which is "lung" by default."""
     features = extract_regions(ct, {"": mask}, resolve(preset, settings), threads=threads)[""]
     if reasons.EMPTY in features.missing.values():
         raise InputError("The mask is empty. Check that the right segment or label is chosen.")
@@ -80,7 +78,7 @@ def extract_regions(
 
         for name, measurement in _measure(ct, group, settings, images, threads, report).items():
             published = _published(ct, patches[name]) if "sabr" in settings.selection.families else None
-            results[name] = measurement.features(published, warnings[name])
+            results[name] = measurement.features(patches[name], published, warnings[name])
     for name in regions.keys() - results.keys():
         names, reason = feature_names(settings, images), absent.get(name, reasons.RESAMPLED_AWAY)
         warning = f"No features were measured: {reason}."
@@ -121,7 +119,7 @@ def _patches(
         if patch is not drawn:
             lost = np.count_nonzero(drawn.voxels) - count
             warnings[name].append(f"{lost} of the region's voxels lie outside the field of view, and were left out.")
-        if count < FEW_VOXELS:
+        if count < _FEW_VOXELS:
             warnings[name].append(f"The region holds only {count} of the scan's voxels, too few for reliable features.")
     return patches, absent, warnings
 

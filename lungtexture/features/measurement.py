@@ -11,7 +11,7 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.features import intensity, reasons
 from lungtexture.features.binning import Scale, scale_for
-from lungtexture.features.catalogue import Selection
+from lungtexture.features.catalogue import Entry, Selection
 from lungtexture.features.fractal import fractal_dimensions
 from lungtexture.features.masks import Patch
 from lungtexture.features.morphology import morphology
@@ -27,7 +27,6 @@ from lungtexture.image import Point
 
 CT = ""
 """The name of the unfiltered image, whose features have no prefix."""
-FEW_VOXELS = 27
 _NOTABLE_SHARE = 0.1
 _ROUNDING_NOISE = 1e-9
 """Values that vary by less than this share of their size, or of 1 HU, are constant."""
@@ -135,40 +134,43 @@ class Measurement:
             found |= intensity.hu_histogram(values)
         return found
 
-    def features(self, published: Features | None, warnings: Sequence[str]) -> Features:
-        """The result, once every job has run. `published` holds the `sabr` family, which has a region of its own."""
+    def features(self, drawn: Patch, published: Features | None, warnings: Sequence[str]) -> Features:
+        """Once every job has run. `drawn` is the region before resampling, and `published` its `sabr` family."""
         values: dict[str, float] = {}
-        missing: dict[str, str] = {}
+        missing = dict(published.missing) if published else {}
         divided: dict[str, float] = {}
         self._found[CT].update(published or {})
         for image, found in self._found.items():
             selection = self._selections[image != CT]
             names, row = _names(image, selection), list(found.values())[: len(selection.tags)]
-            if not math.isfinite(sum(row)):
-                for n, entry in enumerate(selection.tags.values()):
-                    if not math.isfinite(row[n]):
-                        row[n] = math.nan
-                        missing[names[n]] = (published and published.missing.get(entry.tag)) or reasons.explain(
-                            entry, self.region.count, self._constant[image], max(self.region.outline.shape) - 2
-                        )
             values.update(zip(names, row, strict=True))
+            if 1 in drawn.voxels.shape or not math.isfinite(sum(row)):
+                for name, entry in zip(names, selection.tags.values(), strict=True):
+                    if reason := missing.get(name) or self._reason(image, entry, values[name], drawn):
+                        values[name], missing[name] = math.nan, reason
             if self._settings.per_volume:
                 for name, entry in zip(names, selection.tags.values(), strict=True):
                     if entry.family != "morph":
                         divided[name + PER_VOLUME] = values[name] / self.region.volume_mm3
-        missing |= {name + PER_VOLUME: why for name, why in missing.items() if name + PER_VOLUME in divided}
-        return Features(values | divided, missing, (*warnings, *self._warnings()))
+        missing = {name: reason for name, reason in missing.items() if name in values}
+        missing |= {name + PER_VOLUME: reason for name, reason in missing.items() if name + PER_VOLUME in divided}
+        return Features(values | divided, missing, (*warnings, *self._warnings(drawn)))
 
-    def _warnings(self) -> Iterator[str]:
-        region = self.region
+    def _reason(self, image: str, entry: Entry, value: float, drawn: Patch) -> str | None:
+        """Why a feature is missing, if it is."""
+        if 1 in drawn.voxels.shape and (reason := reasons.unfounded(entry, drawn.voxels.size)):
+            return reason
+        if math.isfinite(value):
+            return None
+        return reasons.explain(entry, self.region.count, self._constant[image], self.region.side - 2)
+
+    def _warnings(self, drawn: Patch) -> Iterator[str]:
+        region, used = self.region, self._selections[: len(self._found)]
         if (lost := 1 - region.count / region.outline_count) > _NOTABLE_SHARE:
             yield f"Re-segmentation left out {lost:.0%} of the region's voxels."
-        if any(3 in selection.textures for selection in self._used()) and len(region.slices) == 1:
+        if 1 in (len(drawn.voxels), len(region.slices)) and any(3 in selection.textures for selection in used):
             yield "The region lies in one slice, so its 3D texture is not comparable with that of thicker regions."
         yield from self._binning_warnings[:1]
-
-    def _used(self) -> Sequence[Selection]:
-        return self._selections[: len(self._found)]
 
 
 def _resegment(outline: np.ndarray, ct: np.ndarray, settings: FeatureSettings) -> np.ndarray:

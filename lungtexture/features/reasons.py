@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from lungtexture.features.catalogue import TEXTURE_FAMILIES, Entry
 from lungtexture.features.fractal import SHORTEST_SIDE_VOXELS
 
@@ -17,6 +19,9 @@ _ZERO_DIVISORS = {
     "stat_qcod": "the quartiles add up to zero",
     "morph_com": "the intensities add up to zero",
 }
+_FLAT = "the region has no thickness: its voxel centres lie in one plane"
+_NEED_THICKNESS = ("morph_pca_least_axis", "morph_pca_flatness", "morph_vol_dens_aee", "morph_area_dens_aee")
+_NEED_SEVERAL_VOXELS = re.compile(rf"^({'|'.join(TEXTURE_FAMILIES)}|fractal|morph_pca)_|_(skew|kurt|moran_i|geary_c)$")
 _TOO_FEW = "the region has too few voxels"
 _TOO_SHORT = f"the region is shorter than {SHORTEST_SIDE_VOXELS} voxels"
 
@@ -25,7 +30,7 @@ def explain(entry: Entry, voxels: int, constant: bool, longest_side: int) -> str
     """For a feature that came out undefined on a region with this many measured voxels, which may be all equal."""
     tag, family = entry.tag, entry.family
     if tag.startswith("morph_pca") or tag.endswith("_aee"):
-        return "the region has no thickness: its voxel centres lie in one plane"
+        return _FLAT
     if family == "fractal" and longest_side < SHORTEST_SIDE_VOXELS:
         return _TOO_SHORT
     if voxels == 0:
@@ -41,3 +46,10 @@ def explain(entry: Entry, voxels: int, constant: bool, longest_side: int) -> str
     if family in TEXTURE_FAMILIES:
         return "the voxels that it compares have no neighbours or no contrast in grey level"
     return _TOO_FEW if tag.endswith("_rmad") else "all voxels of the region have one grey level"
+
+
+def unfounded(entry: Entry, drawn_voxels: int) -> str | None:
+    """Why a region that was drawn within one plane of the scan lacks a feature, even if resampling has thickened it."""
+    if entry.tag in _NEED_THICKNESS:
+        return _FLAT
+    return ONE_VOXEL if drawn_voxels == 1 and _NEED_SEVERAL_VOXELS.search(entry.tag) else None
