@@ -84,13 +84,13 @@ def demo(
     jobs: Jobs = None,
 ) -> None:
     """Make a small synthetic cohort, report on one of its cases, and cross-validate a classifier on them all."""
-    from lungtexture.studies.demo import demo_case, demo_study
+    from lungtexture.studies.demo import SYNTHETIC, demo_case, demo_study
 
     with progress_bar() as progress:
         progress(0.0, "Analysing a synthetic case")
         case_report = None if name else demo_case(folder)
         result = demo_study(folder, name, jobs, progress)
-    typer.echo("The cohort is synthetic and its effect is planted: these figures prove nothing clinical.")
+    typer.echo(SYNTHETIC)
     _finish(result, case_report)
 
 

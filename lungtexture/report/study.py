@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,7 @@ from lungtexture.report.page import embed, number, render
 Row = dict[str, Any]
 
 _DETAILS = {"_sd": "SD", "_q1": "Q1", "_q3": "Q3"}
-"""A column with one of these endings is shown in small print under the column that it describes."""
+"""A column with one of these endings is shown in small print beside the column that it describes."""
 _HEADINGS = {
     "auc": "AUC",
     "c_index": "C-index",
@@ -94,7 +95,7 @@ def _flat(row: Row) -> Row:
 
 def _shown(part: Table | Picture) -> dict[str, Any]:
     if isinstance(part, Picture):
-        return {"picture": embed(part.figure), "caption": part.caption}
+        return {"picture": embed(part.figure), "width": round(95 * part.figure.get_figwidth()), "caption": part.caption}
     rows = part.rows[: part.most_shown]
     names = list(dict.fromkeys(name for row in rows for name in row if not name.endswith(tuple(_DETAILS))))
     is_text = {name: any(isinstance(row.get(name), str) for row in rows) for name in names}
@@ -102,20 +103,34 @@ def _shown(part: Table | Picture) -> dict[str, Any]:
         "table": part,
         "caption": part.caption,
         "columns": [(_HEADINGS.get(name, name.replace("_", " ").capitalize()), is_text[name]) for name in names],
-        "rows": [[_cell(row, name) for name in names] for row in rows],
+        "rows": [_cells(row, above, names) for above, row in pairwise([{}, *rows])],
     }
 
 
-def _cell(row: Row, name: str) -> list[str]:
-    """The value, then the lines of small print under it."""
-    cell = row.get(name)
-    details = [f"{label} {number(row[name + end], 2)}" for end, label in _DETAILS.items() if name + end in row]
+def _cells(row: Row, above: Row, names: list[str]) -> list[dict[str, str]]:
+    """Leading text that repeats the row above is left out."""
+    same = len(list(takewhile(lambda name: isinstance(row.get(name), str) and row[name] == above.get(name), names)))
+    return [
+        {
+            "text": "" if place < same else _text(name, row.get(name)),
+            "aside": ", ".join(
+                f"{word} {number(row[name + end], 2)}" for end, word in _DETAILS.items() if name + end in row
+            ),
+            "interval": _interval(row.get(name)),
+        }
+        for place, name in enumerate(names)
+    ]
+
+
+def _text(name: str, cell: object) -> str:
     if isinstance(cell, Estimate):
-        if math.isnan(cell.value):
-            return ["–"]
-        return [f"{cell.value:.2f}", f"{cell.low:.2f} to {cell.high:.2f}", *filter(None, [", ".join(details)])]
+        return "–" if math.isnan(cell.value) else f"{cell.value:z.2f}"
     if isinstance(cell, bool):
-        return ["yes" if cell else "no"]
+        return "yes" if cell else "no"
     if isinstance(cell, float) and (name == "p" or name.startswith("p_")) and math.isfinite(cell):
-        return ["< 0.001" if cell < 0.001 else f"{cell:.3f}"]
-    return [number(cell) if cell is None or isinstance(cell, float) else str(cell), *details]
+        return "< 0.001" if cell < 0.001 else f"{cell:.3f}"
+    return number(cell) if cell is None or isinstance(cell, float) else str(cell)
+
+
+def _interval(cell: object) -> str:
+    return f"{cell.low:z.2f} to {cell.high:z.2f}" if isinstance(cell, Estimate) and not math.isnan(cell.value) else ""

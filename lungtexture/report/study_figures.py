@@ -49,7 +49,11 @@ def interval_figure(panels: Mapping[str, Series], label: str, guides: Sequence[f
 
 
 def roc_panels(panels: Mapping[str, Mapping[str, Performance]]) -> Figure:
-    return _panels(panels, lambda axes, curves: roc_figure(curves, axes), 3 if len(panels) in (3, 5, 6) else 2, 3.8)
+    def draw(axes: Axes, curves: Mapping[str, Performance]) -> None:
+        roc_figure(curves, axes)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), fontsize=7.5, handlelength=1, frameon=False)
+
+    return _panels(panels, draw, 3, 4.4)
 
 
 def survival_panels(panels: Mapping[str, Mapping[str, np.ndarray]], time_label: str) -> Figure:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from lungtexture import analysis, io, report, synthetic
+from lungtexture.cohort import read_cases
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
+from lungtexture.io.atomic import write_text
 from lungtexture.io.tables import write_table
 from lungtexture.progress import Progress, silent
 from lungtexture.studies.catalogue import module_of
@@ -22,6 +24,7 @@ from lungtexture.synthetic import Member
 CASES = "cases.csv"
 MAIN_STUDY = "sabr-recurrence"
 MONTHS = 4
+SYNTHETIC = "The cohort is synthetic and its effect is planted: these figures prove nothing clinical."
 _MARK = "synthetic.txt"
 _MAKING_SHARE = 0.3
 
@@ -60,7 +63,7 @@ def _follow_up_row(member: Member, folder: Path) -> list[dict[str, Any]]:
     return [_ends(member.chest.line) | {"months": MONTHS}]
 
 
-def _operator_rows(member: Member, folder: Path) -> list[dict[str, Any]]:
+def operator_rows(member: Member, folder: Path) -> list[dict[str, Any]]:
     """Three operators, whose lines end a millimetre or two apart, and the true ground glass."""
     random = np.random.default_rng(member.time)
     lines = [RecistLine(*(member.chest.line.points + random.normal(0, (1.5, 1.5, 0), (2, 3)))) for _ in range(3)]
@@ -94,11 +97,16 @@ class Plan:
 _SHORT = {"folds": 4, "repeats": 3}
 _PLAIN = Plan(_follow_up_row, "halo", options={"label": "recurrence"})
 PLANS = {
-    MAIN_STUDY: Plan(_operator_rows, "halo", options={"label": "recurrence"}),
-    "rind-survival": Plan(lesion_row, "halo", 40, options={**_SHORT, "time": "time", "event": "event", "horizon": 730}),
+    MAIN_STUDY: Plan(operator_rows, "halo", options={"label": "recurrence"}),
+    "rind-survival": Plan(
+        lesion_row,
+        "halo",
+        40,
+        options={**_SHORT, "time": "time", "event": "event", "horizon": 730, "permutations": 249},
+    ),
     "reproducibility": Plan(lesion_row, "lesion", 12, visits=2, options={"pairs": "scans"}),
     "nodule-components": Plan(part_solid_row, "lesion", options={**_SHORT, "label": "recurrence"}),
-    "nodule-signature": Plan(lesion_row, "lesion", options={**_SHORT, "label": "recurrence"}),
+    "nodule-signature": Plan(lesion_row, "lesion", options={**_SHORT, "label": "recurrence", "random_sets": 100}),
 }
 
 
@@ -119,7 +127,7 @@ def demo_study(
     cohort = folder / "cohort"
     if folder.exists() and not (cohort / _MARK).exists():
         raise InputError(f"The folder holds a '{folder.name}' that is no demo's. Choose another folder.")
-    io.atomic.write_text(cohort / _MARK, "These scans and outcomes are synthetic. They prove nothing clinical.\n")
+    write_text(cohort / _MARK, f"{SYNTHETIC}\n")
 
     def members() -> Iterable[Member]:
         for number, member in enumerate(synthetic.cohort(plan.size, planted=plan.planted, visits=plan.visits)):
@@ -128,7 +136,7 @@ def demo_study(
 
     return study(
         name or MAIN_STUDY,
-        write_cohort(members(), cohort, plan.rows),
+        replace(read_cases(write_cohort(members(), cohort, plan.rows)), notes=(SYNTHETIC,)),
         folder,
         jobs=jobs,
         progress=lambda done, step: progress(_MAKING_SHARE + (1 - _MAKING_SHARE) * done, step),

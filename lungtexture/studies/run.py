@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from lungtexture.analysis import Settings
 from lungtexture.cohort import BatchResult, Cases, Extra, batch, executors
 from lungtexture.cohort.processes import Lost
 from lungtexture.errors import InputError
+from lungtexture.features import feature_names
 from lungtexture.models import Validation
 from lungtexture.models.cells import as_key, listed
 from lungtexture.models.dataset import MIN_PATIENTS
@@ -47,6 +48,9 @@ class Cohort:
         rows = self.rows[keep]
         patients = patient_numbers(self.patients[keep], len(rows))
         return Cohort(rows, self.features.iloc[keep], self.outcome[keep], patients, self.volume[keep], self.coding)
+
+    def with_outcome(self, outcome: np.ndarray) -> Cohort:
+        return replace(self, outcome=outcome)
 
     def values(self, region: str, names: Sequence[str]) -> np.ndarray:
         """`[lesion, feature]`. A feature that is the same for all lesions counts as missing."""
@@ -120,8 +124,6 @@ class Run:
         return result
 
     def require_features(self, names: Sequence[str]) -> None:
-        from lungtexture.features import feature_names
-
         if absent := sorted(set(names) - set(feature_names(self.settings.features))):
             raise InputError(f"With these settings the study lacks {listed(absent)}. Keep the preset's features.")
 
@@ -213,6 +215,13 @@ def region_values(measured: BatchResult, region: str, names: Sequence[str]) -> n
     values = np.full((len(measured.cases), len(names)), np.nan)
     values[_first_of_lesion(table).cumsum()[inside] - 1] = table.loc[inside, list(names)].to_numpy(float)
     return values
+
+
+def extra_values(measured: BatchResult, name: str) -> np.ndarray:
+    """What the `Extra` gave under this name, for each row of the cases table; NaN where the row failed."""
+    found = {case.key: np.asarray(extras[name], float) for case, extras in measured.extras()}
+    nothing = np.full_like(next(iter(found.values())), np.nan)
+    return np.stack([found.get(case.key, nothing) for case in measured.cases])
 
 
 def _lesions(measured: BatchResult) -> pd.DataFrame:
