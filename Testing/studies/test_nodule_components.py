@@ -65,3 +65,9 @@ def test_parts_are_split_or_drawn_and_drift_moves_them(tmp_path):
     assert "must be the whole nodule" in measured.failed[0]
     moved = [np.abs(parts.histograms(variant, "solid")[0] - split).sum() for variant in DRIFTED]
     assert moved[0] < max(moved[3:])
+
+
+def test_survival_models_need_their_library(cohorts, tmp_path, monkeypatch):
+    monkeypatch.setattr(nodule_components, "find_spec", lambda name: None)
+    with pytest.raises(lt.InputError, match="scikit-survival"):
+        lt.study("nodule-components", cohorts("lesion"), tmp_path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from itertools import combinations
 
 import numpy as np
@@ -9,9 +10,9 @@ from sklearn.pipeline import Pipeline
 
 from lungtexture import models
 from lungtexture.cohort import Extra
+from lungtexture.errors import InputError
 from lungtexture.features import steered
 from lungtexture.models import Validation, agreement
-from lungtexture.models.estimators import _scikit_survival
 from lungtexture.models.model import MEASURES
 from lungtexture.models.outcomes import events, is_survival
 from lungtexture.report.study import Findings, Picture, Row, Sections, Table
@@ -41,8 +42,10 @@ def conduct(run: Run) -> Findings:
     label, survival = run.outcomes.label(), run.outcomes.survival()
     if not (label or survival):
         raise run.outcomes.lacking("--label, or --time and --event")
-    if survival:
-        _scikit_survival("svm")
+    if survival and not find_spec("sksurv"):
+        raise InputError(
+            'The survival models need scikit-survival: pip install "lungtexture[survival]". Or name a --label alone.'
+        )
     run.require_features(components.HU_BINS)
     measured = run.measure(0.3, regions=components.PARTS, extra=Extra(components.measure_parts, run.options.seed))
     parts = Components.of(measured)
@@ -55,7 +58,8 @@ def conduct(run: Run) -> Findings:
     texture = _texture_model(parts)
 
     sections: Sections = {}
-    summaries, metrics = [], {}
+    summaries: list[str] = []
+    metrics: Row = {}
     for place, cohort in enumerate(cohorts):
         learners = SURVIVAL_MODELS if is_survival(cohort.outcome) else CLASSIFIERS
         folds, share = run.folds(cohort), 1 / (len(cohorts) - place)
@@ -74,10 +78,10 @@ def conduct(run: Run) -> Findings:
         metrics |= {"survival": scores, "c_index": scores["c_index"]} if place else scores
     methods = (
         f"On each lesion's largest slice, {parts.drawn} solid parts were drawn, and the others are the pixels of at "
-        f"least {run.settings.shells.solid_hu:g} HU. A linear SVM between solid and ground-glass Riesz energies gave the "
-        f"steered model, in each fold without its test patients. Models of {cohorts[0]} were validated in "
-        f"{design(baseline)}, with penalties and kernel widths tuned in {INNER_FOLDS} inner folds. Controls use at most "
-        f"{CONTROL_REPEATS} repeats. {'; '.join(dict.fromkeys(cohort.coding for cohort in cohorts))}."
+        f"least {run.settings.shells.solid_hu:g} HU. A linear SVM between solid and ground-glass Riesz energies gave "
+        f"the steered model, in each fold without its test patients. Models of {cohorts[0]} were validated in "
+        f"{design(baseline)}, with penalties and kernel widths tuned in {INNER_FOLDS} inner folds. Controls use "
+        f"at most {CONTROL_REPEATS} repeats. {'; '.join(dict.fromkeys(cohort.coding for cohort in cohorts))}."
     )
     return Findings(" ".join(summaries), methods, metrics, sections | texture)
 

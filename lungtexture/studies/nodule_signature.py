@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
-from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from lungtexture import models
 from lungtexture.features import feature_names
 from lungtexture.models import Performance, Validation
-from lungtexture.models.forward import LEAVE_ONE_OUT_LIMIT
+from lungtexture.models.forward import LEAVE_ONE_OUT_LIMIT, svm_mistakes
 from lungtexture.report.study import Findings, Picture, Row, Sections, Table
 from lungtexture.report.study_figures import heat_map_figure, interval_figure, roc_panels
 from lungtexture.studies.run import Candidate, Cohort, Run
@@ -73,10 +73,10 @@ def conduct(run: Run) -> Findings:
     summary += f" Accuracy {nested[SELECTED].accuracy}; by the paper's optimistic protocol {claimed}."
     methods = (
         f"Each of {len(names)} features of {cohort} was quantile-normalised to a normal distribution. Those with a "
-        f"rank-sum p below {ALPHA} went to forward selection of {SIZE} by the accuracy of a linear SVM (C = 1), leaving "
-        f"one patient out, or in five folds above {LEAVE_ONE_OUT_LIMIT} patients. All these steps were nested in "
-        f"{design(baseline)}. The paper's protocol takes them on all patients, then leaves one out for the SVM alone. "
-        f"{cohort.coding}."
+        f"rank-sum p below {ALPHA} went to forward selection of {SIZE} by the accuracy of a linear SVM (C = 1), "
+        f"leaving one patient out, or in five folds above {LEAVE_ONE_OUT_LIMIT} patients. All these steps were "
+        f"nested in {design(baseline)}. The paper's protocol takes them on all patients, then leaves one out for the SVM "
+        f"alone. {cohort.coding}."
     )
     metrics |= {"signature": names[signature].tolist(), "optimistic_accuracy": claimed.value}
     return Findings(summary, methods, metrics, sections)
@@ -119,18 +119,15 @@ def _papers_protocol(
 
 
 def _calls(values: np.ndarray, labels: np.ndarray, folds: np.ndarray, sets: list[np.ndarray]) -> np.ndarray:
-    calls, svm = np.empty((len(sets), len(labels))), SVC(kernel="linear")
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for called, columns in zip(calls, sets, strict=True):
-            for train, test in models.splits(folds):
-                called[test] = svm.fit(values[np.ix_(train, columns)], labels[train]).predict(
-                    values[np.ix_(test, columns)]
-                )
-    return calls
+    splits = list(models.splits(folds))
+    return np.array([labels != svm_mistakes(values[:, columns], labels, splits) for columns in sets])
 
 
 def _performance(nested: dict[str, Validation], baseline: Validation, optimistic: dict[str, Performance]) -> Sections:
-    protocols = {"nested": {**nested, VOLUME: baseline}, "paper's (optimistic)": optimistic}
+    protocols: dict[str, Mapping[str, Performance]] = {
+        "nested": {**nested, VOLUME: baseline},
+        "paper's (optimistic)": optimistic,
+    }
     rows = [
         {"protocol": protocol, "features": name, **{figure: getattr(result, figure) for figure in _CALLS}}
         for protocol, results in protocols.items()

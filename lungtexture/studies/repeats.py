@@ -41,14 +41,17 @@ class Repeats:
 def measure_repeats(run: Run) -> Repeats:
     """A patient's rows are only paired as scans if the table or the user says so: they may be different lesions."""
     visits = next(filter(None, (find_column(run.cases.carried, name) for name in VISIT_COLUMNS)), None)
-    has_readers = len({(case.name, case.lesion) for case in run.cases}) < len(run.cases)
+    has_readers = len({case.reader for case in run.cases}) > 1
     has_visits = visits and run.cases.carried[visits].nunique() > 1
     if has_readers and has_visits and not run.options.pairs:
         raise InputError(f"The table has both readers and '{visits}'. Choose with --pairs readers or --pairs scans.")
     kind = run.options.pairs or ("readers" if has_readers else "scans" if has_visits else "perturbed")
     if kind == "perturbed":
         if not run.options.pairs:
-            run.warnings.append("No column 'reader' or 'visit' marks repeats, so each mask is perturbed.")
+            run.warnings.append(
+                "No column 'reader' or 'visit' marks repeats, so each mask is perturbed. "
+                "If a patient's rows are scans of one lesion, give --pairs scans."
+            )
         return _perturbed(run)
     places = _places(run, kind, visits)
     measured, columns = run.measure(_SHARE, regions=["whole"]), [*feature_names(run.settings.features), "volume_mm3"]
@@ -80,7 +83,8 @@ def _places(run: Run, kind: str, visits: str | None) -> pd.DataFrame:
     if len(complete) < 2 or complete[1] < MIN_SUBJECTS:
         same = "'case' and 'lesion', and its own 'reader'" if kind == "readers" else "'patient' and 'lesion'"
         raise InputError(
-            f"Fewer than {MIN_SUBJECTS} lesions have two {kind}. Give each of a lesion's rows the same {same}."
+            f"Fewer than {MIN_SUBJECTS} lesions have two {kind}. Give each of a lesion's rows the same {same}, "
+            "or give --pairs perturbed."
         )
     count = 2 + int((complete * (complete >= MIN_SUBJECTS) * np.arange(1, len(complete) + 1))[1:].argmax())
     used = places.iloc[:, :count].dropna().sort_index(axis=1)

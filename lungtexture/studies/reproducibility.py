@@ -38,7 +38,7 @@ def conduct(run: Run) -> Findings:
             names, kinds, _agreement(repeats.values[:, :, place], repeats.patients), strict=True
         )
     ]
-    caption = "Each feature's coefficients. `train --stable` reads this table."
+    caption = "Each feature's coefficients. The option --stable of train reads this table."
     everything = Table("agreement", rows, caption, most_shown=0)
     table = everything.frame()
     whole = repeats.values[:, :, regions.index("whole")]
@@ -54,12 +54,13 @@ def conduct(run: Run) -> Findings:
     methods = (
         f"{repeats} were each measured {len(repeats.names)} times: {', '.join(repeats.names)}. ICC(1,1) counts any "
         "difference between repeats as error; ICC(2,1) treats a constant one as a random effect; ICC(3,1) forgives it. "
-        "The intervals of the ICCs are the F-intervals, widened to the jackknife over patients where that is wider; that "
-        "of Lin's CCC is the jackknife's. The volume correlation is Spearman's, between lesions' means."
+        "The intervals of the ICCs are the F-intervals, widened to the jackknife over patients where that is wider; "
+        "that of Lin's CCC is the jackknife's. The volume correlation is Spearman's, between lesions' means."
     )
     metrics = {"pairs": repeats.kind, "lesions": len(whole), "repeats": list(repeats.names), **counts}
     metrics |= {"volume_icc": volume.value, "volume_icc_interval": [volume.low, volume.high]}
-    sections = _geometry(repeats, whole, names) | _distributions(table) | {"Every feature": [everything]}
+    sections = _geometry(repeats, whole, names) | _distributions(table)
+    sections["Every feature"] = [everything]
     return Findings(summary, methods, metrics, sections)
 
 
@@ -145,13 +146,13 @@ def _distributions(table: pd.DataFrame) -> Sections:
             Picture(density_figure(panels, TIERS), "The distribution over features. Negative values count as 0."),
             Table(f"by_{grouping}", rows, caption),
         ]
-    scalings = dict(list(table.groupby("scaling")))
+    scalings = dict(list(table.groupby("scaling", sort=False)))
     points = {name: {"": group[["volume_correlation", "icc"]].to_numpy()} for name, group in scalings.items()}
     caption = "Dividing by volume can make a feature look stable only because volume is: those gather at the edges."
     sections["Against volume"] = [Picture(scatter_figure(points, "Rank correlation with volume", "ICC(1,1)"), caption)]
     if not (mean := table[table["slice_rule"] == "mean"]).empty:
         panels = {
-            each.upper(): {name: group[each].to_numpy() for name, group in mean.groupby("scaling")}
+            each.upper(): {name: group[each].to_numpy() for name, group in mean.groupby("scaling", sort=False)}
             for each in ("ccc", "icc")
         }
         sections["By slice rule"].append(

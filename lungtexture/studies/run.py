@@ -15,6 +15,7 @@ import pandas as pd
 from lungtexture import models
 from lungtexture.analysis import Settings
 from lungtexture.cohort import BatchResult, Cases, Extra, batch, executors
+from lungtexture.cohort.folder import RunFolder
 from lungtexture.cohort.processes import Lost
 from lungtexture.errors import InputError
 from lungtexture.features import feature_names
@@ -31,6 +32,8 @@ Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 _MINUTES_PER_FIT = 10_000
 _WORKING_SHARE = 0.95
+_ABOUT_USERS_COLUMNS = ("Possible leak", "Not used, since they are constant")
+"""These warnings ask for another choice of columns, but a study measures its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +139,7 @@ class Run:
             outcomes=self.outcomes_table,
             settings={"positive": target.positive},
         )
-        self.warnings += dataset.warnings
+        self.warnings += [text for text in dataset.warnings if not text.startswith(_ABOUT_USERS_COLUMNS)]
         rows = dataset.keys.index.to_numpy()
         volume = volumes(measured)[rows]
         return Cohort(rows, dataset.features, dataset.outcome, dataset.patients, volume, dataset.coding)
@@ -181,7 +184,7 @@ class Run:
             jobs=self.jobs,
             scheduler=self.scheduler,
             minutes=_MINUTES_PER_FIT,
-            scratch=self.folder,
+            scratch=RunFolder(self.folder).records,
         )
         with closing(finished):
             for item in finished:
