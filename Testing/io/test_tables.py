@@ -171,6 +171,13 @@ def test_text_stays_text(tmp_path, name):
         assert table_text(frame).splitlines()[:2] == ["case,'=x", "'=1+1,-1.5"]
 
 
+def test_a_very_wide_table_is_read_back(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 5000))).add_prefix("a_long_name_of_a_feature_")
+    frame.insert(0, "warnings", ['one; two | "three"', "a, b", "c"])
+    write_table(frame, tmp_path / "wide.csv")
+    assert read_table(tmp_path / "wide.csv").equals(frame)
+
+
 def test_real_tables_read_as_pandas_reads_them(data):
     for path in (data / "tables").glob("*.csv*"):
         expected = pd.read_csv(path).select_dtypes(float)

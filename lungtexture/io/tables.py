@@ -110,6 +110,8 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
         head = list(islice(file, _SAMPLE_ROWS))
         if any("\0" in line for line in head):
             raise InputError("it is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
+        # Under a wrong separator, a whole line is one cell.
+        csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, head))))
         samples = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS}
         separator = max(_SEPARATORS, key=lambda mark: _fit(samples[mark]))
         rows = samples[separator]
