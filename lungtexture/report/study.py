@@ -133,4 +133,4 @@ def _text(name: str, cell: object) -> str:
 
 
 def _interval(cell: object) -> str:
-    return f"{cell.low:z.2f} to {cell.high:z.2f}" if isinstance(cell, Estimate) and not math.isnan(cell.value) else ""
+    return f"{cell.low:.2f} to {cell.high:.2f}" if isinstance(cell, Estimate) and not math.isnan(cell.value) else ""

@@ -94,7 +94,11 @@ def study(
     findings = method.conduct(run)
     progress(0.97, "Writing the report")
     warnings = tuple(dict.fromkeys(run.warnings))
-    facts = {"options": options.model_dump(include={*method.DEFAULTS, "seed"}), "settings_id": run.settings.id}
-    metrics, tables = results.write(method.TITLE, method.PAPER, findings, warnings, {**facts, "failed": run.failed})
+    facts: dict[str, Any] = {
+        "options": options.model_dump(include={*method.DEFAULTS, "seed"}),
+        "settings_id": run.settings.id,
+    }
+    facts |= {"failed": run.failed, "left_out": run.left_out}
+    metrics, tables = results.write(method.TITLE, method.PAPER, findings, warnings, facts)
     progress(1.0, "Done")
     return StudyResult(results.report, findings.summary, metrics, tables, warnings, run.failed)

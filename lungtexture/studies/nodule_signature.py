@@ -24,6 +24,7 @@ PAPER = "“Radiomic features analysis in computed tomography images of lung nod
 DEFAULTS = {"label": None, "positive": None, "folds": 5, "repeats": 5, "random_sets": 1000}
 
 SIZE, ALPHA = 4, 0.05
+MOST_LEFT_OUT = 500
 PUBLISHED = ("laws_L5S5L5_stat_min", "laws_S5L5L5_stat_energy", "laws_S5S5L5_stat_skew", "laws_E5E5L5_ih_uniformity")
 SELECTED, SIGNIFICANT, FIXED, RANDOM = "four selected", "all significant", "the paper's four", "four at random"
 GROUPS = {
@@ -75,8 +76,8 @@ def conduct(run: Run) -> Findings:
         f"Each of {len(names)} features of {cohort} was quantile-normalised to a normal distribution. Those with a "
         f"rank-sum p below {ALPHA} went to forward selection of {SIZE} by the accuracy of a linear SVM (C = 1), "
         f"leaving one patient out, or in five folds above {LEAVE_ONE_OUT_LIMIT} patients. All these steps were "
-        f"nested in {design(baseline)}. The paper's protocol takes them on all patients, then leaves one out for the SVM "
-        f"alone. {cohort.coding}."
+        f"nested in {design(baseline)}. The paper's protocol takes them on all patients, then leaves one out for the "
+        f"SVM alone. {cohort.coding}."
     )
     metrics |= {"signature": names[signature].tolist(), "optimistic_accuracy": claimed.value}
     return Findings(summary, methods, metrics, sections)
@@ -101,10 +102,12 @@ def _papers_protocol(
     run: Run, cohort: Cohort, normal: np.ndarray, sets: dict[str, np.ndarray]
 ) -> dict[str, Performance]:
     """Calls of an SVM that leaves patients out, on features that were chosen with them. Random sets act as repeats."""
-    random, each_patient = np.random.default_rng(run.options.seed), models.leave_one_out(cohort.patients)
+    random, patients = np.random.default_rng(run.options.seed), cohort.patients.max() + 1
     drawn = [random.choice(sets[SIGNIFICANT], SIZE, replace=False) for _ in range(run.options.random_sets)]
-    is_small = cohort.patients.max() < LEAVE_ONE_OUT_LIMIT
-    folds = {**dict.fromkeys(sets, each_patient), RANDOM: each_patient if is_small else run.folds(cohort)[:1]}
+    folds = {
+        name: models.leave_one_out(cohort.patients) if patients <= most else run.folds(cohort)[:1]
+        for name, most in {**dict.fromkeys(sets, MOST_LEFT_OUT), RANDOM: LEAVE_ONE_OUT_LIMIT}.items()
+    }
     tasks = {
         (name, start): partial(_calls, normal, cohort.outcome, folds[name], choices[start : start + _SETS_PER_TASK])
         for name, choices in ({name: [columns] for name, columns in sets.items()} | {RANDOM: drawn}).items()
@@ -140,7 +143,8 @@ def _performance(nested: dict[str, Validation], baseline: Validation, optimistic
     auc = score_rows({(name,): result for name, result in nested.items()}, ["features"], baseline)
     caption = (
         "The paper's protocol selects features on the patients that it scores, so it finds accuracy even in noise, and "
-        f"its intervals don't cover that bias. Above {LEAVE_ONE_OUT_LIMIT} patients, random sets are scored in folds."
+        f"its intervals don't cover that bias. Folds replace leave-one-out above {MOST_LEFT_OUT} patients, and "
+        f"for the random sets above {LEAVE_ONE_OUT_LIMIT}."
     )
     return {
         "Nested validation": [

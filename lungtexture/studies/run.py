@@ -24,6 +24,7 @@ from lungtexture.models.cells import as_key, listed
 from lungtexture.models.dataset import MIN_PATIENTS
 from lungtexture.models.joining import Target
 from lungtexture.models.outcomes import limiting_count, patient_numbers, patients_by_class
+from lungtexture.models.samples import ACQUISITION
 from lungtexture.progress import Progress
 from lungtexture.studies.options import StudyOptions
 from lungtexture.studies.targets import Outcomes
@@ -32,8 +33,8 @@ Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 _MINUTES_PER_FIT = 10_000
 _WORKING_SHARE = 0.95
-_ABOUT_USERS_COLUMNS = ("Possible leak", "Not used, since they are constant")
-"""These warnings ask for another choice of columns, but a study measures its own."""
+_NOT_REPEATED = ("Possible leak", "Not used, since they are", *(f"The cases differ in {name}" for name in ACQUISITION))
+"""Warnings that ask for other columns, where a study measures its own; and those that the batch has given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,7 @@ class Run:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     failed: tuple[str, ...] = ()
+    left_out: dict[str, list[str]] = field(default_factory=dict)
     _done: float = 0.0
 
     @cached_property
@@ -139,7 +141,8 @@ class Run:
             outcomes=self.outcomes_table,
             settings={"positive": target.positive},
         )
-        self.warnings += [text for text in dataset.warnings if not text.startswith(_ABOUT_USERS_COLUMNS)]
+        self.warnings += [text for text in dataset.warnings if not text.startswith(_NOT_REPEATED)]
+        self.left_out |= dataset.left_out
         rows = dataset.keys.index.to_numpy()
         volume = volumes(measured)[rows]
         return Cohort(rows, dataset.features, dataset.outcome, dataset.patients, volume, dataset.coding)
@@ -180,7 +183,7 @@ class Run:
         """Call each task on the workers."""
         keys, progress, results = list(tasks), self._phase(share), dict[Key, Result]()
         finished = executors.completed(
-            list(tasks.values()),
+            [partial(_attempt, task) for task in tasks.values()],
             jobs=self.jobs,
             scheduler=self.scheduler,
             minutes=_MINUTES_PER_FIT,
@@ -199,6 +202,13 @@ class Run:
         start, width = self._done, share * (_WORKING_SHARE - self._done)
         self._done += width
         return lambda done, step: self.progress(start + width * done, step)
+
+
+def _attempt(task: Callable[[], Result]) -> Result | Lost:
+    try:
+        return task()
+    except InputError as error:
+        return Lost(str(error))
 
 
 def patient_ids(measured: BatchResult) -> np.ndarray:
