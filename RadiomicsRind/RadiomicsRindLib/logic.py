@@ -56,6 +56,6 @@ class RadiomicsRindLogic(Logic):
         notes = [f"'{name}' was edited by hand, and was kept. The table gives the automatic shell." for name in kept]
         shells.set(settings=resolved["shells"])
         targets.remember_in(shells)
-        shells.own_table("Shell volumes")
+        shells.own_table("shell volumes")
         shells.list_volumes(built["rows"], [*built["warnings"], *notes])
         return shells

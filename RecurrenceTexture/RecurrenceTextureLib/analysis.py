@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-import slicer
-
+from lungtexture.bridge import nodes
 from lungtexture.bridge.panels.watcher import SceneWatcher
 from lungtexture.bridge.records import Results, remove_orphans
 from lungtexture.bridge.shells import Shells
@@ -40,7 +39,7 @@ class Analysis(Results):
 
     def remove_map(self) -> None:
         if self.linked("map"):
-            slicer.mrmlScene.RemoveNode(self.linked("map"))
+            nodes.remove(self.linked("map"))
 
 
 @cache
@@ -56,5 +55,7 @@ def _mark_results() -> None:
     try:
         for results in (*Analysis.all(), *Shells.all()):
             results.mark_table()
+        for shells in Shells.all():
+            shells.remove_orphans()
     except InputError:  # The panel says why the scene can't be read.
         return

@@ -80,9 +80,20 @@ class CaseLogic(Logic):
         return _store(ct, targets, resolved, months, reply)
 
     @blocking
-    def feature_map(self, ct: Node, segments: Any, feature: str = "cm_joint_entr", **options: Any) -> Steps[Node]:
-        """A coloured volume node with a legend: one feature around each voxel of the segments, by default entropy."""
-        masks = {str(number): read_mask(ct, segment) for number, segment in enumerate(choose(segments))}
+    def feature_map(
+        self,
+        ct: Node,
+        segments: Any,
+        feature: str = "cm_joint_entr",
+        *,
+        radius: int = 2,
+        aggregation: str | None = None,
+        bin_width: float | None = None,
+        bin_count: int | None = None,
+    ) -> Steps[Node]:
+        """`lungtexture.feature_map` of the segments together, as a coloured volume node with a legend."""
+        options = {"radius": radius, "aggregation": aggregation, "bin_width": bin_width, "bin_count": bin_count}
+        masks = {f"{each.name} ({n})": read_mask(ct, each) for n, each in enumerate(choose(segments), start=1)}
         if not masks:
             raise InputError("No segment is chosen. A map needs at least one.")
         crop = yield from scans.crop_for(ct, "lesions.mask_box", "Mapping", masks=masks)
@@ -153,5 +164,5 @@ def _store(ct: Node, targets: Targets, settings: dict[str, Any], months: float |
     analysis.set(rows=reply["rows"], report=reply["report"], warnings=reply["warnings"])
     targets.fingerprints.update({shell: shell.fingerprint(ct) for lesion in drawn for shell in shells.around(lesion)})
     targets.remember_in(analysis)
-    nodes.fill_table(analysis.own_table("Features"), reply["rows"])
+    nodes.fill_table(analysis.own_table("features"), reply["rows"])
     return analysis

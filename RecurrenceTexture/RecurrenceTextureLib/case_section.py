@@ -8,7 +8,6 @@ from typing import Any
 
 import qt
 import slicer
-from SemiAutoSegLib.logic import SemiAutoSegLogic
 from slicer.i18n import tr as _
 
 from lungtexture.bridge import scans, views
@@ -103,7 +102,7 @@ class CaseSection:
         if lesion["plot"] != self._plot or not self._plot:
             self._plot = lesion["plot"]
             parts.show_picture(ui.plot, self._plot)
-        parts.show_warnings(ui.warnings, analysis.warnings)
+        parts.show_warnings(ui.warnings, [*(lesion["score"]["flags"] if lesion["score"] else ()), *analysis.warnings])
         if changed:
             analysis.remove_map()
         is_free = not changed and not self.jobs.busy
@@ -115,13 +114,14 @@ class CaseSection:
         ui.save.enabled = self.can_analyze
 
     def _demo(self) -> Steps[None]:
+        from SemiAutoSeg import SemiAutoSegLogic  # Slicer loads that module after this one.
+
         ct, line = yield from steps_of(self._logic.load_demo)
         try:
             yield from steps_of(SemiAutoSegLogic().segment, ct, line)
             yield from steps_of(self._logic.analyze, ct, months=_DEMO_MONTHS)
         except BaseException:
             self._logic.close_ct(ct)
-            slicer.mrmlScene.RemoveNode(line)
             raise
         self.load()
 

@@ -74,7 +74,7 @@ class CohortLogic(Logic):
         loaded = yield from interactive.call("cohorts.open_case", "Loading the case", folder=folder, key=key)
         ct, name, masks = add_ct(loaded["ct"], loaded["case"]), loaded["lesion"], loaded["masks"]
         mask = masks.pop(name) if name in masks else Volume.empty_mask(loaded["ct"].grid)
-        lesion = segments.add_segment(segments.add_segmentation("Lesion", ct), name, colour_of("whole"), mask, ct)
+        lesion = segments.add_segment(segments.add_segmentation("lesion", ct), name, colour_of("whole"), mask, ct)
         if masks:
             Shells.create(ct).draw({lesion: {title.removeprefix(f"{name} "): shell for title, shell in masks.items()}})
         case = CohortCase.create(ct)

@@ -59,13 +59,12 @@ class CohortSection:
         ui.review.enabled = bool(ui.folder.currentPath)
         ui.open_report.enabled = bool(ui.folder.currentPath) and self._report.is_file()
         ui.reviewing.visible = bool(self._entries) and self._listed_folder == self._folder
-        ui.previous.enabled = row > 0
-        ui.next.enabled = row + 1 < len(self._entries)
+        ui.entries.enabled = not self.reviews.busy
+        ui.previous.enabled = row > 0 and not self.reviews.busy
+        ui.next.enabled = row + 1 < len(self._entries) and not self.reviews.busy
         ui.edit.enabled = bool(case and row >= 0 and case.segment.exists)
         ui.correct.enabled = bool(case and row >= 0 and case.corrections()) and not self.runs.busy
-        entry = self._entries[row] if row >= 0 else {"status": "ok", "warnings": []}
-        failure = [entry["status"]] if entry["status"].startswith("failed") else []
-        parts.show_warnings(ui.warnings, [*failure, *entry["warnings"]])
+        parts.show_warnings(ui.warnings, texts.entry_warnings(self._entries[row]) if row >= 0 else [])
         if row >= 0 and not self.reviews.busy:
             ui.entries.selectRow(row)
 

@@ -10,10 +10,10 @@ from lungtexture.bridge.nodes import Node
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 
-NO_VALUE = -10_000.0
+NO_VALUE = -1e9
 """Stands outside the segments and where the feature is undefined, because Slicer's views can't hide NaN."""
 
-_TITLES = {"cm_joint_entr": "Entropy (bits)"}
+_TITLES = {"cm_joint_entr": "Local entropy (bits)"}
 _COLOURS_NAME = "LungTexture map colours"
 _STOPS = ((0.27, 0.0, 0.33), (0.23, 0.32, 0.55), (0.13, 0.57, 0.55), (0.37, 0.79, 0.38), (0.99, 0.91, 0.14))
 """Viridis, from low to high."""
@@ -34,12 +34,15 @@ def add_map(values: Volume, feature: str, ct: Node) -> Node:
     display.SetAutoWindowLevel(False)
     display.SetWindowLevelMinMax(*np.percentile(known, (1, 99)))
     display.SetAutoThreshold(False)
-    display.SetThreshold(NO_VALUE + 1, float(known.max()) + 1)
+    display.SetThreshold(NO_VALUE / 2, float(known.max()) + 1)
     display.SetApplyThreshold(True)
 
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetTitleText(title)
     legend.SetLabelFormat("%.3g")
+    for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+        text.SetBackgroundOpacity(0.7)  # White letters vanish on the chest wall.
+        text.SetFontFamilyToArial()
     return volume
 
 

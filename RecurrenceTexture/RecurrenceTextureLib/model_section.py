@@ -93,6 +93,7 @@ class ModelSection:
             "model": _learners(kind)[ui.learner.currentText],
             "horizon": ui.horizon.value if kind == _HORIZON else None,
             "positive": ui.positive.text.strip() or None,
+            "exclude": ui.exclude.text.split(),
             "combat": ui.combat.checked,
         }
         options: dict[str, Any] = {"outcomes": ui.outcomes.currentPath or None, "settings": settings, **self._outcome()}
@@ -118,8 +119,9 @@ class ModelSection:
 
     def _show_model(self, model: dict[str, Any] | None) -> None:
         self._is_model_read = model is not None
-        parts.show_text(self.ui.description, "{description}. {performance}.".format(**model) if model else "")
-        parts.show_warnings(self.ui.model_warnings, model["warnings"] if model else [])
+        parts.show_text(self.ui.description, texts.model(model) if model else "")
+        warnings = [text for text in (model["warnings"] if model else ()) if text not in self.ui.warnings.text]
+        parts.show_warnings(self.ui.model_warnings, warnings)
 
     def _save(self) -> None:
         path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save the model"), "model.json", "*.json")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import slicer
-from SemiAutoSegLib.logic import SemiAutoSegLogic
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from lungtexture.bridge.segments import choose_one
@@ -16,6 +15,8 @@ class RecurrenceTextureTest(ScriptedLoadableModuleTest):
         self.test_the_features_are_those_of_the_segments_on_screen()
 
     def test_the_features_are_those_of_the_segments_on_screen(self) -> None:
+        from SemiAutoSeg import SemiAutoSegLogic  # Slicer loads that module after this one.
+
         slicer.mrmlScene.Clear()
         logic = RecurrenceTextureLogic()
         ct, line = logic.load_demo()

@@ -17,8 +17,8 @@ def summary(lesion: dict[str, Any], months: float | None) -> str:
 
 def caption(lesion: dict[str, Any]) -> str:
     """What the plot is and is not, or why there is none."""
-    if not lesion["has_region"]:
-        return _("The published groups describe the periconsolidative region, which was not measured here.")
+    if not lesion["has_published_features"]:
+        return _("The published features of the periconsolidative region were not measured here.")
     if not lesion["plot"]:
         return _("The published groups cover 2 to 8 months after SABR, so neither applies.")
     text = _(
@@ -40,8 +40,8 @@ def score(result: dict[str, Any]) -> str:
         lines = [_("Score for {outcome}: {score:.3g}, not above the threshold of {threshold:.3g}.")]
     if result["probability"] is not None:
         lines.append(_("Probability {probability:.0%}, if {prevalence:.0%} of such patients have the event."))
-    lines.append(_("In training, {training_prevalence:.0%} had the event. Validated: {performance}"))
-    return "\n".join([*(line.format(**result) for line in lines), *(f"⚠ {flag}" for flag in result["flags"])])
+    lines.append(_("In training, {training_prevalence:.0%} had the event. {performance}."))
+    return "\n".join(line.format(**result) for line in lines)
 
 
 def listed(sentences: list[str]) -> list[str]:
@@ -70,6 +70,14 @@ def entry(row: dict[str, Any]) -> list[str]:
     return [row["case"], " ".join(filter(None, (row["lesion"], row["reader"]))), status]
 
 
+def entry_warnings(row: dict[str, Any]) -> list[str]:
+    return [row["status"]] if row["status"].startswith("failed") else list(row["warnings"])
+
+
 def training(result: dict[str, Any]) -> str:
     counts = _("{events} of {samples} samples have the event: {coding}.").format(**result["metrics"])
     return f"{result['performance']}.\n{counts}"
+
+
+def model(described: dict[str, Any]) -> str:
+    return _("Model: {description}. {performance}.").format(**described)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import slicer
@@ -33,7 +34,7 @@ class SemiAutoSegWidget(ModuleWidget):
         self._listed: list[Lesion] = []
         self._measured: dict[Lesion, str] = {}
         self._compared: tuple[object, str] = (None, "")
-        clicks = {
+        clicks: dict[object, Callable[[], object]] = {
             self.ui.demo: self._load_demo,
             self.ui.draw: self._draw,
             self.ui.use_line: self._use_line,

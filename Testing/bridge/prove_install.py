@@ -54,7 +54,7 @@ def install_and_analyse():
     demo = call("demo.chest")
     drawing = {"line": demo["line"].points, "include": [], "exclude": [], "short_axis": [], "method": "graphcut"}
     target = {"name": "lesion", "mask": call("lesions.cut", crop=demo["ct"], drawing=drawing)["mask"]}
-    options = {"settings": {}, "model": None, "prevalence": None, "folder": installer.home() / "results"}
+    options = {"settings": {}, "model": None, "folder": installer.home() / "results"}
     rows = call("cases.analyze", crop=demo["ct"], targets=[target], **options)["rows"]
     print(f"The demo has {len(rows)} regions, and an entropy of {rows[-1]['sabr_entropy']:.4f} bits.")
 

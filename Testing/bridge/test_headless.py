@@ -1,4 +1,5 @@
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -38,12 +39,17 @@ def test_commands_pass_on_their_output_and_status(headless, installed, capfd, tm
 
 def test_only_the_install_command_installs(headless, capfd, tmp_path, monkeypatch):
     ask_for(monkeypatch, tmp_path, ["needed"], [])
-    build_wheel(tmp_path / "wheels", "needed")
+    build_wheel(tmp_path / "online", "needed")
     monkeypatch.setattr(engine, "WARM_UP_STAGES", ())
     assert headless("--version") == 2
     assert "the command 'install'" in capfd.readouterr().err
     assert headless("install", "--misspelt") == 2
     assert not installer.home().exists()
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "online"))
+    assert headless("download", "--wheels", tmp_path / "wheels") == 0
+    assert not installer.is_installed()
+    shutil.rmtree(tmp_path / "online")
     assert headless("install", "--wheels", tmp_path / "wheels") == 0
     assert installer.is_installed()
 

@@ -46,7 +46,7 @@ def test_voxels_points_and_segments_keep_their_place(scene, tmp_path, name, is_m
     before = segment.fingerprint(ct)
 
     doing.save_and_reopen(tmp_path)
-    ct, segment = slicer.util.getNode("scan"), segments.choose_one((slicer.util.getNode("Lesions*"), "blob"))
+    ct, segment = slicer.util.getNode("scan"), segments.choose_one((slicer.util.getNode("scan Lesions"), "blob"))
     assert np.array_equal(segment.read(ct).on_grid(scan.grid).array, mask.array)
     assert segment.fingerprint(ct) == before
     doing.erase_a_slice(segment, ct)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import slicer
-from PIL import ImageQt
+from PIL import Image, ImageChops, ImageQt
 from PySide6 import QtCore, QtWidgets
 
 from Testing.host import pythonqt, widgets
@@ -113,9 +113,9 @@ def _report_qt_warning(kind, context, text):
 
 
 class Application:
-    """Loads the modules from `folders`, and makes each one's window when it is first selected, as Slicer does."""
+    """Loads the modules from their folders, and makes each one's window when it is first selected, as Slicer does."""
 
-    def __init__(self, logic, api_file, folders):
+    def __init__(self, logic, api_file, folder_of):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         QtCore.qInstallMessageHandler(_report_qt_warning)
@@ -123,11 +123,10 @@ class Application:
         self.windows, self.selected = {}, None
         self._imitate_qt(json.loads(Path(api_file).read_text()))
         self._imitate_slicer()
-        sys.path += map(str, folders)
-        self.modules = {
-            name: getattr(importlib.import_module(name), name)(Proxy(qSlicerScriptedLoadableModule()))
-            for name in MODULES
-        }
+        self.modules = {}
+        for name in sorted(MODULES):  # A module can't yet import those that come later in the alphabet.
+            sys.path.append(str(folder_of(name)))
+            self.modules[name] = getattr(importlib.import_module(name), name)(Proxy(qSlicerScriptedLoadableModule()))
         self.app.startupCompleted.emit()
 
     def _imitate_qt(self, api):
@@ -206,13 +205,14 @@ class Application:
 
     def screenshot(self, name):
         panel = unwrap(self.window(name).parent)
+        panel.resize(PANEL_WIDTH, 3000)
         self.settle()
-        for _ in range(3):
-            panel.resize(PANEL_WIDTH, max(panel.heightForWidth(PANEL_WIDTH), 1))
-            self.qt.processEvents()
-        return ImageQt.fromqimage(panel.grab().toImage()).convert("RGB")
+        self.qt.processEvents()
+        picture = ImageQt.fromqimage(panel.grab().toImage()).convert("RGB")
+        blank = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
+        return picture.crop((0, 0, PANEL_WIDTH, ImageChops.difference(picture, blank).getbbox()[3] + 10))
 
 
 @cache
 def start_application(logic, api_file):
-    return Application(logic, api_file, [ROOT / name for name in MODULES])
+    return Application(logic, api_file, lambda name: ROOT / name)

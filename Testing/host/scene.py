@@ -31,6 +31,7 @@ def start_scene(folder):
     scene = slicer.mrmlScene = slicer.vtkMRMLScene()
     application = slicer.vtkSlicerApplicationLogic()
     application.SetMRMLScene(scene)
+    (folder / "share" / "ColorFiles").mkdir(parents=True, exist_ok=True)
     application.SetHomeDirectory(str(folder))
     application.SetShareDirectory("share")
     application.SetTemporaryPath(str(folder))

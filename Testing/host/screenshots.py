@@ -76,7 +76,7 @@ def a_cohort(app):
     app.click(model.train)
     panels.append(app.screenshot("RecurrenceTexture"))
 
-    model.prevalence.value = 10.0
+    model.prevalence.value, window.ui.months.value = 10.0, 4.0
     app.click(model.apply)
     unfold(window.ui.case_section)
     save("cohort", [*panels, app.screenshot("RecurrenceTexture")])

@@ -21,6 +21,7 @@ def stored(kind, name, default, changed=None):
 
 
 def fill(parent, *children):
+    parent.setSizePolicy(QtWidgets.QSizePolicy.Expanding, QtWidgets.QSizePolicy.Fixed)
     layout = QtWidgets.QHBoxLayout(parent)
     layout.setContentsMargins(0, 0, 0, 0)
     for child in children:
@@ -76,10 +77,26 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
     text = stored(str, "text", "", "_fold")
     collapsed = stored(bool, "collapsed", False, "_fold")
 
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self._body = QtWidgets.QWidget()
+
+    def gather_contents(self):
+        """Once the Designer file has filled it, move its layout into one widget that can be hidden."""
+        self._body.setLayout(super().layout())
+        layout = QtWidgets.QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._body)
+        self._fold()
+
+    def layout(self):
+        return self._body.layout()
+
     def _fold(self):
         self.setTitle(f"{'►' if self.collapsed else '▼'} {self.text}")
         self.setFlat(self.collapsed)
-        self.setMaximumHeight(self.fontMetrics().height() + 6 if self.collapsed else 2**24 - 1)
+        if self._body.parent():
+            self._body.setVisible(not self.collapsed)
         self.contentsCollapsed.emit(self.collapsed)
 
 
@@ -125,4 +142,7 @@ def load_ui(path):
     assert not root.findall("connections/connection"), "connect in code, where the host checks the signal"
     file = QtCore.QFile(str(path))
     file.open(QtCore.QFile.ReadOnly)
-    return pythonqt.wrap(QUiLoader().load(file))
+    loaded = QUiLoader().load(file)
+    for section in loaded.findChildren(ctkCollapsibleButton):
+        section.gather_contents()
+    return pythonqt.wrap(loaded)

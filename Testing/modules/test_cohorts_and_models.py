@@ -162,7 +162,7 @@ def test_train_save_load_and_apply_a_model(app, window, ct, features, tmp_path):
 
 
 def test_a_study_runs_from_the_panel(app, window, tmp_path):
-    members = [synthetic.Member(f"case-{number}", doing.chest(number % 2), number % 2, 100, 1) for number in range(12)]
+    members = [synthetic.Member(f"case-{number}", doing.chest(number), number % 2, 100, 1) for number in range(12)]
     ui = window.study.ui
     ui.cases.currentPath, ui.folder.currentPath = str(write_cohort(members, tmp_path)), str(tmp_path / "study")
     ui.study.currentText, ui.label.text = "sabr-recurrence", "relapse"
@@ -173,5 +173,6 @@ def test_a_study_runs_from_the_panel(app, window, tmp_path):
 
     ui.label.text = ""
     app.click(ui.run)
+    assert not window.study.jobs.ui.message.text
     app.click(ui.open_report)
     assert "AUC" in ui.summary.text and "Mattonen" in app.user.opened[0].read_text(encoding="utf-8")

@@ -33,7 +33,7 @@ sys.path[:] = [entry for entry in sys.path if entry and Path(entry) != applicati
 logic = scene.start_scene(scratch)
 views.add_views(logic)
 before = set(sys.modules)
-app = application.Application(logic, api, [built])
+app = application.Application(logic, api, lambda name: built)
 for name in application.MODULES:
     app.window(name)
 sys.modules["RecurrenceTexture"].RecurrenceTextureTest().runTest()

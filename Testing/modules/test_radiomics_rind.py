@@ -81,16 +81,21 @@ def test_edits_mark_the_table_and_edited_shells_are_replaced_only_on_request(app
     doing.erase_a_slice(window.lesions.chosen[0], ct)
     app.settle()
     assert "GTV changed" in window.ui.out_of_date.text
-    assert shells.table.GetName() == "Shell volumes (out of date)"
+    assert shells.table.GetName() == "scan shell volumes (out of date)"
 
     app.user.answers += [False, True]
     app.click(window.ui.build)
     assert np.array_equal(shells_on_screen(ct)["GTV outer"], edited)
     assert "edited by hand, and was kept" in window.ui.warnings.text
-    assert shells.table.GetName() == "Shell volumes"
+    assert shells.table.GetName() == "scan shell volumes"
     app.click(window.ui.build)
     assert sorted(shells_on_screen(ct)) == ["GTV outer", "GTV periconsolidative"]
     assert not np.array_equal(shells_on_screen(ct)["GTV outer"], edited)
+
+    doing.erase_a_slice(choose_one((shells.segmentation, "GTV outer")), ct)
+    window.lesions.chosen[0].remove()
+    app.settle()
+    assert list(shells_on_screen(ct)) == ["GTV outer"]
 
 
 @pytest.mark.parametrize(

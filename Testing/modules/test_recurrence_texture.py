@@ -84,7 +84,7 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
     app.select("SegmentEditor")
     edited = doing.erase_a_slice(window.case.lesions.chosen[0], ct)
     app.settle()
-    assert analysis_of(ct).table.GetName() == "Features (out of date)"
+    assert analysis_of(ct).table.GetName() == "scan features (out of date)"
     app.select("RecurrenceTexture")
     assert "lesion-1 changed" in window.ui.out_of_date.text and not window.ui.open_report.enabled
 
@@ -93,7 +93,7 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
     first = analysis_of(ct).rows[0]
     assert (first["outline"], first["months_since_sabr"]) == ("mask", 12)
     assert first["volume_mm3"] == pytest.approx(edited.sum() * scan.grid.voxel_mm3)
-    assert analysis_of(ct).table.GetName() == "Features"
+    assert analysis_of(ct).table.GetName() == "scan features"
     assert "neither applies" in window.ui.caption.text and not window.ui.plot.visible
 
     doing.load(doing.chest(1).ct, tmp_path, "following")
@@ -104,7 +104,7 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
     assert not slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
 
 
-def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app):
+def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app, tmp_path):
     window = app.select("RecurrenceTexture")
     app.click(window.ui.demo)
     ct = window.ct
@@ -114,7 +114,7 @@ def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app):
     layers = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
     overlay = slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID())
     assert layers.GetBackgroundVolumeID() == ct.GetID()
-    assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay).GetTitleText() == "Entropy (bits)"
+    assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay).GetTitleText() == "Local entropy (bits)"
     lesion = window.case.lesions.chosen[0]
     inside = np.any([doing.voxels(each, ct) for each in (lesion, *choose(Shells.first(ct).segmentation))], axis=0)
     scan = lt.Volume(slicer.util.arrayFromVolume(ct))
@@ -127,9 +127,14 @@ def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app):
         == inside.sum()
     )
 
+    slicer.mrmlScene.RemoveNode(on_ct)
+    doing.save_and_reopen(tmp_path)
+    app.settle()
+    overlay = slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID())
+    assert window.ui.entropy_map.checked and overlay.GetDisplayNode().GetColorNode().GetNumberOfColors() == 256
     app.click(window.ui.entropy_map)
     assert not layers.GetForegroundVolumeID()
-    doing.erase_a_slice(lesion, ct)
+    doing.erase_a_slice(window.case.lesions.chosen[0], window.ct)
     app.settle()
     assert not slicer.mrmlScene.IsNodePresent(overlay)
 

@@ -1,6 +1,7 @@
 """Run any `lungtexture` command with Slicer's Python, and exit with its status.
 
 Slicer --no-splash --no-main-window --python-script headless.py -- install [--wheels FOLDER]
+Slicer --no-splash --no-main-window --python-script headless.py -- download --wheels FOLDER
 Slicer --no-splash --no-main-window --python-script headless.py -- batch cases.csv -o results
 """
 
@@ -15,6 +16,7 @@ from pathlib import Path
 import slicer
 
 REFUSED = 2
+OWN_COMMANDS = ("install", "download")
 
 
 def run(arguments: list[str]) -> int:
@@ -23,8 +25,8 @@ def run(arguments: list[str]) -> int:
     from lungtexture.errors import InputError
 
     try:
-        if arguments[:1] == ["install"]:
-            return _install(arguments[1:])
+        if arguments and arguments[0] in OWN_COMMANDS:
+            return _fetch_packages(arguments)
         installer.require_installed()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -33,20 +35,21 @@ def run(arguments: list[str]) -> int:
     return subprocess.call(command, stdin=subprocess.DEVNULL)
 
 
-def _install(arguments: list[str]) -> int:
-    from lungtexture.bridge.engine import install
+def _fetch_packages(arguments: list[str]) -> int:
+    from lungtexture.bridge import engine, installer
     from lungtexture.bridge.steps import wait
 
-    parser = argparse.ArgumentParser("install", description="Install the engine's packages into a private folder.")
-    parser.add_argument("--wheels", metavar="FOLDER", help="Use only the wheels in this folder, and no network.")
-    shown: set[str] = set()
+    parser = argparse.ArgumentParser("headless.py", description="Install the engine's packages, or download them.")
+    parser.add_argument("command", choices=OWN_COMMANDS)
+    parser.add_argument("--wheels", metavar="FOLDER", required=arguments[0] == "download", help="A folder of wheels.")
+    given, shown = parser.parse_args(arguments), set()
 
     def show(done: float, step: str) -> None:
         if step not in shown:
             shown.add(step)
             print(f"{done:4.0%} {step}", file=sys.stderr)
 
-    wait(install(parser.parse_args(arguments).wheels), show)
+    wait((engine.install if given.command == "install" else installer.download)(given.wheels), show)
     return 0
 
 

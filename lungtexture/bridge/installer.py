@@ -9,6 +9,8 @@ import sys
 import sysconfig
 import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lungtexture.bridge.child import Child
@@ -62,26 +64,23 @@ def install(wheels: str | os.PathLike[str] | None = None) -> Steps[None]:
     if wheels is not None and not any(Path(wheels).glob("*.whl")):
         raise InputError(f"The folder '{Path(wheels).name}' holds no .whl files. Choose the one with the wheels.")
     source = [] if wheels is None else ["--no-index", "--find-links", str(Path(wheels).absolute())]
-    needed, optional = requirements()
-    staging = _staging_folder()
-    try:
-        errors = yield from _pip(staging, [*source, *needed, *optional])
-        if any(sign in line for line in errors for sign in _UNRESOLVED):
-            errors = yield from _pip(staging, [*source, *needed])
-        if errors:
-            raise InputError(
-                f"The packages could not be installed. {' '.join(errors[-2:])}\n"
-                "Check the network and the free disk space, or install from a folder of wheels."
-            )
+    options = ["--no-user", "--no-warn-conflicts", *source]
+    with _staging_folder() as staging:
+        yield from _fetch(staging, ["install", "--target", str(staging / "packages"), *options])
         if not is_installed():  # Another Slicer may have been quicker.
             (staging / "packages").rename(packages_folder())
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     for interrupted in home().glob("partial-*"):
         shutil.rmtree(interrupted, ignore_errors=True)
 
 
-def _staging_folder() -> Path:
+def download(wheels: str | os.PathLike[str]) -> Steps[None]:
+    """Fill a folder with the wheels for a computer like this one that has no network."""
+    with _staging_folder() as staging:
+        yield from _fetch(staging, ["download", "--dest", str(Path(wheels).absolute())])
+
+
+@contextmanager
+def _staging_folder() -> Iterator[Path]:
     try:
         home().mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix="partial-", dir=home()))
@@ -90,16 +89,31 @@ def _staging_folder() -> Path:
             f"The folder for the packages can't be made: {error.strerror}. "
             "Set the environment variable LUNGTEXTURE_HOME to a folder that you can write to."
         ) from error
-    return staging
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _fetch(staging: Path, command: list[str]) -> Steps[None]:
+    """Run a pip command on the requirements, and again without the optional ones if those have no wheels."""
+    needed, optional = requirements()
+    errors = yield from _pip(staging, [*command, *needed, *optional])
+    if any(sign in line for line in errors for sign in _UNRESOLVED):
+        errors = yield from _pip(staging, [*command, *needed])
+    if errors:
+        raise InputError(
+            f"The packages could not be fetched. {' '.join(errors[-2:])}\n"
+            "Check the network and the free disk space, or install from a folder of wheels."
+        )
 
 
 def _pip(staging: Path, arguments: list[str]) -> Steps[list[str]]:
     """Run pip once, and return its error lines: none if it succeeded."""
     log = staging / "pip.log"
     log.unlink(missing_ok=True)
-    options = ["--only-binary=:all:", "--no-user", "--no-input", "--no-warn-conflicts", "--disable-pip-version-check"]
-    command: list[str | Path] = ["-m", "pip", "install", "--target", staging / "packages", *options, *arguments]
-    pip = Child(command, log, {"TMPDIR": str(staging)})
+    options = ["--only-binary=:all:", "--no-input", "--disable-pip-version-check"]
+    pip = Child(["-m", "pip", *arguments, *options], log, {"TMPDIR": str(staging)})
     lines: list[str] = []
     try:
         while pip.exit_status is None:

@@ -6,7 +6,6 @@ from itertools import count
 from typing import Any, Self
 
 import numpy as np
-import slicer
 
 from lungtexture import palette
 from lungtexture.bridge import nodes, segments
@@ -139,7 +138,7 @@ class Lesion(Record):
         if self.segment.exists:
             self.segment.write(mask, self.ct)
         else:
-            node = _shared_node(self.ct) or segments.add_segmentation("Lesions", self.ct)
+            node = _shared_node(self.ct) or segments.add_segmentation("lesions", self.ct)
             segment = segments.add_segment(node, self.name, palette.colour_of("whole"), mask, self.ct)
             self.link("segmentation", node)
             self.set(segment_id=segment.id)
@@ -152,11 +151,11 @@ class Lesion(Record):
         segment.remove()
         if not segments.segments_of(segment.node):
             doomed.append(segment.node)
-        slicer.mrmlScene.RemoveNode(self.node)
+        nodes.remove(self.node)
         in_use = [node for other in Lesion.all() for node in other.linked_nodes() if node is not segment.node]
         for node in doomed:
             if node and node not in in_use:
-                slicer.mrmlScene.RemoveNode(node)
+                nodes.remove(node)
 
 
 def _shared_node(ct: Node) -> Node:

@@ -46,7 +46,7 @@ class Logic(ScriptedLoadableModuleLogic):
         """A synthetic chest, and the RECIST line of its lesion."""
         demo = yield from engine.interactive.call("demo.chest", "Making the synthetic chest")
         ct = add_ct(demo["ct"], "Synthetic chest")
-        line = nodes.add_markups(LINE_CLASS, "Synthetic RECIST line", ct, LINE)
+        line = _belonging_to(ct, nodes.add_markups(LINE_CLASS, "Synthetic RECIST line", ct, LINE))
         nodes.write_points(line, demo["line"].points, ct)
         views.show_ct(ct)
         views.look_at(demo["line"].midpoint, ct)

@@ -31,6 +31,15 @@ def require(node: Node, class_name: str, role: str) -> None:
         raise InputError(f"The {role} is no longer in the scene. Load or choose it again.")
 
 
+def remove(node: Node) -> None:
+    """Remove a node with its display and storage nodes."""
+    roles = ("display", "storage")
+    helpers = [node.GetNthNodeReference(role, n) for role in roles for n in range(node.GetNumberOfNodeReferences(role))]
+    for each in (node, *helpers):
+        if each and slicer.mrmlScene.IsNodePresent(each):
+            slicer.mrmlScene.RemoveNode(each)
+
+
 def place(shape: tuple[int, ...], ijk_to_ras: np.ndarray) -> Grid:
     """The grid of an image with Slicer's matrix."""
     return Grid.from_affine(shape, (RAS_TO_LPS @ ijk_to_ras)[:, _REVERSED_AXES])
@@ -134,7 +143,8 @@ def add_markups(class_name: str, name: str, ct: Node, colour: tuple[float, float
     markups.CreateDefaultDisplayNodes()
     display = markups.GetDisplayNode()
     display.SetSelectedColor(colour)
-    display.SetGlyphScale(1.6)
+    display.SetGlyphScale(2.2)
+    display.SetLineThickness(0.4)
     display.SetPointLabelsVisibility(False)
     display.SetPropertiesLabelVisibility(False)
     return markups

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import slicer
 
+from lungtexture.bridge import nodes
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.segments import Segment
 from lungtexture.errors import InputError
@@ -96,9 +97,9 @@ class Results(Record):
         return self.get("warnings", [])
 
     def own_table(self, name: str) -> Node:
-        """The table node, made if need be."""
+        """The table node, made if need be and named after the CT."""
         if not self.table:
-            self.link("table", slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name))
+            self.link("table", slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", f"{self.ct.GetName()} {name}"))
         self.mark_table()
         return self.table
 
@@ -143,7 +144,7 @@ def remove_with_records(ct: Node) -> None:
     shared = [node for record in records if record.ct is not ct for node in record.linked_nodes()]
     for node in dict.fromkeys([*own, ct]):
         if node not in shared:
-            slicer.mrmlScene.RemoveNode(node)
+            nodes.remove(node)
 
 
 def remove_orphans() -> None:

@@ -20,6 +20,10 @@ from lungtexture.image import Grid, Volume
 LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
 REFERENCE_ROLE = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
 
+_MOST_REMEMBERED = 2000
+_fingerprints: dict[tuple[Any, ...], str] = {}
+"""The panels ask at every change of the scene, and a lung takes too long to read that often."""
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -84,10 +88,17 @@ class Segment:
         """Changes when the segment's voxels on the CT do, and survives saving, cropping and flipping."""
         if not self.exists:
             return "removed"
-        return fingerprint(self.read(ct), nodes.read_volume(ct, ct).grid)
+        source = self._segment.GetRepresentation(self.node.GetSegmentation().GetSourceRepresentationName())
+        grid = nodes.read_volume(ct, ct).grid
+        state = (source.GetMTime(), self._segment.GetLabelValue(), nodes.into_frame(self.node, ct).tobytes(), grid)
+        if state not in _fingerprints:
+            if len(_fingerprints) >= _MOST_REMEMBERED:
+                _fingerprints.clear()
+            _fingerprints[state] = _fingerprint(self.read(ct), grid)
+        return _fingerprints[state]
 
 
-def fingerprint(mask: Volume, grid: Grid) -> str:
+def _fingerprint(mask: Volume, grid: Grid) -> str:
     placed = mask.on_grid(grid.lps())
     box = placed.bounding_box()
     voxels = np.packbits(placed.crop(box).array).tobytes() if box else b""
@@ -95,8 +106,8 @@ def fingerprint(mask: Volume, grid: Grid) -> str:
 
 
 def add_segmentation(name: str, ct: Node) -> Node:
-    """An empty segmentation with the CT's voxels and transform, drawn as outlines so that the texture stays visible."""
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+    """An empty segmentation with the CT's name, voxels and transform. Its faint fill leaves the texture visible."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", f"{ct.GetName()} {name}")
     node.SetAndObserveTransformNodeID(ct.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(ct)
     node.CreateDefaultDisplayNodes()

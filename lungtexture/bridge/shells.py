@@ -52,7 +52,7 @@ class Shells(Results):
     def draw(self, regions: dict[Segment, dict[str, Volume]], *, overwrite: bool = False) -> None:
         """Replace the shells of these lesions. Those that were changed by hand stay, unless `overwrite`."""
         if not self.segmentation:
-            self.link("segmentation", segments.add_segmentation("Shells", self.ct))
+            self.link("segmentation", segments.add_segmentation("shells", self.ct))
             self.segmentation.GetDisplayNode().SetVisibility2DFill(False)
         kept = {lesion: {} if overwrite else self.edited(lesion) for lesion in regions}
         replaced = [self._key(lesion) for lesion in regions]
@@ -70,6 +70,13 @@ class Shells(Results):
                     fingerprint = shell.fingerprint(self.ct)
                     entries[shell.id] = {"lesion": self._key(lesion), "region": region, "fingerprint": fingerprint}
         self.set(drawn=entries)
+
+    def remove_orphans(self) -> None:
+        """Remove the shells of lesions that are gone, unless they were changed by hand."""
+        for shell, entry in self._drawn():
+            role, lesion_id = entry["lesion"]
+            if not Segment(self.linked(role), lesion_id).exists and shell.fingerprint(self.ct) == entry["fingerprint"]:
+                shell.remove()
 
     def _drawn(self) -> list[tuple[Segment, dict[str, Any]]]:
         drawn = [(Segment(self.segmentation, shell_id), entry) for shell_id, entry in self.get("drawn", {}).items()]

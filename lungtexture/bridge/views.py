@@ -36,12 +36,15 @@ def _red_layer(getter: str) -> Node:
 def show_overlay(volume: Node) -> None:
     """Lay a map over the CT. `None` takes it away."""
     slicer.util.setSliceViewerLayers(foreground=volume, foregroundOpacity=OVERLAY_OPACITY)
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()  # By themselves, legends follow only those layers that the user changes.
 
 
 def show_ct(ct: Node) -> None:
     """Put the CT behind every view, unless it is on screen already."""
     if shown_ct() is not ct:
-        slicer.util.setSliceViewerLayers(background=ct, foreground=None, fit=True)
+        slicer.util.setSliceViewerLayers(background=ct, fit=True)
+        show_overlay(None)
 
 
 def use_lung_window(ct: Node) -> None:

@@ -56,7 +56,6 @@ def analyze(
     targets: list[Fields],
     settings: Fields,
     model: str | None,
-    prevalence: float | None,
     folder: str | None,
     **options: Any,
 ) -> Fields:
@@ -70,7 +69,6 @@ def analyze(
         [_noting_other_method(_target(each, crop), chosen) for each in targets],
         chosen,
         model=load(model) if model else None,
-        prevalence=prevalence if model else None,
         progress=lambda done, step: progress(0.6 * done, step),
         **options,
     )
@@ -94,7 +92,9 @@ def feature_map(progress: Progress, crop: Volume, masks: dict[str, Volume], feat
 
 def _target(fields: Fields, crop: Volume) -> Target:
     regions = {name: on_scan(mask, crop, name) for name, mask in fields.get("regions", {}).items()}
-    return Target(**{**fields, "mask": on_scan(fields["mask"], crop, fields["name"]), "regions": regions})
+    warnings = tuple(text for text in fields.get("warnings", ()) if text not in crop.info.notes)
+    mask = on_scan(fields["mask"], crop, fields["name"])
+    return Target(**{**fields, "mask": mask, "regions": regions, "warnings": warnings})
 
 
 def _noting_other_method(target: Target, settings: Settings) -> Target:
@@ -119,8 +119,9 @@ def _summary(result: CaseResult, lesion: LesionResult) -> Fields:
     from lungtexture.report.published import plot
     from lungtexture.worker.pictures import panel_picture
 
-    has_region = published.REGION in lesion.regions
-    has_plot = has_region and bool(published.periods(result.months))
+    values = dict(lesion.features[published.REGION]) if published.REGION in lesion.regions else {}
+    has_values = published.LABELS.keys() <= values.keys()
+    figure = plot(values, result.months, stacked=True) if has_values and published.periods(result.months) else None
     differences = [item for item in published.protocol(result.ct) if item.differs]
     return {
         "name": lesion.name,
@@ -128,9 +129,7 @@ def _summary(result: CaseResult, lesion: LesionResult) -> Fields:
         "short_axis_mm": lesion.measures.short_axis_mm,
         "volume_mm3": lesion.measures.volume_mm3,
         "score": lesion.score and asdict(lesion.score),
-        "has_region": has_region,
-        "plot": panel_picture(plot(lesion.features[published.REGION], result.months, stacked=True))
-        if has_plot
-        else None,
+        "has_published_features": has_values,
+        "plot": figure and panel_picture(figure),
         "differences": [f"{item.name.lower()} {item.scan} (paper: {item.paper})" for item in differences],
     }

@@ -58,6 +58,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self._cts = CtChooser(self.ui.ct_selector)
         self.ui.ct_selector.connect("currentNodeChanged(vtkMRMLNode*)", self.request_refresh)
         self.build()
+        if getattr(self.parent, "isEntered", False):  # After Reload.
+            self.enter()
 
     def enter(self) -> None:
         self.is_entered = True
