@@ -128,7 +128,7 @@ def test_a_line_beside_the_mask_is_set_aside_with_a_warning(chest):
         (lambda c: lt.analyze(c.ct, [(1, 2, 3)]), "given as tuple"),
         (lambda c: lt.analyze(c.ct, lt.Target()), "neither a line nor a mask"),
         (lambda c: lt.analyze(c.ct, [lt.Target(mask=c.lesion)] * 2), "Several lesions are named"),
-        (lambda c: lt.analyze(c.ct, c.line, months=-1), "time since SABR"),
+        (lambda c: lt.analyze(c.ct, c.line, months=2000), "time since SABR"),
         (lambda c: lt.analyze(c.ct, c.line, months=math.nan), "time since SABR"),
         (lambda c: lt.analyze(c.ct, Volume.empty_mask(c.ct.grid)), "empty"),
         (lambda c: lt.analyze(c.ct, lt.Target(mask=c.lesion, regions={"outer": c.lesion})), "built-in"),

@@ -54,8 +54,8 @@ def analyze(
     if model is not None and preset is None and settings is None:
         settings = settings_of(model)
     settings = resolve_settings(preset, settings)
-    if months is not None and not 0 <= months <= LONGEST_FOLLOW_UP_MONTHS:
-        raise InputError(f"The time since SABR is {months} months. Give 0 to {LONGEST_FOLLOW_UP_MONTHS}, or none.")
+    if months is not None and not abs(months) <= LONGEST_FOLLOW_UP_MONTHS:
+        raise InputError(f"The time since SABR is {months} months. Give at most {LONGEST_FOLLOW_UP_MONTHS}, or none.")
     progress(0.0, "Outlining")
     outlines = [part for target in _as_targets(targets) for part in outline(ct, target, settings, lung)]
     _require_distinct([lesion.name for lesion in outlines])

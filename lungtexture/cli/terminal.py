@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -9,15 +11,32 @@ import typer
 
 from lungtexture.progress import Progress
 
+SECONDS_BETWEEN_LINES = 30
+
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         typer.echo(f"Warning: {warning}", err=True)
 
 
+class _LogLines:
+    def __init__(self) -> None:
+        self._start = self._last = time.monotonic()
+
+    def __call__(self, done: float, step: str) -> None:
+        now = time.monotonic()
+        if now - self._last >= SECONDS_BETWEEN_LINES and done > 0:
+            self._last = now
+            minutes_left = (now - self._start) * (1 - done) / done / 60
+            typer.echo(f"{done:.0%} done, about {minutes_left:.0f} min left: {step}", err=True)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar with the time left."""
+    """A bar with the time left; or, where standard error is a log, a line every half minute."""
+    if not sys.stderr.isatty():
+        yield _LogLines()
+        return
     from rich import progress
     from rich.console import Console
 

@@ -55,7 +55,7 @@ class Grid:
         """The inverse of `affine`."""
         steps = affine[:3, 2::-1]
         spacing = np.linalg.norm(steps, axis=0)
-        return cls(shape, spacing, affine[:3, 3], steps / spacing)  # type: ignore[arg-type]
+        return cls(shape, spacing, affine[:3, 3], steps / np.where(spacing > 0, spacing, 1))  # type: ignore[arg-type]
 
     @property
     def axes(self) -> np.ndarray:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-PADDING_BELOW_HU = -1200
-"""Lower values are the scanner's filling outside its field of view. They never enter a region."""
+PADDING_BELOW_HU = -1450
+"""Lower values are the scanner's filling outside its field of view (-1500, -2000, -3024), and never enter a region.
+
+A sharp kernel's noise reaches down to about -1400.
+"""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,10 @@
+from lungtexture.cli import terminal
+
+
+def test_a_log_gets_a_line_now_and_then_with_the_time_left(monkeypatch, capsys):
+    clock = iter([0, 10, 60, 70])
+    monkeypatch.setattr(terminal, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    with terminal.progress_bar() as progress:
+        for done in (0.1, 0.25, 0.3):
+            progress(done, "Measuring")
+    assert capsys.readouterr().err == "25% done, about 3 min left: Measuring\n"
