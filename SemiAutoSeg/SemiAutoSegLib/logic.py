@@ -90,7 +90,7 @@ class SemiAutoSegLogic(Logic):
 
 def _cut(ct: Node, drawing: Drawing) -> Steps[dict[str, Any]]:
     if not drawing["line"]:
-        raise InputError("The line has not two ends. Draw it from one edge of the lesion to the other.")
+        raise InputError("The line needs two ends. Draw it from one edge of the lesion to the other.")
     crop = yield from scans.crop_for(ct, "lesions.line_box", "Outlining", drawing=drawing)
     return (yield from interactive.call("lesions.cut", "Outlining", crop=crop, drawing=drawing))
 

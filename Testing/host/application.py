@@ -207,7 +207,8 @@ class Application:
         panel = unwrap(self.window(name).parent)
         panel.resize(PANEL_WIDTH, 3000)
         self.settle()
-        self.qt.processEvents()
+        for _ in range(20):  # A change of size climbs one layout in each round.
+            self.qt.processEvents()
         picture = ImageQt.fromqimage(panel.grab().toImage()).convert("RGB")
         blank = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
         return picture.crop((0, 0, PANEL_WIDTH, ImageChops.difference(picture, blank).getbbox()[3] + 10))

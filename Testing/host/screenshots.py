@@ -52,9 +52,9 @@ def a_cohort(app):
     window = app.select("RecurrenceTexture")
     sections = (window.ui.case_section, window.ui.cohort_section, window.ui.model_section)
 
-    def unfold(shown):
+    def unfold(*shown):
         for section in sections:
-            section.collapsed = section != shown
+            section.collapsed = section not in shown
         app.settle()
 
     cohort, model = window.cohort.ui, window.model.ui
@@ -77,6 +77,7 @@ def a_cohort(app):
     panels.append(app.screenshot("RecurrenceTexture"))
 
     model.prevalence.value, window.ui.months.value = 10.0, 4.0
+    unfold(window.ui.case_section, window.ui.model_section)
     app.click(model.apply)
     unfold(window.ui.case_section)
     save("cohort", [*panels, app.screenshot("RecurrenceTexture")])

@@ -94,7 +94,7 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
 
     def _fold(self):
         self.setTitle(f"{'►' if self.collapsed else '▼'} {self.text}")
-        self.setFlat(self.collapsed)
+        self.setMaximumHeight(self.fontMetrics().height() + 6 if self.collapsed else 2**24 - 1)
         if self._body.parent():
             self._body.setVisible(not self.collapsed)
         self.contentsCollapsed.emit(self.collapsed)

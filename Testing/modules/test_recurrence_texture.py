@@ -209,8 +209,38 @@ def test_a_ct_from_the_dicom_database_brings_its_facts_and_takes_its_contours_ba
     with pytest.raises(InputError, match="drawn on another scan"):
         logic.analyze(other, lesion)
 
+    with pytest.raises(InputError, match="no DICOM export 'stl'"):
+        logic.export_dicom(ct, lesion, tmp_path / "seg.dcm", "stl")
+    with pytest.raises(InputError, match="the same name"):
+        logic.export_dicom(ct, [lesion, lesion], tmp_path / "seg.dcm")
     logic.export_dicom(ct, lesion, tmp_path / "seg.dcm")
     assert np.array_equal(lt.read_mask(tmp_path / "seg.dcm", scan).on_grid(crop.grid).array, array)
+
+
+def test_console_mistakes_are_refused_and_leave_the_scene_alone(app, ct, tmp_path):
+    logic, outliner = app.window("RecurrenceTexture").logic, app.window("SemiAutoSeg").logic
+    array, chest = doing.chest().lesion.array, doing.chest()
+    pair, speck = doing.segmentation(ct, one=array, other=array), np.zeros_like(array)
+    speck[30, 50, 60] = True
+    speck = doing.segmentation(ct, speck=speck)
+    half_drawn = doing.markups("vtkMRMLMarkupsLineNode", chest.line.points[:1], ct)
+    before = doing.node_ids()
+    for attempt, message in [
+        (lambda: outliner.segment(ct, half_drawn), "needs two ends"),
+        (lambda: outliner.segment(ct, pair), "No line is chosen"),
+        (lambda: logic.analyze(ct, pair, regions={"ring": speck}), "belong to one lesion"),
+        (lambda: logic.analyze(ct, (pair, "one"), prevalence=0.1), "Give the model too"),
+        (lambda: logic.feature_map(ct, []), "No segment is chosen"),
+        (lambda: logic.feature_map(ct, speck), "too small for a map"),
+        (lambda: logic.load_ct(tmp_path / "absent.nrrd"), "not found|No such|does not exist"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            attempt()
+    assert doing.node_ids() == before
+
+    copy = doing.load(chest.ct, tmp_path, "copy")
+    warnings = logic.analyze(copy, (pair, "one"), preset="sabr-recurrence").warnings
+    assert any("drawn on another volume" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize("name", ["SemiAutoSeg", "RadiomicsRind", "RecurrenceTexture"])

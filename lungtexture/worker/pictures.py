@@ -7,7 +7,7 @@ import io
 
 from matplotlib.figure import Figure
 
-WIDTH_PIXELS = 800
+WIDTH_PIXELS = 760
 """Twice the room in the panel, for sharpness on dense screens."""
 
 

@@ -65,6 +65,7 @@ class SegmentChooser:
     def __init__(self, selector: Any, ticks: Any, changed: Callable[[], None]) -> None:
         self._selector, self._ticks = selector, ticks
         self._listed: dict[Segment, str] = {}
+        ticks.visible = False
         selector.connect("currentNodeChanged(vtkMRMLNode*)", changed)
         ticks.connect("itemChanged(QListWidgetItem*)", changed)
 
