@@ -67,6 +67,10 @@ def readers(folder):
     run("reproducibility", readers_table(folder, lines=False), folder, ["geometry", "by_slice_rule"])
 
 
+def perturbed(folder):
+    run("reproducibility", NODULES / "cases.csv", folder, ["geometry", "by_slice_rule"])
+
+
 def operators(folder, method):
     cases = readers_table(folder, lines=True, least_mm=10)
     run("sabr-recurrence", cases, folder, ["operators"], settings={"segmentation": {"method": method}})
@@ -93,7 +97,7 @@ def planted(folder):
 
 
 PARTS = {
-    **{part.__name__: part for part in (signature, components, readers, rinds, planted)},
+    **{part.__name__: part for part in (signature, components, readers, perturbed, rinds, planted)},
     **{method: partial(operators, method=method) for method in ("onecut", "graphcut")},
 }
 

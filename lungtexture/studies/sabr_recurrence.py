@@ -70,7 +70,7 @@ def conduct(run: Run) -> Findings:
 def _outlining(run: Run) -> str:
     lines = sum(case.outline.mask is None for case in run.cases)
     method, given = run.settings.segmentation.method, len(run.cases) - lines
-    return f"{lines} outlines were segmented from a line by {method}, and {given} were given as masks."
+    return f"The table has {lines} lines, which went to {method}, and {given} masks."
 
 
 def _arms(run: Run, cohort: Cohort, readers: list[str]) -> list[Arm]:
