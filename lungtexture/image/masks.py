@@ -12,6 +12,8 @@ from lungtexture.image.volume import Volume
 def lesion_on(grid: Grid, mask: Volume) -> Volume:
     """The tight boolean crop of a lesion's mask on the scan's voxels, in LPS order."""
     lesion = _boolean(mask.tight())
+    if mask.grid == grid:
+        return lesion.to_lps()
     if not grid.contains(lesion.grid.corners()) and not grid.contains(
         lesion.grid.to_patient(np.argwhere(lesion.array))
     ):

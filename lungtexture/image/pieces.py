@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
+from lungtexture.image.runs import connected_runs
 from lungtexture.image.volume import Volume
 
 SOLID_HU = -200.0
@@ -19,12 +20,17 @@ def pieces(mask: Volume, smallest_mm3: float = 0.0) -> list[Volume]:
     if not mask.count():
         return []
     crop = mask.tight().to_lps()
-    labels, count = ndimage.label(crop.array, TOUCHING)
-    boxes = ndimage.find_objects(labels) if count > 1 else [crop.grid.box]
-    blocks = ((labels[box] == label, box) for label, box in enumerate(boxes, start=1))
-    fewest = smallest_mm3 / crop.grid.voxel_mm3
-    found = [Volume(block, crop.grid.crop(box)) for block, box in blocks if np.count_nonzero(block) >= fewest]
-    return sorted(found, key=Volume.count, reverse=True)
+    inside = crop.array != 0
+    runs = connected_runs(inside)
+    sizes = np.bincount(runs.piece, runs.stop - runs.start)
+    kept = [
+        number for number in np.argsort(-sizes, kind="stable") if sizes[number] >= smallest_mm3 / crop.grid.voxel_mm3
+    ]
+    if len(sizes) == len(kept) == 1:
+        return [Volume(inside, crop.grid)]
+    labels = runs.labels(inside)
+    boxes = scipy.ndimage.find_objects(labels + 1)
+    return [Volume(labels[boxes[number]] == number, crop.grid.crop(boxes[number])) for number in kept]
 
 
 def split_lesions(mask: Volume) -> list[Volume]:
@@ -34,5 +40,7 @@ def split_lesions(mask: Volume) -> list[Volume]:
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
     """The largest connected piece of a 2D or 3D array."""
-    labels, count = ndimage.label(mask, np.ones((3,) * mask.ndim))
-    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask
+    block = mask.reshape(-1, *mask.shape[-2:])
+    runs = connected_runs(block)
+    sizes = np.bincount(runs.piece, runs.stop - runs.start)
+    return runs.labels(block).reshape(mask.shape) == sizes.argmax() if len(sizes) > 1 else mask

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, get_args
 
 import numpy as np
-from scipy import ndimage, special
+import scipy
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
@@ -38,7 +38,7 @@ def perturb(mask: Volume, kind: Perturbation, amount_mm: float, seed: int = 0) -
     if kind == "shift":
         direction = random.normal(size=3)
         steps = amount_mm * direction / np.linalg.norm(direction) / grid.spacing_kji
-        moved = ndimage.shift(distances, steps, order=1, mode="nearest") <= 0
+        moved = scipy.ndimage.shift(distances, steps, order=1, mode="nearest") <= 0
     elif kind == "drift":
         moved = distances <= amount_mm * _smooth_noise(grid, random)
     else:
@@ -57,4 +57,4 @@ def _smooth_noise(grid: Grid, random: np.random.Generator) -> np.ndarray:
         bumps = np.exp(-0.5 * (positions[:, None] - np.arange(-3, int(positions[-1] + 1e-3) + 5)) ** 2)
         weights.append(bumps / np.linalg.norm(bumps, axis=1, keepdims=True))
     heights = random.normal(size=[each.shape[1] for each in weights])
-    return special.erf(np.einsum("ka,jb,ic,abc->kji", *weights, heights, optimize=True) / np.sqrt(2))
+    return scipy.special.erf(np.einsum("ka,jb,ic,abc->kji", *weights, heights, optimize=True) / np.sqrt(2))
