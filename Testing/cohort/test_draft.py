@@ -66,6 +66,14 @@ def test_segments_are_chosen_by_name(tmp_path):
     assert drafts[2]["to_do"].endswith("GTV 1 | Cord")
 
 
+def test_planning_structures_made_from_a_lesion_get_no_rows(tmp_path):
+    (mask,) = write_scan(tmp_path / "source")
+    names = ["GTV_lung", "GTV+5mm", "Lungs-GTV", "gtv 10 mm", "Lung_L minus iGTV", "RUL-GTV"]
+    io.write_segmentation(dict.fromkeys(names, mask), tmp_path / "a/all.seg.nrrd")
+    shutil.copy(tmp_path / "source/ct.nrrd", tmp_path / "a")
+    assert draft_cases(tmp_path / "a", tmp_path / "cases.csv").table["segment"].tolist() == ["GTV_lung", "RUL-GTV"]
+
+
 def test_a_draft_replaces_nothing_and_needs_a_scan(tmp_path):
     with pytest.raises(InputError, match="holds no CT"):
         draft_cases(tmp_path, tmp_path / "cases.csv")

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 _COLUMNS = ("case", "patient", "lesion", "ct", "series", "mask", "line", "segment", "months", DRAFT_COLUMN)
 _LESION_NAME = re.compile(r"gtv|lesion|tumou?r|nodule|mass", re.IGNORECASE)
 _SHELL_NAME = re.compile(r" (?:inner|outer|core|whole_plus|periconsolidative|solid|ground_glass)")
+_DERIVED_NAME = re.compile(
+    r"gtv.*(?:\+|\d ?[mc]m|ring|margin)|(?:lung|body|[cip]tv).*(?:-|minus|sub).*gtv", re.IGNORECASE
+)
+"""Planning structures made from a lesion, such as `GTV+5mm` and `Lungs-GTV`."""
 _LUNG_WORDS = {"lung", "lungs", "lobes"}
 Row = dict[str, str | Path | None]
 
@@ -135,7 +139,8 @@ def _lesion_names(offered: list[str], wanted: Sequence[str]) -> list[str]:
         return [name for name in offered if plain_name(name) in map(plain_name, wanted)]
     if len(offered) == 1 and not _LUNG_WORDS & set(words(Path(offered[0]))):
         return offered
-    return [name for name in offered if _LESION_NAME.search(name) and not _SHELL_NAME.search(name)]
+    lesions = filter(_LESION_NAME.search, offered)
+    return [name for name in lesions if not (_SHELL_NAME.search(name) or _DERIVED_NAME.search(name))]
 
 
 def _distinct(names: list[str]) -> list[str]:
