@@ -1,4 +1,7 @@
+import errno
 import json
+import os
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -105,6 +108,7 @@ def test_stable_features_feed_a_model_and_foreign_settings_are_not_carried(run, 
         ("train features.csv --label suspicious -o features.csv", "is a file"),
         ("train features.csv --label suspicious -o new --model forest", "'forest'"),
         ("predict model features.csv -o features.csv", "is an input"),
+        ("predict model features.csv -o model/scores.csv", "holds its cross-validated scores"),
         ("predict model features.csv -o scores", "no name for a table"),
         ("predict report.html features.csv -o s.csv", "not JSON"),
         ("predict model/metrics.json features.csv -o s.csv", "not a LungTexture model"),
@@ -117,6 +121,24 @@ def test_refusals_change_nothing(trained, run, monkeypatch, command, message):
     code, said = run(*command.split())
     assert (code, message in said) == (2, True)
     assert {path: path.read_bytes() for path in trained.rglob("*.*")} == before
+
+
+def test_a_disk_that_fills_up_leaves_the_earlier_model_with_its_own_report(trained, run, monkeypatch):
+    def write_text(path, text, **options):
+        if path.name.endswith("report.html"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        path.write_bytes(text.encode())
+
+    before = {path: path.read_bytes() for path in (trained / "model").iterdir()}
+    monkeypatch.setattr(Path, "write_text", write_text)
+    code, said = run("train", trained / "features.csv", "--label", "suspicious", *QUICK, "-o", trained / "model")
+    assert (code, "'report.html' could not be written: No space" in said) == (2, True)
+    assert {path: path.read_bytes() for path in (trained / "model").iterdir()} == before
+
+
+def test_a_read_only_folder_is_refused_before_the_work(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    assert "can't be written to 'out'" in run("train", "absent.csv", "--label", "y", "-o", tmp_path / "out")[1]
 
 
 def test_a_model_file_beyond_the_limit_is_not_read(trained, run, monkeypatch):

@@ -148,6 +148,39 @@ def test_outcomes_join_by_id_with_orphans_and_duplicates_listed():
     assert list(dataset.features) == PLAIN
 
 
+def test_outcomes_join_without_their_leading_zeros_only_where_that_leaves_no_doubt():
+    table = cohort().assign(patient=["7", "007", "0011", *(f"{number:04}" for number in range(13, 50))])
+    outcomes = pd.DataFrame({"patient": ["07", "x", "0011", *map(str, range(13, 50))], "y": table.pop("label")})
+    outcomes.loc[40] = ["11", 1]
+    dataset = read_dataset(table, label="y", outcomes=outcomes)
+    assert dataset.left_out == {"it has no row in the outcomes table": ["7", "007"]}
+    assert (dataset.orphans, dataset.outcome.tolist()) == (("07", "x", "11"), [0, 1] * 19)
+    assert says(dataset, "leading zeros (37): 13, 14")
+
+
+@pytest.mark.parametrize("name", ["days", "FU_months", "overallsurvival", "OSmonths", "TTP", "time_to_loc_rec"])
+def test_a_follow_up_time_that_rides_along_is_no_feature(name):
+    dataset = read_dataset(cohort(follow_up=True).rename(columns={"days": name}), label="died")
+    assert (list(dataset.features), says(dataset, f"image features: {name}.")) == (PLAIN, True)
+
+
+def test_an_outcome_that_was_pasted_into_our_table_is_no_feature_though_named_like_one():
+    dataset = read_dataset(own_table().assign(loc_rec_days=np.arange(72) % 7), label="suspicious")
+    assert (dataset.features.shape[1], says(dataset, "loc_rec_days")) == (6, True)
+
+
+def test_an_unknown_outcome_is_left_out_and_is_never_the_other_class():
+    table = cohort()
+    table["label"] = ["N/A", "unknown", *table["label"][2:].map({0: "no", 1: "yes"})]
+    assert read_dataset(table, label="label").left_out == {"its outcome is empty": ["P0000", "P0001"]}
+
+
+@pytest.mark.parametrize("name", ["Doe, Jane {}", "Doe^Jane{}", "Zoë Doe-{}"])
+def test_ids_that_read_as_names_are_shown_as_numbers(name):
+    table = cohort().assign(patient=[name.format("a" * number) for number in range(40)])
+    assert read_dataset(table, label="label").keys["patient"].tolist()[:2] == ["patient 1", "patient 2"]
+
+
 def test_the_outcomes_may_be_by_lesion_and_may_name_the_patients():
     table = pd.concat([own_table(), own_table(seed=1).assign(lesion="lesion-2")]).drop(columns="patient")
     outcomes = table[["case", "lesion"]].drop_duplicates()
@@ -208,7 +241,8 @@ LABEL, SUSPICIOUS = {"label": "label"}, {"label": "suspicious"}
         ("features.csv", LABEL, "as a pandas DataFrame"),
         (TABLE[:0], LABEL, "no rows"),
         (TABLE[["label", "f0", "f0"]], LABEL, "Several columns are named f0"),
-        (TABLE, {}, "either a label column, or both a time and an event"),
+        (TABLE, {}, "Name the outcome"),
+        (TABLE, {"time": "f0"}, "either a label column, or both a time and an event"),
         (TABLE, {**LABEL, "settings": {"horizon": 2}}, "a horizon needs a time"),
         (TABLE, {"label": "lable"}, "no column 'lable' for the label. The columns include: patient, label"),
         (TABLE.assign(label=1), LABEL, "only one class: 40 patients have the event and 0 do not"),
@@ -228,6 +262,14 @@ LABEL, SUSPICIOUS = {"label": "label"}, {"label": "suspicious"}
         (TABLE, {**LABEL, "settings": {"include": ["label"]}}, "is the outcome"),
         (TABLE, {**LABEL, "settings": {"include": ["patient"]}}, "text with 40 values"),
         (TABLE, {**LABEL, "settings": {"exclude": ["g1"]}}, "No column matches 'g1'"),
+        (TABLE, {**LABEL, "settings": {"features": ["f0", "g*"]}}, r"No feature matches 'g\*'"),
+        (OWN.assign(suspicious=np.arange(72) % 2), SUSPICIOUS, "differs between the regions of one lesion"),
+        (OWN, {**SUSPICIOUS, "outcomes": OWN[["patient"]].assign(lesion="RUL")}, "'lesion' of the outcomes never"),
+        (
+            TABLE.assign(case=range(40), patient=np.arange(40) // 2),
+            {**LABEL, "outcomes": pd.DataFrame({"ID": range(20), "label": np.arange(20) % 2})},
+            "matches both the cases and the patients",
+        ),
         (TABLE, {**LABEL, "settings": {"combat": True}}, "ComBat needs two sites"),
         (TABLE, {**LABEL, "outcomes": pd.DataFrame({"case": ["x"], "label": 1})}, "No ID of the outcomes matches"),
         (TABLE.drop(columns="patient"), {**LABEL, "outcomes": TABLE}, "no ID column to join"),

@@ -60,6 +60,12 @@ def test_intervals_of_a_fixed_score_cover_the_true_auc():
     assert 0.93 <= np.mean([each.low <= truth <= each.high for each in estimates]) <= 0.99
 
 
+def test_an_interval_is_never_narrower_than_its_few_pairs_allow():
+    labels = np.arange(10) % 2
+    five_pairs = Performance(labels, np.arange(10), labels[np.newaxis] - 0.5, np.arange(10)[np.newaxis] // 2)
+    assert five_pairs.concordance.low == pytest.approx(5 / (5 + 1.96**2 * five_pairs.inflation), abs=1e-4)
+
+
 def test_intervals_widen_for_an_unstable_model_alone():
     labels = np.arange(60) % 2
     folds, random = patient_folds(labels, repeats=5), np.random.default_rng(3)

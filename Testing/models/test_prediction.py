@@ -41,6 +41,12 @@ def test_training_cases_are_recognised_under_other_names(model):
     assert "trained on 60 of these cases" in result.warnings[0]
 
 
+def test_a_cohort_is_not_called_external_where_training_cases_could_not_be_recognised(model):
+    result = predict(model, own_table(60).drop(columns="stat_mean"))
+    assert result.metrics["external"] is None
+    assert "could not be checked whether the model was trained on these" in result.warnings[-1]
+
+
 @pytest.mark.parametrize(("label", "words"), [(1, "could not be measured"), (7, "was not measured")])
 def test_unusable_outcomes_in_the_table_do_not_stop_the_scores(model, label, words):
     result = predict(model, NEW.assign(suspicious=label))
@@ -87,10 +93,11 @@ def test_a_survival_model_flags_an_unseen_site_and_an_imputed_value():
     table = cohort(60, follow_up=True).assign(Centre=["A", "B"] * 30, sex=["f", "m", "m"] * 20)
     settings = {**QUICK, "combat": True, "strongest": "all", "include": ["sex"]}
     model = train(table, time="days", event="died", settings=settings).model
-    new = cohort(40, follow_up=True, seed=1).assign(Centre=["C"] + ["a"] * 39, sex=["M"] * 39 + [None])
+    new = cohort(40, follow_up=True, seed=1).assign(Centre=["C"] + ["a"] * 39, sex=["M"] * 38 + ["male", None])
     result = predict(model, new.rename(columns=str.upper))
     assert "The site 'C' was unseen or rare in training, so it is not harmonised." in result.table["flags"][0]
     assert "Filled with training medians: sex=m" in result.table["flags"][39]
+    assert result.table["flags"].str.contains("The sex 'male' was not seen").tolist() == [0] * 38 + [1, 0]
     assert result.table["flags"].str.contains("site").sum() == 1
     assert result.metrics["c_index"] > 0.7
     assert result.metrics["log_rank"]["p_value"] < 0.05

@@ -91,6 +91,7 @@ def train(
     warn(training.warnings)
     metrics = training.metrics
     typer.echo(f"{metrics['events']} of {metrics['samples']} samples have the event: {metrics['coding']}.")
+    typer.echo(f"Chosen most often: {', '.join(training.chosen.index[:5])}.")
     typer.echo(f"{training.model.validated}.\nReport: {folder / REPORT}")
 
 
@@ -116,7 +117,7 @@ def predict(
     warn(prediction.warnings)
     typer.echo(f"Scored {len(prediction.table) - prediction.unscored} of {len(prediction.table)} cases: {output}")
     if (performance := prediction.performance) and prediction.metrics:
-        caveat = "" if prediction.metrics["external"] else ", with cases that the model was trained on"
+        caveat = ", with cases that the model was trained on" if prediction.metrics["external"] is False else ""
         typer.echo(f"{MEASURES[performance.measure]} {performance.concordance}{caveat}: {metrics_path(output)}")
     if prediction.unscored:
         raise typer.Exit(1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,8 @@ import pandas as pd
 
 from lungtexture import models
 from lungtexture.errors import InputError
-from lungtexture.io.atomic import PathLike, write_json, write_text
-from lungtexture.io.tables import find_column, read_table, write_table
+from lungtexture.io.atomic import PathLike, json_text, write_json, write_text, write_together
+from lungtexture.io.tables import find_column, read_table, table_text, write_table
 from lungtexture.models import Model, Prediction, Training, TrainSettings
 from lungtexture.models.cells import as_numbers, as_text
 from lungtexture.models.roles import named_column, settings_id
@@ -97,15 +98,16 @@ def train_files(
 def write_training(training: Training, folder: PathLike) -> None:
     from lungtexture.report.training import training_report
 
-    folder, report = Path(folder), training_report(training)
-    save_model(training.model, folder / MODEL)
-    write_json(folder / METRICS, training.metrics)
-    write_table(training.scores, folder / SCORES)
-    write_text(folder / REPORT, report)
-    if training.model.extraction is None:
+    folder, extraction = Path(folder), training.model.extraction
+    texts = {
+        MODEL: training.model.model_dump_json() + "\n",
+        METRICS: json_text(training.metrics),
+        SCORES: table_text(training.scores),
+        REPORT: training_report(training),
+    } | ({} if extraction is None else {EXTRACTION: json_text(extraction)})
+    write_together({folder / name: text for name, text in texts.items()})
+    if extraction is None:
         (folder / EXTRACTION).unlink(missing_ok=True)
-    else:
-        write_json(folder / EXTRACTION, training.model.extraction)
 
 
 def predict_files(
@@ -120,6 +122,8 @@ def predict_files(
     """Write the scores to `output`; and, where outcomes are known, the figures to `metrics_path(output)`."""
     loaded = load_model(model)
     _keep_inputs([output, metrics_path(output)], [model, Path(model) / MODEL, features, outcomes])
+    if Path(output).name == SCORES and Path(output).with_name(MODEL).exists():
+        raise InputError(f"'{SCORES}' beside a model holds its cross-validated scores. Choose another name or folder.")
     if Path(output).suffix.lower() not in (".csv", ".tsv", ".gz", ".xlsx"):
         raise InputError(f"'{Path(output).name}' is no name for a table. Give one that ends in .csv, .tsv or .xlsx.")
     ids = loaded.training_settings.text_columns
@@ -142,6 +146,9 @@ def metrics_path(output: PathLike) -> Path:
 def _check_folder(folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"'{folder.name}' is a file. Give a folder for the results.")
+    nearest = next(path for path in (folder, *folder.resolve().parents) if os.access(path, os.F_OK))
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"The results can't be written to '{folder.name}'. Choose a folder that you can write to.")
     if not (folder / MODEL).exists() and (
         taken := [name for name in (REPORT, METRICS, SCORES, EXTRACTION) if (folder / name).exists()]
     ):

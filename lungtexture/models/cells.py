@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,6 +16,7 @@ _YES = frozenset(
 _NO = frozenset(
     ("0", "-1", "false", "no", "n", "negative", "censored", "alive", "living", "benign", "injury", "no recurrence")
 )
+_UNKNOWN = frozenset(("na", "n/a", "n.a.", "nan", "#n/a", "?", "unknown", "missing"))
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -25,6 +27,12 @@ def as_text(column: pd.Series) -> pd.Series:
 def as_key(column: pd.Series) -> pd.Series:
     """Text for matching, in which letter case does not count."""
     return as_text(column).map(str.casefold)
+
+
+def as_loose_key(column: pd.Series) -> pd.Series:
+    """Text for matching, in which punctuation and leading zeros do not count either: `P-007` is `p7`."""
+    keys = [" ".join(re.findall(r"(?!0)\d+|0(?!\d)|[^\W\d_]+", key)) or key for key in as_key(column)]
+    return pd.Series(keys, index=column.index, dtype=object)
 
 
 def as_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -48,6 +56,7 @@ def is_mostly_numbers(column: pd.Series) -> bool:
 def as_events(column: pd.Series, positive: str | None) -> tuple[np.ndarray, str]:
     """1, 0 or NaN for each cell, and the coding in words. `positive` is the value that means the event."""
     name, cells = str(column.name), as_key(column).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    cells = cells.mask(cells.isin(_UNKNOWN), "")
     found = sorted(set(cells) - {""})
     yes = _YES if positive is None else {positive.strip().casefold().removesuffix(".0")}
     if positive is None and "censor" in name.casefold():

@@ -15,6 +15,7 @@ from lungtexture.models import leaks, roles
 from lungtexture.models.cells import as_key, listed
 from lungtexture.models.joining import Labelled, Target, join_warnings, label_samples
 from lungtexture.models.outcomes import is_survival, limiting_count, patient_numbers, patients_by_class
+from lungtexture.models.patients import find_patients
 from lungtexture.models.samples import Samples, read_samples, tidy
 from lungtexture.models.settings import TrainSettings
 from lungtexture.models.steps import MIN_ROWS_PER_SITE, varies
@@ -30,6 +31,7 @@ class Dataset:
 
     `patients` numbers the patients. `follow_up` holds the survival records, also where a horizon made labels of them.
     `left_out` maps each reason to the samples that it concerns. `orphans` are outcomes without features.
+    `levels` holds the values of each text column that became features.
     """
 
     keys: pd.DataFrame
@@ -39,6 +41,7 @@ class Dataset:
     patients: np.ndarray
     volume: pd.Series | None
     acquisition: pd.DataFrame
+    levels: dict[str, tuple[str, ...]]
     target: Target
     coding: str
     regions: tuple[str, ...]
@@ -63,15 +66,17 @@ def read_dataset(
     settings, table = TrainSettings.parse(settings), tidy(table)
     if table.size > MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells; at most {MOST_CELLS:,} can be modelled. Drop columns.")
+    if not (label or time or event):
+        raise InputError("Name the outcome: a yes-or-no column with --label, or survival with --time and --event.")
     target = Target.parse(
         {"label": label, "time": time, "event": event, "positive": settings.positive, "horizon": settings.horizon}
     )
     warnings: list[str] = []
     columns, volume = _measured_columns(table, target, settings, warnings)
     measured = list(dict.fromkeys([*columns, *filter(None, [volume])]))
-    labelled = label_samples(
-        read_samples(table, measured, case=settings.id, patient=settings.patient), target, outcomes
-    )
+    own_outcome = target.columns if outcomes is None else ()
+    samples = read_samples(table, measured, case=settings.id, patient=settings.patient, outcome=own_outcome)
+    labelled = label_samples(samples, target, outcomes)
     names, named = _feature_names(labelled.samples, columns, target, settings)
     features = labelled.samples.values(names)
     reason = _reasons(labelled, features)
@@ -82,11 +87,12 @@ def read_dataset(
     patients = patient_numbers(as_key(samples.keys["patient"]), len(samples))
     _check_counts(outcome, patients, labelled.coding, left_out)
     features = _without_give_aways(_varying(features[used], warnings), outcome, named, warnings)
-    patients = _with_twins_merged(samples, features, patients, warnings)
+    patients = find_patients(samples, features, outcome, named=bool(settings.patient), warnings=warnings)
+    _check_counts(outcome, patients, labelled.coding, left_out)
     site = roles.site_column(samples.other, settings.site)
     acquisition = samples.acquisition(site)
     duplicates = (*labelled.duplicates, *_repeated_cases(labelled.samples))
-    warnings += join_warnings(left_out, labelled.orphans, duplicates)
+    warnings += join_warnings(labelled, left_out, duplicates)
     warnings += _cohort_warnings(outcome, patients, acquisition, settings)
     return Dataset(
         keys=samples.shown_keys,
@@ -96,6 +102,7 @@ def read_dataset(
         patients=patients,
         volume=_volume(samples, volume, settings, warnings),
         acquisition=acquisition,
+        levels=samples.levels(features.columns),
         target=target,
         coding=labelled.coding,
         regions=samples.regions,
@@ -139,6 +146,9 @@ def _feature_names(
         raise InputError(f"The table has no region {listed(unknown)}. Its regions are: {listed(samples.regions, 20)}.")
     regions = settings.regions or samples.regions
     names = [f"{region}/{column}" for region in regions for column in columns] if regions else columns
+    for pattern in settings.features:
+        if not roles.matching(names, [pattern]):
+            raise InputError(f"No feature matches '{pattern}'. The features include: {listed(names)}.")
     for wanted in filter(None, (settings.features, settings.stable)):
         names = roles.matching(names, wanted)
     named = [name for pattern in settings.include for name in _included(samples, pattern, target)]
@@ -215,20 +225,6 @@ def _without_give_aways(
             "from the outcome, or was not known at the time of the scan, the figures mean nothing: use --exclude."
         )
     return features.drop(columns=dropped)
-
-
-def _with_twins_merged(
-    samples: Samples, features: pd.DataFrame, patients: np.ndarray, warnings: list[str]
-) -> np.ndarray:
-    if samples.case_column is None and samples.patient_column is None:
-        warnings.append("There is no ID column, so each row counts as a patient. If that is wrong, give --patient.")
-    merged = leaks.merge_twins(features.to_numpy(), patients)
-    if merged.max() < patients.max():
-        joined = pd.Series(patients).groupby(merged).transform("nunique").to_numpy() > 1
-        warnings.append(
-            f"Almost identical rows of different IDs count as one patient: {listed(samples.names[joined])}."
-        )
-    return merged
 
 
 def _volume(samples: Samples, column: str | None, settings: TrainSettings, warnings: list[str]) -> pd.Series | None:

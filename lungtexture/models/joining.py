@@ -11,8 +11,9 @@ from pydantic import model_validator
 
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
+from lungtexture.io.tables_cells import plain_name
 from lungtexture.models import roles
-from lungtexture.models.cells import as_events, as_key, as_numbers, as_text, listed
+from lungtexture.models.cells import as_events, as_key, as_loose_key, as_numbers, as_text, listed
 from lungtexture.models.outcomes import at_horizon, survival
 from lungtexture.models.samples import Samples, is_private, tidy
 from lungtexture.options import Options
@@ -57,7 +58,7 @@ class Labelled:
 
     `reason` is "" where a sample has an outcome, and otherwise says why not. `outcome` and `follow_up` have an entry
     for every sample, which means nothing where there is a reason. `orphans` are outcomes without features, and
-    `duplicates` are IDs that the outcomes table repeats.
+    `duplicates` are IDs that the outcomes table repeats. `respelt` are its IDs that matched only loosely.
     """
 
     samples: Samples
@@ -67,6 +68,7 @@ class Labelled:
     coding: str
     orphans: tuple[str, ...]
     duplicates: tuple[str, ...]
+    respelt: tuple[str, ...]
 
     def left_out(self, reason: pd.Series) -> dict[str, list[str]]:
         """The names of the samples under each reason."""
@@ -76,10 +78,9 @@ class Labelled:
 def label_samples(samples: Samples, target: Target, outcomes: pd.DataFrame | None = None) -> Labelled:
     """Find each sample's outcome, in `outcomes` if that has the column, and otherwise in the sample's own table."""
     reason = pd.Series("", samples.keys.index, dtype=object)
-    orphans: tuple[str, ...] = ()
-    duplicates: tuple[str, ...] = ()
+    lists: list[tuple[str, ...]] = [(), (), ()]
     if outcomes is not None:
-        samples, reason, orphans, duplicates = _join(samples, tidy(outcomes), target)
+        samples, reason, lists = _join(samples, tidy(outcomes), target)
     other = samples.other
     role = "label" if target.label else "event"
     happened, coding = as_events(
@@ -96,15 +97,20 @@ def label_samples(samples: Samples, target: Target, outcomes: pd.DataFrame | Non
         reason = reason.mask((reason == "") & np.isnan(outcome), CENSORED_EARLY)
     if outcome is not follow_up:
         outcome = np.nan_to_num(outcome).astype(int)
-    return Labelled(samples, outcome, follow_up, reason, coding, orphans, duplicates)
+    return Labelled(samples, outcome, follow_up, reason, coding, *lists)
 
 
-def join_warnings(left_out: dict[str, list[str]], orphans: tuple[str, ...], duplicates: tuple[str, ...]) -> list[str]:
+def join_warnings(labelled: Labelled, left_out: dict[str, list[str]], duplicates: tuple[str, ...]) -> list[str]:
     failed = [name for why, names in left_out.items() if why.startswith("failed") for name in names]
     reasons = {why: names for why, names in left_out.items() if not why.startswith("failed")}
     reasons |= {"its extraction failed": failed} if failed else {}
     warnings = [f"Left out because {why} ({len(names)}): {listed(names)}." for why, names in reasons.items()]
-    if orphans:
+    if respelt := labelled.respelt:
+        warnings.append(
+            f"Outcomes joined though their IDs differ in punctuation or leading zeros ({len(respelt)}): "
+            f"{listed(respelt)}."
+        )
+    if orphans := labelled.orphans:
         warnings.append(f"Outcomes without features ({len(orphans)}): {listed(orphans)}.")
     if duplicates:
         warnings.append(f"Duplicate IDs ({len(duplicates)}): {listed(duplicates)}.")
@@ -121,13 +127,18 @@ def _times(column: pd.DataFrame, samples: Samples) -> np.ndarray:
     return time
 
 
-def _join(
-    samples: Samples, outcomes: pd.DataFrame, target: Target
-) -> tuple[Samples, pd.Series, tuple[str, ...], tuple[str, ...]]:
+def _join(samples: Samples, outcomes: pd.DataFrame, target: Target) -> tuple[Samples, pd.Series, list[tuple[str, ...]]]:
+    """The samples with their outcomes, why some have none, and the orphaned, repeated and respelt IDs."""
     own_keys, columns = _join_keys(samples, outcomes)
-    ours, theirs = _joined_key(samples.keys[own_keys]), _joined_key(outcomes[columns])
+    spelt = [_spelt_as(samples.keys[key], outcomes[column]) for key, column in zip(own_keys, columns, strict=True)]
+    ours, theirs = _joined_key(samples.keys[own_keys]), _joined_key(pd.concat(spelt, axis=1))
+    if not ours.isin(theirs).any():
+        raise InputError(
+            f"The IDs match, but {listed(map(repr, columns[1:]))} of the outcomes never does. The features have such "
+            f"as {listed(samples.names, 3)}. Use their spelling, or remove that column to join by '{columns[0]}' alone."
+        )
     stated = [found for name in target.columns if (found := find_column(outcomes, name))]
-    versions = _joined_key(outcomes[[*columns, *stated]]).groupby(theirs).nunique()
+    versions = _joined_key(pd.concat([theirs, outcomes[stated]], axis=1)).groupby(theirs).nunique()
     joined = outcomes.set_axis(theirs)[~theirs.duplicated().to_numpy()].reindex(ours).set_axis(samples.keys.index)
     reason = pd.Series(np.where(ours.isin(theirs), "", NO_OUTCOME_ROW), samples.keys.index, dtype=object)
     reason = reason.mask(ours.isin(versions.index[versions > 1]), CONFLICTING)
@@ -144,8 +155,8 @@ def _join(
     ids = as_text(outcomes[columns[0]])
     if is_private(columns[0], ids):
         ids = pd.Series([f"row {place + 1}" for place in outcomes.index], outcomes.index)
-    orphans, duplicates = ids[~theirs.isin(ours)], ids[theirs.duplicated()]
-    return samples, reason, tuple(orphans.unique()), tuple(duplicates.unique())
+    marks = (~theirs.isin(ours), theirs.duplicated(), spelt[0] != as_key(outcomes[columns[0]]))
+    return samples, reason, [tuple(ids[marked].unique()) for marked in marks]
 
 
 def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> tuple[list[str], list[str]]:
@@ -158,14 +169,40 @@ def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> tuple[list[str], lis
     )
     pairs = [("case", same_case), ("patient", same_patient), ("case", case), ("patient", patient)]
     for key, column in [*pairs, ("case", patient), ("patient", case)]:
-        if column and as_key(samples.keys[key]).isin(as_key(outcomes[column])).any():
+        if column and _matches(samples.keys[key], outcomes[column]).any():
+            if key == "case" and column == case != same_case:
+                _check_not_patients(samples.keys, outcomes[column])
             finer = {name: found for name in ("lesion", "reader") if (found := find_column(outcomes, name))}
             finer = {name: found for name, found in finer.items() if name in samples.keys}
             return [key, *finer], [column, *finer.values()]
+    examples = listed(samples.shown_keys["patient"].unique(), 3)
     raise InputError(
-        f"No ID of the outcomes matches one of the features, such as {listed(samples.shown_keys['case'], 3)}. "
-        "Give the outcomes a column 'case' or 'patient' with the same IDs, leading zeros included."
+        f"No ID of the outcomes matches one of the features, such as {examples}. "
+        "Give the outcomes a column 'patient' or 'case' with the same IDs."
     )
+
+
+def _check_not_patients(keys: pd.DataFrame, ids: pd.Series) -> None:
+    """A column such as `ID` may number the cases or the patients."""
+    unlike_case = as_loose_key(keys["patient"]) != as_loose_key(keys["case"])
+    if "case" not in plain_name(str(ids.name)) and (_matches(keys["patient"], ids) & unlike_case).mean() > 0.5:
+        raise InputError(
+            f"'{ids.name}' of the outcomes matches both the cases and the patients of the features. "
+            "Rename it to 'case' or to 'patient'."
+        )
+
+
+def _matches(ours: pd.Series, theirs: pd.Series) -> pd.Series:
+    return as_key(ours).isin(_spelt_as(ours, theirs))
+
+
+def _spelt_as(ours: pd.Series, theirs: pd.Series) -> pd.Series:
+    """Their keys, in our spelling where that leaves no doubt. Spreadsheets turn `007` into `7`."""
+    own, keys = as_key(ours).drop_duplicates(), as_key(theirs)
+    loose = as_loose_key(own)
+    free = ~loose.duplicated(keep=False) & ~own.isin(keys)
+    spelling = dict(zip(loose[free], own[free], strict=True))
+    return pd.Series(list(map(spelling.get, as_loose_key(keys), keys)), keys.index, dtype=object)
 
 
 def _joined_key(columns: pd.DataFrame) -> pd.Series:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 from sklearn.neighbors import radius_neighbors_graph
@@ -40,23 +39,20 @@ def give_aways(features: pd.DataFrame, outcome: np.ndarray) -> tuple[list[str], 
     return recoded, near_perfect
 
 
-def merge_twins(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    """The patients' numbers, with those joined whose rows are almost the same in many features.
+def twins(values: np.ndarray) -> np.ndarray:
+    """A number for each row, shared by those that are almost the same in many features.
 
     Rows are twins when their ranks lie within a quarter of the usual distance. Long chains of neighbours are what
     strongly correlated features give in a large cohort, and are left alone.
     """
     fewest, most = _TWIN_FEATURES
     if values.shape[1] < fewest:
-        return patients
+        return np.arange(len(values))
     ranks = rankdata(Impute().fit_transform(values[:, :: -(-values.shape[1] // most)]), axis=0)
     usual = np.sqrt(2 * ranks.var(axis=0).sum())
     radius = usual * _TWIN_DISTANCE * min(1.0, _effective_dimensions(ranks) / fewest)
     count, group = connected_components(radius_neighbors_graph(ranks, radius))
-    group = np.where(np.bincount(group)[group] <= _MOST_TWINS, group, count + np.arange(len(group)))
-    _, first, group = np.unique(group, return_index=True, return_inverse=True)
-    links = coo_array((np.ones(len(group)), (patients, patients[first[group]])), shape=(patients.max() + 1,) * 2)
-    return connected_components(links)[1][patients]
+    return np.where(np.bincount(group)[group] <= _MOST_TWINS, group, count + np.arange(len(group)))
 
 
 def _effective_dimensions(values: np.ndarray) -> float:

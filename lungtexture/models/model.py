@@ -20,6 +20,7 @@ from lungtexture.options import Options
 
 FORMAT = "lungtexture-model"
 FORMAT_VERSION = 1
+FINGERPRINT_FEATURES = 16
 MEASURES = {"auc": "AUC", "c_index": "C-index"}
 
 
@@ -43,8 +44,9 @@ class Validated(Options):
 class Model(Options):
     """`extraction` is the content of the features' `settings.json`, and `settings_id` its fingerprint.
 
-    `low` and `high` are each feature's training range, and `acquisition` the sites and scan settings that were seen.
-    `training_rows` are fingerprints of the training cases' values, by which `predict` knows them again.
+    `low` and `high` are each feature's training range, and `acquisition` the sites, scan settings and values of
+    text features that were seen. `training_rows` are fingerprints of the training cases' values,
+    by which `predict` knows them again.
     """
 
     format: Literal["lungtexture-model"] = "lungtexture-model"
@@ -116,5 +118,5 @@ def learner_inputs(features: pd.DataFrame, acquisition: pd.DataFrame, sites: tup
 def fingerprints(features: pd.DataFrame) -> list[str]:
     """One for each row, from its first values in single precision, so that saving the table again keeps it."""
     with np.errstate(over="ignore"):
-        values = np.nan_to_num(features.to_numpy()[:, :16].astype("<f4"), nan=-1) + np.float32(0)
+        values = np.nan_to_num(features.to_numpy()[:, :FINGERPRINT_FEATURES].astype("<f4"), nan=-1) + np.float32(0)
     return [hashlib.sha256(row.tobytes()).hexdigest()[:12] for row in values]

@@ -131,6 +131,7 @@ class Performance:
         with_event, without = patients_by_class(self.outcome, self.patients)
         # The limit of Hanley and McNeil's variance as the AUC nears 1, and a like bound for times.
         worth = 3 * with_event if is_survival(self.outcome) else 4 * with_event * without / (with_event + without)
+        worth = min(worth, pairs.sum() / 2)
         return Share.of(right.sum(axis=0), pairs.sum(axis=0), self.patients, worth=worth, rows_per_trial=2)
 
     def _rate(self, hits: np.ndarray, among: np.ndarray | None) -> Share:

@@ -13,11 +13,11 @@ from lungtexture.columns import LIST_SEPARATOR
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
 from lungtexture.models import roles
-from lungtexture.models.cells import as_key, listed
+from lungtexture.models.cells import as_key, as_loose_key, as_text, listed
 from lungtexture.models.curves import log_rank, risk_groups
 from lungtexture.models.joining import Labelled, Target, join_warnings, label_samples
 from lungtexture.models.metrics import performance_as_json
-from lungtexture.models.model import Model, fingerprints, learner_inputs
+from lungtexture.models.model import FINGERPRINT_FEATURES, Model, fingerprints, learner_inputs
 from lungtexture.models.pairs import concordance
 from lungtexture.models.performance import Performance
 from lungtexture.models.samples import Samples, read_samples, tidy
@@ -105,7 +105,10 @@ def predict(
         warnings.append(f"The model was trained on {trained_on} of these cases, so this is no external validation.")
     performance, metrics = _evaluate(model, labelled, scores, warnings) if labelled else (None, None)
     if metrics:
-        metrics |= {"external": not trained_on, "warnings": warnings}
+        external = False if trained_on else _knows_training_cases(model, features) or None
+        if external is None:
+            warnings.append("It could not be checked whether the model was trained on these cases. Make sure of that.")
+        metrics |= {"external": external, "warnings": warnings}
     return Prediction(result.reset_index(drop=True), performance, metrics, tuple(warnings))
 
 
@@ -128,6 +131,10 @@ def score_lesions(model: Model, table: pd.DataFrame, *, prevalence: float | None
         )
         for row in rows.astype(object).where(rows.notna(), None).to_dict("records")
     ]
+
+
+def _knows_training_cases(model: Model, features: pd.DataFrame) -> bool:
+    return bool(model.training_rows and features.iloc[:, :FINGERPRINT_FEATURES].notna().any().all())
 
 
 def _check_prevalence(model: Model, prevalence: float | None) -> None:
@@ -222,14 +229,15 @@ def _flags(
             flags[row].append(
                 f"Outside the training range in {outside.sum()} of {len(used)} features, most in {worst}."
             )
-    for row, flag in _unseen(model, acquisition):
+    for row, flag in _unseen(model, samples, acquisition):
         flags[row].append(flag)
     return flags, scored
 
 
-def _unseen(model: Model, acquisition: pd.DataFrame) -> Iterator[tuple[int, str]]:
+def _unseen(model: Model, samples: Samples, acquisition: pd.DataFrame) -> Iterator[tuple[int, str]]:
     for name, seen in model.acquisition.items():
-        facts = acquisition.get(name, pd.Series("", acquisition.index))
+        column = find_column(samples.other, name)
+        facts = acquisition.get(name, as_text(samples.other[column]) if column else pd.Series("", acquisition.index))
         harmonised = name == "site" and bool(model.harmonised_sites)
         for row, (fact, key) in enumerate(zip(facts, as_key(facts), strict=True)):
             if harmonised and key not in model.harmonised_sites:
@@ -260,11 +268,11 @@ def _evaluate(
     used = (reason == "").to_numpy()
     samples, outcome = labelled.samples[used], labelled.outcome[used]
     left_out = labelled.left_out(reason)
-    warnings += join_warnings(left_out, labelled.orphans, labelled.duplicates)
+    warnings += join_warnings(labelled, left_out, labelled.duplicates)
     if not used.any() or np.isnan(concordance(outcome, scores[used])):
         warnings.append("The model could not be measured: that needs scored cases with and without the event.")
         return None, None
-    patients = as_key(samples.keys["patient"])
+    patients = as_loose_key(samples.keys["patient"])
     performance = Performance.of_fixed_model(outcome, scores[used] - model.threshold, patients)
     baseline = test = None
     if model.volume in samples.measured and (volume := samples.measured[model.volume]).notna().any():

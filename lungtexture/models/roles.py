@@ -30,9 +30,11 @@ _VOLUME = (
 )
 _PYRADIOMICS = re.compile(r"(?!diagnostics).+_(?:shape|shape2D|firstorder|gl[a-z]{1,3}m|ng[a-z]dm)_\w+", re.I)
 _OUTCOME_WORDS = re.compile(
-    r"surv\w*|os|pfs|dfs|rfs|time|follow\w*|events?|\w*status|dead|death|died|censor\w*|recur\w*|relapse\w*"
-    r"|progression|outcome|labels?|target|class|malignan\w*|suspicious|diagnosis"
+    r"surv\w*|os|[pdre]fs|l[rp]?fs|lrfs|dmfs|[cd]ss|tt[perdf]|time|duration|follow\w*|fu|(?:day|week|month|year)s?"
+    r"|events?|\w*status|dead|death|died|alive|mortality|censor\w*|rec|failure|progression|metasta\w*"
+    r"|outcome|labels?|target|class|suspicious|diagnosis"
 )
+_OUTCOME_STEMS = re.compile(r"surviv|recur|relaps|malignan|followup|timeto|death|days|months")
 _BOOKKEEPING = re.compile(
     r"y|response|index|idx|row|no|nr|number|(?:unnamed|column|level)\d+|fold|split|batch|visit|timepoint|rep(?:eat|licate)?"
     r"|rater|observer|scan|session|.*date|dob"
@@ -59,6 +61,13 @@ def id_columns(table: pd.DataFrame, case: str | None = None, patient: str | None
     return case, patient
 
 
+def other_id_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that are named as IDs are, or hold text as IDs do."""
+    text = set(table.select_dtypes(exclude=["number", "bool"]))
+    free = [name for name in table.columns if name not in columns.RESERVED]
+    return [name for name in free if is_identifier(name) or (name in text and _looks_like_ids(table[name]))]
+
+
 def site_column(table: pd.DataFrame, name: str | None) -> str | None:
     return named_column(table, name, "site") if name else _first(table, _SITE)
 
@@ -82,7 +91,7 @@ def kind_of(table: pd.DataFrame) -> Kind:
 
 
 def feature_columns(table: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The features; and, for a table that is not ours, the numeric columns that are passed over."""
+    """The features, and the columns that are passed over though one might take them for features."""
     kind = kind_of(table)
     if kind == "pyradiomics":
         others = [name for name in table.select_dtypes("number") if not _is_radiomic(name)]
@@ -91,7 +100,8 @@ def feature_columns(table: pd.DataFrame) -> tuple[list[str], list[str]]:
         lists = set(as_text(table["not_features"])) if "not_features" in table else set()
         carried = {plain_name(name) for names in lists for name in names.split(columns.LIST_SEPARATOR)}
         named = [name for name in table.columns if columns.is_feature_name(name.casefold().replace(" ", "_"))]
-        return [name for name in named if plain_name(name) not in carried], []
+        named = [name for name in named if plain_name(name) not in carried]
+        return [name for name in named if not _is_outcome(name)], list(filter(_is_outcome, named))
     numeric = {name: _is_measurement(name, column) for name, column in table.items() if is_mostly_numbers(column)}
     return [name for name in numeric if numeric[name]], [name for name in numeric if not numeric[name]]
 
@@ -144,12 +154,20 @@ def _looks_like_ids(column: pd.Series) -> bool:
 
 def _is_measurement(name: str, column: pd.Series) -> bool:
     """Whether a numeric column is neither an ID, an outcome, a fact of the scan nor a count of the rows."""
-    plain, words = plain_name(name), re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    plain = plain_name(name)
     if is_identifier(name) or name in columns.SCAN or _BOOKKEEPING.fullmatch(plain):
         return False
     if any(re.fullmatch(pattern, plain) for pattern in (*_PATIENT, *_CASE, *_SITE)):
         return False
-    return not any(_OUTCOME_WORDS.fullmatch(word.casefold()) for word in words) and not _counts_rows(column)
+    return not _is_outcome(name) and not _counts_rows(column)
+
+
+def _is_outcome(name: str) -> bool:
+    """Whether a column is named as outcomes and follow-up times are."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return any(_OUTCOME_WORDS.fullmatch(word.casefold()) for word in words) or bool(
+        _OUTCOME_STEMS.search(plain_name(name))
+    )
 
 
 def _counts_rows(column: pd.Series) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from lungtexture.models.cells import as_key, as_numbers, as_text, is_mostly_numb
 
 ACQUISITION = ("manufacturer", "kernel", "slice_thickness_mm", "contrast")
 MOST_LEVELS = 20
+_PATH = re.compile(r"\\|/.*/|\.(?:nii|nrrd|nhdr|mh[ad]|dcm)", re.IGNORECASE)
+_NAME = re.compile(r"[^\W\d](?:\^|, ?)[^\W\d]|^\D*[^\W\d]{2} [^\W\d]{2}\D*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,11 @@ class Samples:
             raise InputError(f"'{column}' is text with {len(levels)} values. A feature may have at most {MOST_LEVELS}.")
         return [f"{column}={level}" for level in (levels[1:] if len(levels) == 2 else levels)]
 
+    def levels(self, features: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """The values of each text column that some of these features encode."""
+        columns = {name.partition("=")[0] for name in features if name not in self.measured and name not in self.other}
+        return {name: tuple(sorted(set(as_key(self.other[name])) - {""})) for name in sorted(columns)}
+
     def acquisition(self, site: str | None) -> pd.DataFrame:
         """The site and the facts of the scan that change texture, as text, for those that the table gives."""
         found = {"site": site, **{name: find_column(self.other, name) for name in ACQUISITION}}
@@ -86,8 +94,8 @@ class Samples:
 
 
 def is_private(column: str, ids: pd.Series) -> bool:
-    """Whether IDs may hold a patient's name: their column says so, or they are paths."""
-    return "name" in column.casefold() or any("\\" in each or each.count("/") > 1 or ".n" in each for each in ids)
+    """Whether IDs may hold a patient's name: their column says so, they are paths, or they read as names do."""
+    return "name" in column.casefold() or any(_PATH.search(each) or _NAME.search(each) for each in ids)
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
@@ -114,10 +122,12 @@ def read_samples(
     case: str | None = None,
     patient: str | None = None,
     by_region: bool = False,
+    outcome: Sequence[str] = (),
 ) -> Samples:
     """Gather a tidy table's rows into samples. The `measured` columns are those that differ between regions.
 
     Regions become columns in our own tables, wherever a lesion has several, and with `by_region`.
+    A sample's regions must then agree in those of the `outcome` columns that the table has.
     """
     case, patient = roles.id_columns(table, case, patient)
     keys = _keys(table, case, patient)
@@ -135,6 +145,13 @@ def read_samples(
         return Samples(keys, numbers, other, failure, (), case, patient)
 
     sample = _sample_numbers(lesion, region, keys["case"])
+    for name in filter(None, (find_column(other, name) for name in outcome)):
+        cells = as_key(other[name])
+        if (cells.where(cells != "").groupby(sample).nunique() > 1).any():
+            raise InputError(
+                f"'{name}' differs between the regions of one lesion. If '{region_column}' tells lesions apart, "
+                "rename it to 'lesion'; otherwise correct the outcomes."
+            )
     wide = [numbers[region == name].set_axis(sample[region == name]).add_prefix(f"{name}/") for name in regions]
     failure = failure.groupby(sample).max()
     side_by_side = pd.concat([part.reindex(failure.index) for part in wide], axis=1)

@@ -209,6 +209,7 @@ def _model(
 ) -> Model:
     features, volume = dataset.features, dataset.volume
     smaller_is_worse = volume is not None and concordance(dataset.outcome, volume.fillna(volume.median())) < 0.5
+    seen = {str(name): tuple(sorted(set(as_key(fact)) - {""})) for name, fact in dataset.acquisition.items()}
     return Model(
         lungtexture_version=__version__,
         description=f"{FAMILIES[str(settings.model)].title} for {dataset.target.title}",
@@ -223,7 +224,7 @@ def _model(
         volume_sign=-1 if smaller_is_worse else 1,
         site_column=dataset.site_column,
         harmonised_sites=sites,
-        acquisition={str(name): tuple(sorted(set(as_key(fact)) - {""})) for name, fact in dataset.acquisition.items()},
+        acquisition=dataset.levels | seen,
         features=tuple(features.columns),
         low=features.min().to_numpy(),
         high=features.max().to_numpy(),

@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lungtexture.models import read_dataset
+from Testing.models.cohorts import cohort
+
+TABLE = cohort(30, rows=3)
+TRUE = np.repeat(np.arange(30), 3)
+
+
+def ids(*patterns):
+    return [pattern.format(number) for number in range(30) for pattern in patterns]
+
+
+def patients(table, **settings):
+    return pd.factorize(read_dataset(table, label="label", settings=settings).patients)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"patient": ids("P{:03}", "p-{:02}", "P {}")},
+        {"ID": ids("LUNG1-{:03}", "LUNG1-{:03}_rescan", "LUNG1-{:03}_3m")},
+        {"case": ids("{}a", "{}b", "{}c")},
+        {"case": [f"c{number}" for number in range(90)], "Study ID": ids("{}", "{}", "{}")},
+    ],
+)
+def test_one_patients_rows_are_found_under_differing_ids(columns):
+    table = TABLE.drop(columns="patient").assign(**columns)
+    assert patients(table) == TRUE.tolist()
+    assert any("count as one patient" in warning for warning in read_dataset(table, label="label").warnings)
+
+
+def test_ids_that_start_with_a_centres_number_are_separate_patients():
+    assert patients(cohort(90).assign(patient=ids("{}-1", "{}-2", "{}-3"))) == list(range(90))
+
+
+def test_ids_that_start_with_their_class_are_separate_patients():
+    assert patients(cohort(90).assign(patient=[f"{row % 2}-{row}" for row in range(90)])) == list(range(90))
+
+
+def test_a_named_column_of_patients_is_believed():
+    assert patients(TABLE.assign(patient=ids("{}-1", "{}-2", "{}-3")), patient="patient") == list(range(90))
