@@ -131,6 +131,7 @@ class Application:
 
     def _imitate_qt(self, api):
         pythonqt.classes.update(api["widgets"] | api["qt"])
+        del pythonqt.classes["QTimer"]["properties"]["singleShot"]  # PythonQt hides it, for the static function's sake.
         pythonqt.classes["QSize"] = {"bases": [], "enums": {}, "decorators": {"height": [{"args": [], "required": 0}]}}
         files = SimpleNamespace(getExistingDirectory=self.user.file_dialog, getSaveFileName=self.user.file_dialog)
         browser = SimpleNamespace(openUrl=lambda url: self.user.opened.append(Path(url.toLocalFile())))

@@ -14,6 +14,7 @@ MISTAKES = {
     "qt.QLabel(text='a')": TypeError,
     "qt.QSpinBox().value = 2.7": TypeError,
     "qt.QComboBox().count = 1": AttributeError,
+    "qt.QTimer().singleShot = True": AttributeError,
     "qt.QComboBox().addItems('letters')": TypeError,
     "qt.QTableWidgetItem(1.5)": TypeError,
     "qt.Qt.AlignRight.value": AttributeError,

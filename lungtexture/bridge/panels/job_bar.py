@@ -36,7 +36,7 @@ class JobBar:
         self._started = 0.0
         self._needs_scene = True
         self._timer = qt.QTimer()
-        self._timer.singleShot = True
+        self._timer.setSingleShot(True)
         self._timer.interval = POLL_MS
         self._timer.connect("timeout()", self._advance)
         self._observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)

@@ -39,7 +39,7 @@ class SceneWatcher:
         self._changed = changed
         self._observers = slicer.util.VTKObservationMixin()
         self._timer = qt.QTimer()
-        self._timer.singleShot = True
+        self._timer.setSingleShot(True)
         self._timer.interval = delay_ms
         self._timer.connect("timeout()", self._fire)
 
