@@ -7,10 +7,9 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from numba.core.dispatcher import Dispatcher
-
 import lungtexture as lt
 from lungtexture import synthetic
+from lungtexture.jit import Kernel
 
 
 def use_everything():
@@ -29,8 +28,8 @@ def kernels():
         if "from lungtexture.jit import" in path.read_text(encoding="utf-8"):
             module = import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
             for name, value in vars(module).items():
-                if isinstance(value, Dispatcher) and value.__module__ == module.__name__:
-                    yield f"{module.__name__}.{name}", value
+                if isinstance(value, Kernel) and value.__module__ == module.__name__:
+                    yield f"{module.__name__}.{name}", value.dispatcher
 
 
 if __name__ == "__main__":

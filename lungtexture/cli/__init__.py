@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -53,6 +55,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: 0 when all is done, 1 when some cases failed, 2 when the input is refused."""
+    # By default, imports and the interpreter's exit spend a third of a second looking for garbage that isn't there.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(args=arguments, prog_name="lungtexture")
     except InputError as error:

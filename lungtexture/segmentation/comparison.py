@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
@@ -69,4 +69,4 @@ def _boundary_distances(first: Volume, second: Volume) -> tuple[float, float]:
 
 def _boundary(mask: Volume) -> np.ndarray:
     """The positions of the voxels that have a face on the outside."""
-    return mask.grid.to_patient(np.argwhere(mask.array & ~ndimage.binary_erosion(mask.array)))
+    return mask.grid.to_patient(np.argwhere(mask.array & ~scipy.ndimage.binary_erosion(mask.array)))
