@@ -2,13 +2,14 @@
 
 import re
 
-import mirp
 import numpy as np
 import pytest
 import SimpleITK
 from scipy import ndimage
 
 import lungtexture as lt
+
+mirp = pytest.importorskip("mirp", reason="MIRP needs numpy 2.4")
 
 pytestmark = pytest.mark.filterwarnings("ignore:builtin type .* has no __module__")
 NOT_IN_MIRP = re.compile("_ombb|_mvee|ivh_auc")

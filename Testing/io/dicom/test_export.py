@@ -63,7 +63,7 @@ def test_a_reader_that_unites_all_contours_still_finds_the_hole(tmp_path, ct):
 
 
 def test_mirp_reads_our_structure_set_of_a_rind(tmp_path, data):
-    from mirp import extract_images
+    extract_images = pytest.importorskip("mirp", reason="MIRP needs numpy 2.4").extract_images
 
     folder = data / "ibsi" / "ct_phantom" / "dicom" / "image"
     ct = io.read_ct(folder)
