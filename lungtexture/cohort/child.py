@@ -5,6 +5,7 @@ It is run by its path and imports nothing of the package by itself, so that a fa
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -45,6 +46,7 @@ def _compile_in_turns(lock_file: str) -> None:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)  # Imports and DICOM headers make many objects and little garbage.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     sys.path[:], lock_file = pickle.loads(receive(requests))
@@ -57,6 +59,7 @@ def _serve() -> None:
         except Exception as error:
             answer = pickle.dumps((False, f"{type(error).__name__}: {error}"))
         send(answers, answer)
+        gc.collect(1)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def contour_distances(mask: np.ndarray, row_mm: float, column_mm: float) -> np.n
         across = _squared_distances(np.ascontiguousarray(plane.T), column_mm, row_mm)
         for j in range(plane.shape[0]):
             for i in range(plane.shape[1]):
-                distance = np.sqrt(min(down[j, i], across[i, j]))
+                distance = np.sqrt(np.minimum(down[j, i], across[i, j]))
                 distances[k, j, i] = -distance if plane[j, i] else distance
     return distances
 
@@ -35,16 +35,16 @@ def _squared_distances(plane: np.ndarray, row_mm: float, column_mm: float) -> np
     rows, columns = plane.shape
     squared = np.full((rows, columns), FAR_MM, np.float32)
     for j in range(1, rows):
-        for i in range(columns):
-            squared[j, i] = squared[j - 1, i] + np.float32(row_mm)
+        _add(squared[j - 1], np.float32(row_mm), squared[j])
         for i in range(columns):
             if plane[j, i] != plane[j - 1, i]:
                 share = _crossing(plane, j - 1, i)
                 squared[j - 1, i] = min(squared[j - 1, i], share * row_mm)
                 squared[j, i] = (1 - share) * row_mm
     for j in range(rows - 2, -1, -1):
+        here, below = squared[j], squared[j + 1]
         for i in range(columns):
-            squared[j, i] = min(squared[j, i], squared[j + 1, i] + np.float32(row_mm))
+            here[i] = np.minimum(here[i], below[i] + np.float32(row_mm))
     _spread_along_rows(squared, column_mm)
     return squared
 
@@ -71,25 +71,29 @@ def _crossing(plane: np.ndarray, j: int, i: int) -> float:
 def _spread_along_rows(plane: np.ndarray, step_mm: float) -> None:
     """Turn distances along columns into squared distances in the plane, by each row's lower envelope of parabolas."""
     columns = plane.shape[1]
-    apexes, lifts, starts = np.empty(columns), np.empty(columns), np.empty(columns + 1)
+    apexes, lifts, takers = np.empty(columns), np.empty(columns), np.empty(columns + 1, np.uint32)
     for row in plane:
-        last = -1
+        count = 0
         for i in range(columns):
             if row[i] >= FAR_MM:
                 continue
             x = i * step_mm
             lift = np.float64(row[i]) ** 2 + x * x
-            while last > 0 and lift - lifts[last] <= 2 * (x - apexes[last]) * starts[last]:
-                last -= 1
-            last += 1
-            starts[last] = (lift - lifts[last - 1]) / (2 * (x - apexes[last - 1])) if last else -np.inf
-            apexes[last], lifts[last] = x, lift
-        starts[last + 1] = np.inf
-        nearest = 0
+            while count > 1:
+                run, rise = apexes[count - 1] - apexes[count - 2], lifts[count - 1] - lifts[count - 2]
+                if (lift - lifts[count - 1]) * run > (x - apexes[count - 1]) * rise:
+                    break
+                count -= 1
+            apexes[count], lifts[count] = x, lift
+            count += 1
+        # Noting the column at which each parabola takes over spares a branch that the processor can't foresee.
+        takers[:] = 0
+        for n in range(1, count):
+            meeting = (lifts[n] - lifts[n - 1]) / (2 * step_mm * (apexes[n] - apexes[n - 1]))
+            takers[int(min(max(meeting + 1, 0), columns))] = n
+        nearest = takers[0]
         for i in range(columns):
-            x = i * step_mm
-            while starts[nearest + 1] < x:
-                nearest += 1
+            x, nearest = i * step_mm, max(nearest, takers[i])
             row[i] = lifts[nearest] + x * (x - 2 * apexes[nearest])
 
 

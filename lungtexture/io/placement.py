@@ -15,6 +15,8 @@ def place(mask: Volume, grid: Grid, name: str, *, allow_outside: bool = False) -
     """The mask on `grid`. One that reaches beyond it is refused or, if that is allowed, cut with a note."""
     if not mask.count():
         raise InputError(f"The region '{name}' is empty. Check that the right one is chosen, and that it was saved.")
+    if mask.grid == grid:
+        return mask
     outside = _share_outside(mask.tight(), grid)
     share = f"{outside:.0%}" if 0.01 <= outside <= 0.99 else "Under 1%" if outside < 0.01 else "Nearly all"
     if outside == 1:

@@ -14,7 +14,6 @@ from lungtexture.image.diameter import long_axis
 from lungtexture.image.distance import TIE_MM, signed_distance
 from lungtexture.image.masks import lesion_on, voxels_on, widen
 from lungtexture.image.pieces import pieces
-from lungtexture.lung import CONTEXT_MM
 from lungtexture.shells import cautions
 from lungtexture.shells.settings import RIND_REGIONS, ShellSettings
 from lungtexture.shells.surroundings import Surroundings
@@ -108,6 +107,8 @@ def build_shells(
 
 def reach_mm(settings: ShellSettings | Mapping[str, Any] | None = None) -> float:
     """How far beyond the mask's box `build_shells` reads the scan."""
+    from lungtexture.lung import CONTEXT_MM
+
     outward_mm = _outward_mm(ShellSettings.parse(settings))
     # Past the trusted reach the box is widened twice, and each widening rounds up to whole slices.
     return CONTEXT_MM if outward_mm <= _LUNG_TRUSTED_MM else CONTEXT_MM + outward_mm
@@ -147,7 +148,7 @@ class _Builder:
         limits = {limit for span in spans.values() for limit in span}
         outward_mm, inward_mm = max(*limits, 0), -min(0, *filter(isfinite, limits))
         distances = signed_distance(self.lesion_pieces, self.grid, outward_mm, inward_mm, slicewise=slicewise)
-        below = {limit: distances <= limit + np.sign(limit) * TIE_MM for limit in limits}
+        below = {limit: distances <= np.float32(limit + np.sign(limit) * TIE_MM) for limit in limits}
         deepest_mm = -float(distances.min())
         for name, (low, high) in spans.items():
             lung = self.around.whole_lung if high > 0 and self.settings.clip_to_lung else None

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lungtexture.image import PADDING_BELOW_HU, Box, Grid, Volume
 from lungtexture.image.masks import voxels_on
-from lungtexture.lung import Lung, lung_around
+
+if TYPE_CHECKING:
+    from lungtexture.lung import Lung
 
 
 @dataclass
@@ -41,6 +44,8 @@ class Surroundings:
 
     @cached_property
     def lung(self) -> Lung:
+        from lungtexture.lung import lung_around
+
         return lung_around(self.ct, self.lung_box, self.given_lung)
 
     @cached_property
