@@ -7,7 +7,6 @@ import argparse
 import os
 import tarfile
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -71,9 +70,9 @@ def perturbed(folder):
     run("reproducibility", NODULES / "cases.csv", folder, ["geometry", "by_slice_rule"])
 
 
-def operators(folder, method):
+def operators(folder):
     cases = readers_table(folder, lines=True, least_mm=10)
-    run("sabr-recurrence", cases, folder, ["operators"], settings={"segmentation": {"method": method}})
+    run("sabr-recurrence", cases, folder, ["operators"])
 
 
 def rinds(folder):
@@ -96,10 +95,7 @@ def planted(folder):
         show(rind.loc[rind["features"] == "textures", ["region", "auc", "auc_low", "auc_high"]])
 
 
-PARTS = {
-    **{part.__name__: part for part in (signature, components, readers, perturbed, rinds, planted)},
-    **{method: partial(operators, method=method) for method in ("onecut", "graphcut")},
-}
+PARTS = {part.__name__: part for part in (signature, components, readers, perturbed, operators, rinds, planted)}
 
 
 def main():
