@@ -105,12 +105,30 @@ def test_three_decimals_follow_the_rest_of_the_table(read):
         ("case,x,x\na,1,2\n", "2 columns are named 'x'"),
         ("case,x\na,1\nb,2\nc,3,5\n", "line 4 has more cells"),
         ("case,x\na,1\nc,3,5\n", "line 3 has more cells"),
+        ("case,x,y\na,1.25,3\nb,12", "ends in the middle of line 3"),
         ('case,x\na,1\n"b,2\nc,3\n', "unclosed quote"),
     ],
 )
 def test_what_cannot_be_read_for_sure_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("ending", ["b,12\n", "b,12,", "b,12,5", "b,12,\nTotal,13"])
+def test_a_last_row_with_gaps_is_not_taken_for_a_cut_one(read, ending):
+    assert read("case,x,y\na,1,3\n" + ending)["x"].tolist() == [1, 12]
+
+
+def test_tables_that_unpack_to_too_much_or_to_rubbish_are_refused(read, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        read(gzip.compress(b"")[:10] + b"\xff" * 20, "t.csv.gz")
+    monkeypatch.setattr(tables, "LONGEST_LINE", 100)
+    with pytest.raises(InputError, match="a line of 100 characters"):
+        read(gzip.compress(b"case,x\n" + b"1" * 999), "t.csv.gz")
+    monkeypatch.setattr(tables, "LARGEST_WORKBOOK_BYTES", 100)
+    tables.write_table(read(CLEAN), tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="unpacks to more than 100 bytes"):
+        read_table(tmp_path / "t.xlsx")
 
 
 def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import csv
 import datetime
 import gzip
+import os
 import re
 import statistics
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
@@ -20,10 +22,12 @@ from pydantic_core import to_json
 
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, replacing
-from lungtexture.io.tables_cells import NUMBER, guard, is_identifier, plain_name, typed_columns
+from lungtexture.io.tables_cells import NUMBER, guard, is_identifier, is_summary, plain_name, typed_columns
 
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 100_000
+LONGEST_LINE = 2**24
+LARGEST_WORKBOOK_BYTES = 2**30
 _SAMPLE_ROWS = 60
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -51,7 +55,13 @@ def read_table(path: PathLike, *, text: Collection[str] = (), by_line: bool = Fa
         raise InputError(f"'{path.name}' is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.") from None
     except OSError as error:
         raise InputError(f"'{path.name}' could not be read: {error.strerror or error}. Check the path.") from None
-    except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, EOFError, KeyError) as error:
+    except MemoryError:
+        raise InputError(f"'{path.name}' does not fit in memory. Close other programs, or split it.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, SyntaxError):
+        raise InputError(
+            f"'{path.name}' is not a readable table: it is damaged or incomplete. Save it again."
+        ) from None
+    except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(
             f"'{path.name}' is not a readable table ({str(error).strip()}). "
             "Look for an unclosed quote or a row with too many cells, or save it again."
@@ -107,7 +117,7 @@ def _open(path: Path, mode: str, encoding: str) -> TextIO:
 def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
     """The cells under the header. pandas converts the columns that plainly hold decimals; the rest stay text."""
     with _open(path, "r", "utf-8-sig") as file:
-        head = list(islice(file, _SAMPLE_ROWS))
+        head = list(islice(_bounded_lines(file), _SAMPLE_ROWS))
         if any("\0" in line for line in head):
             raise InputError("it is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
         # Under a wrong separator, a whole line is one cell.
@@ -143,7 +153,29 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
         raise InputError(
             f"line {beyond.idxmax()} has more cells than the header. Put quotes around cells that hold '{separator}'."
         )
+    if len(cells) and all(len(row) >= len(header) for row in body[:-1] if row):
+        _check_not_cut_short(path, cells.iloc[-1, : len(header)])
     return _named(cells, header), separator
+
+
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE):
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"it has a line of {LONGEST_LINE:,} characters or more. Check that it is a table.")
+        yield line
+
+
+def _check_not_cut_short(path: Path, last_row: pd.Series) -> None:
+    """A file that ends in a number, in the middle of a row, may have lost that number's last digits too."""
+    if path.suffix.lower() == ".gz" or pd.notna(last_row.iloc[-1]) or last_row.count() < 2 or is_summary(last_row):
+        return
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read().isdigit():
+            raise InputError(
+                f"it ends in the middle of line {last_row.name}, and seems cut short. Copy it again, or if that line "
+                "is whole, end it with a line break."
+            )
 
 
 def _fit(rows: list[list[str]]) -> tuple[bool, int, int]:
@@ -185,6 +217,8 @@ def _read_sheet(path: Path) -> pd.DataFrame:
     import openpyxl
 
     with path.open("rb") as file:
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > LARGEST_WORKBOOK_BYTES:
+            raise InputError(f"it unpacks to more than {LARGEST_WORKBOOK_BYTES:,} bytes. Save the table as CSV.")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         tops = [_sheet_rows(sheet, _SAMPLE_ROWS) for sheet in sheets]

@@ -115,7 +115,7 @@ def _without_frills(cells: pd.DataFrame) -> pd.DataFrame:
     if not ends.size:
         return cells
     has_units = ends.size > 1 and _is_units(cells.iloc[ends[0]], cells.iloc[ends[1]])
-    totals = list(takewhile(lambda row: _is_summary(cells.iloc[row]), ends[::-1]))
+    totals = list(takewhile(lambda row: is_summary(cells.iloc[row]), ends[::-1]))
     return cells.iloc[ends[0] + has_units : min(totals, default=len(cells))]
 
 
@@ -128,7 +128,7 @@ def _is_units(row: pd.Series, below: pd.Series) -> bool:
     return all(map(_UNIT.fullmatch, words)) and bool(_readings(numbers))
 
 
-def _is_summary(row: pd.Series) -> bool:
+def is_summary(row: pd.Series) -> bool:
     """A label such as "Total", some numbers, and some empty cells: anything else may be a case of that name."""
     if not _SUMMARY.fullmatch(str(row.iloc[0]).strip()):
         return False
