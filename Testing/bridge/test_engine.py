@@ -9,6 +9,7 @@ import pytest
 from lungtexture.bridge.engine import Engine, EngineError
 from lungtexture.bridge.steps import blocking, part, steps_of, wait
 from lungtexture.errors import InputError
+from lungtexture.io import write
 from Testing.phantoms import noise
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the launcher is a shell script")
@@ -54,6 +55,14 @@ def test_refusals_and_failures_are_told_apart_and_leave_it_warm(engine):
     assert "Traceback" in failure.value.__notes__[0]
     assert interpreter(engine) == process
     assert [path.name for path in engine._worker.folder.iterdir()] == ["log"]
+
+
+def test_relative_paths_follow_slicers_working_folder(engine, tmp_path, monkeypatch):
+    for name, shape in (("first", (4, 5, 6)), ("second", (7, 8, 9))):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        write(noise(shape), "scan.nrrd")
+        assert wait(engine.call("scans.read", "Reading", path="scan.nrrd", series=None)).shape == shape
 
 
 def test_cancel_stops_even_a_stuck_process_and_other_callers_still_get_their_answer(engine):

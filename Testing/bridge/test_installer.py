@@ -10,6 +10,8 @@ from lungtexture.bridge.steps import wait
 from lungtexture.errors import InputError
 from Testing.host.wheels import ask_for, build_wheel
 
+PRIVATE_TYPER = "import os; raise SystemExit(f\"the private typer, plug-ins {os.environ.get('ITK_AUTOLOAD_PATH')}\")"
+
 
 def installed_names():
     return sorted(path.stem for path in installer.packages_folder().glob("*.py"))
@@ -22,7 +24,7 @@ def test_the_requirements_are_those_of_the_package():
 
 def test_wheels_go_into_a_private_folder_that_wins_over_slicers_packages(tmp_path, monkeypatch):
     ask_for(monkeypatch, tmp_path, ["typer"], ["optional"])
-    build_wheel(tmp_path / "wheels", "typer", "raise SystemExit('the private typer')", requires=["indirect"])
+    build_wheel(tmp_path / "wheels", "typer", PRIVATE_TYPER, requires=["indirect"])
     for name in ("indirect", "optional", "unasked"):
         build_wheel(tmp_path / "wheels", name)
     interrupted = installer.home() / "partial-earlier" / "packages"
@@ -34,7 +36,8 @@ def test_wheels_go_into_a_private_folder_that_wins_over_slicers_packages(tmp_pat
     assert installed_names() == ["indirect", "optional", "typer"]
     assert list(installer.home().iterdir()) == [installer.packages_folder()]
     command = [sys.executable, engine.LAUNCH_SCRIPT, installer.packages_folder(), "run"]
-    assert "the private typer" in subprocess.run(command, capture_output=True, text=True).stderr
+    monkeypatch.setenv("ITK_AUTOLOAD_PATH", "ITKFactories")
+    assert "the private typer, plug-ins None" in subprocess.run(command, capture_output=True, text=True).stderr
     ask_for(monkeypatch, tmp_path, ["typer>=2"], ["optional"])
     assert not installer.is_installed()
 
@@ -64,6 +67,23 @@ def test_a_failed_or_cancelled_install_leaves_nothing(tmp_path, monkeypatch):
     next(cancelled)
     cancelled.close()
     assert not list(installer.home().iterdir())
+
+
+def test_an_install_waits_for_a_virus_scanner_but_not_for_ever(tmp_path, monkeypatch):
+    def locked(path, target):
+        raise PermissionError
+
+    monkeypatch.setenv("LUNGTEXTURE_HOME", str(tmp_path))
+    (tmp_path / "new").mkdir()
+    patient = installer._move_into_place(tmp_path / "new")
+    with monkeypatch.context() as scanning:
+        scanning.setattr(Path, "rename", locked)
+        assert "Waiting" in next(patient)[1]
+        scanning.setattr(installer, "_MOST_LOCKED_SECONDS", 0)
+        with pytest.raises(InputError, match="keeps the new packages open"):
+            wait(installer._move_into_place(tmp_path / "new"))
+    wait(patient)
+    assert installer.is_installed()
 
 
 def test_a_home_that_cannot_be_made_is_named(tmp_path, monkeypatch):

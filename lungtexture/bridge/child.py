@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+PROMPT_UTF8 = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+"""The environment in which a Python's output can be read as it comes."""
 
 
 class Child:
@@ -24,9 +26,9 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                env={**os.environ, "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", **environment},
+                env={**os.environ, **PROMPT_UTF8, **environment},
                 start_new_session=True,
-                creationflags=_NO_CONSOLE,
+                creationflags=NO_CONSOLE,
             )
         self._log = log.open("rb")
         self._unfinished = b""
@@ -52,7 +54,7 @@ class Child:
         if sys.platform == "win32":
             if self.exit_status is None:
                 command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                subprocess.run(command, capture_output=True, creationflags=_NO_CONSOLE, check=False)
+                subprocess.run(command, capture_output=True, creationflags=NO_CONSOLE, check=False)
         else:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)

@@ -85,9 +85,9 @@ class Engine:
 
         Cancelling stops the process, since compiled code can't be interrupted. Other callers then ask again.
         """
-        reply = None
+        request, reply = {"task": task, "arguments": arguments, "working_folder": Path.cwd()}, None
         while reply is None:
-            reply = yield from self._ask({"task": task, "arguments": arguments}, step)
+            reply = yield from self._ask(request, step)
         if "refused" in reply:
             raise InputError(reply["refused"])
         if "failed" in reply:

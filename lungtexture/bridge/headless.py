@@ -8,6 +8,7 @@ Slicer --no-splash --no-main-window --python-script headless.py -- batch cases.c
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 import traceback
@@ -32,7 +33,24 @@ def run(arguments: list[str]) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return REFUSED
     command = [sys.executable, str(engine.LAUNCH_SCRIPT), str(installer.packages_folder()), "run", *arguments]
-    return subprocess.call(command, stdin=subprocess.DEVNULL)
+    return _relayed(command) if sys.platform == "win32" else subprocess.call(command, stdin=subprocess.DEVNULL)
+
+
+def _relayed(command: list[str]) -> int:
+    """On Windows, Slicer has no console to hand down. The command would open a window, and print to a closed pipe."""
+    from lungtexture.bridge.child import NO_CONSOLE, PROMPT_UTF8
+
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, **PROMPT_UTF8},
+        creationflags=NO_CONSOLE,
+    ) as process:
+        for line in process.stdout or ():
+            print(line.decode(errors="replace").rstrip())
+    return process.returncode
 
 
 def _fetch_packages(arguments: list[str]) -> int:

@@ -8,6 +8,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ OPTIONAL_EXTRA = "survival"
 
 _UNRESOLVED = ("No matching distribution", "ResolutionImpossible")
 _TYPICAL_PACKAGE_COUNT = 58
+_MOST_LOCKED_SECONDS = 120
 
 
 def requirements() -> tuple[list[str], list[str]]:
@@ -67,8 +69,7 @@ def install(wheels: str | os.PathLike[str] | None = None) -> Steps[None]:
     options = ["--no-user", "--no-warn-conflicts", *source]
     with _staging_folder() as staging:
         yield from _fetch(staging, ["install", "--target", str(staging / "packages"), *options])
-        if not is_installed():  # Another Slicer may have been quicker.
-            (staging / "packages").rename(packages_folder())
+        yield from _move_into_place(staging / "packages")
     for interrupted in home().glob("partial-*"):
         shutil.rmtree(interrupted, ignore_errors=True)
 
@@ -93,6 +94,18 @@ def _staging_folder() -> Iterator[Path]:
         yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_into_place(packages: Path) -> Steps[None]:
+    """Windows can't rename a folder while any file in it is open, and virus scanners open all new files."""
+    deadline = time.monotonic() + _MOST_LOCKED_SECONDS
+    while not is_installed():  # Another Slicer may have been quicker.
+        try:
+            packages.rename(packages_folder())
+        except PermissionError as error:
+            if time.monotonic() >= deadline:
+                raise InputError("Another program keeps the new packages open. Install again later.") from error
+            yield 0.95, "Waiting for another program to close the new files"
 
 
 def _fetch(staging: Path, command: list[str]) -> Steps[None]:

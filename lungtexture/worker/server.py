@@ -39,6 +39,7 @@ def answer(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
 
 def _serve_one(folder: Path, number: int) -> None:
     request = messages.take(messages.request_path(folder, number))
+    os.chdir(request["working_folder"])  # A relative path means what it means in Slicer's console, now.
     reply = answer(request, lambda done, step: _announce(number, [float(done), step]))
     messages.put(messages.reply_path(folder, number), reply)
     _announce(number, None)
