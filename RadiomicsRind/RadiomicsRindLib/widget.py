@@ -37,7 +37,7 @@ class RadiomicsRindWidget(ModuleWidget):
         self.lung.refresh()
         show_rows(self.ui.volumes, [_cells(row) for row in shells.rows] if shells else [])
         show_warnings(self.ui.warnings, shells.warnings if shells else [])
-        show_out_of_date(self.ui.out_of_date, shells.changed_segments() if shells else [])
+        show_out_of_date(self.ui.out_of_date, shells.changes() if shells else [])
         self.ui.build.enabled = bool(self.ct and self.lesions.chosen) and not self.jobs.busy
         self.ui.analyze.enabled = bool(shells and shells.segments("lesions")) and not self.jobs.busy
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from lungtexture.bridge import nodes
 from lungtexture.bridge.panels.watcher import SceneWatcher
-from lungtexture.bridge.records import Results, remove_orphans
+from lungtexture.bridge.records import remove_orphans
+from lungtexture.bridge.results import Results
 from lungtexture.bridge.shells import Shells
 from lungtexture.errors import InputError
 
@@ -44,7 +45,7 @@ class Analysis(Results):
 
 @cache
 def watch_results() -> SceneWatcher:
-    """From now on, mark tables whose segments change, whichever module is open."""
+    """From now on, mark tables that go out of date, whichever module is open."""
     watcher = SceneWatcher(_mark_results, _MARKING_DELAY_MS)
     watcher.start()
     return watcher

@@ -62,13 +62,15 @@ class CaseLogic(Logic):
         resolved = yield from _resolve(targets, preset, settings, shells, model)
         request = {"targets": targets.fields, "settings": resolved}
         crop = yield from scans.crop_for(ct, "cases.working_box", step, **request)
+        filtered = {name: _near(crop.grid, nodes.read_volume(node, ct)) for name, node in (images or {}).items()}
+        targets.volumes.update({node: nodes.fingerprint(node) for node in (images or {}).values()})
         reply = yield from interactive.call(
             "cases.analyze",
             step,
             crop=crop,
             others=targets.others,
             lung=read_lung(ct, targets.lung, crop.grid),
-            images={name: _near(crop.grid, nodes.read_volume(node, ct)) for name, node in (images or {}).items()},
+            images=filtered,
             case=case or (None if crop.info.series_uid else ct.GetName()),
             months=months,
             model=model,

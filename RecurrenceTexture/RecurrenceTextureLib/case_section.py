@@ -24,6 +24,8 @@ from RecurrenceTextureLib.logic import RecurrenceTextureLogic
 from RecurrenceTextureLib.settings_section import SettingsSection
 
 _DEMO_MONTHS = 4.0
+_MONTHS_ROUNDING = 0.051
+"""The box shows tenths."""
 
 
 class CaseSection:
@@ -34,6 +36,8 @@ class CaseSection:
         self._reports = tempfile.TemporaryDirectory(prefix="lungtexture-", ignore_cleanup_errors=True)
         self._last_options: dict[str, Any] = {}
         self._plot: str | None = None
+        self._months = 0.0
+        """Those of the analysis that was last shown."""
         clicks = {
             self.ui.demo: lambda: self.jobs.run(self._demo()),
             self.ui.analyze: self.analyze,
@@ -45,6 +49,7 @@ class CaseSection:
         }
         window.connect_clicks(clicks)
         self.ui.shown_lesion.connect("currentIndexChanged(int)", window.request_refresh)
+        self.ui.months.connect("valueChanged(double)", window.request_refresh)
 
     def cleanup(self) -> None:
         self._reports.cleanup()
@@ -53,7 +58,7 @@ class CaseSection:
         """Nothing of the last patient stays, least of all the time since treatment."""
         analysis = Analysis.first(self._window.ct)
         self.lesions.choose(analysis.segments("lesions") if analysis else [])
-        self.ui.months.value = (analysis and analysis.get("months")) or 0.0
+        self.ui.months.value = self._months = 0.0
         self._last_options = {}
 
     def refresh(self) -> None:
@@ -91,7 +96,7 @@ class CaseSection:
         return analysis
 
     def _show(self, analysis: Analysis) -> None:
-        ui, lesions, changed = self.ui, analysis.lesions, analysis.changed_segments()
+        ui, lesions, changed = self.ui, analysis.lesions, [*analysis.changes(), *self._other_months(analysis)]
         parts.show_out_of_date(ui.out_of_date, changed)
         parts.show_choices(ui.shown_lesion, [lesion["name"] for lesion in lesions])
         ui.shown_lesion.visible = len(lesions) > 1
@@ -112,6 +117,14 @@ class CaseSection:
         ui.dicom_row.visible = bool(scans.dicom_source(analysis.ct))
         ui.show_table.enabled = bool(analysis.table)
         ui.save.enabled = self.can_analyze
+
+    def _other_months(self, analysis: Analysis) -> list[str]:
+        """The box follows each new analysis. Months that are typed afterwards put it out of date."""
+        measured = analysis.get("months") or 0.0
+        if measured != self._months:
+            self.ui.months.value = self._months = measured
+        is_same = abs(self.ui.months.value - measured) <= _MONTHS_ROUNDING
+        return [] if is_same else [_("the time since SABR")]
 
     def _demo(self) -> Steps[None]:
         from SemiAutoSeg import SemiAutoSegLogic  # Slicer loads that module after this one.

@@ -10,5 +10,5 @@ class RecurrenceTextureLogic(CaseLogic, CohortLogic, ModelLogic):
 
     from RecurrenceTexture import RecurrenceTextureLogic
     analysis = RecurrenceTextureLogic().analyze(ct, (segmentation, "GTV"), months=4, folder="results")
-    analysis.table, analysis.rows, analysis.warnings, analysis.changed_segments()
+    analysis.table, analysis.rows, analysis.warnings, analysis.changes()
     """

@@ -30,7 +30,7 @@ class RecurrenceTextureTest(ScriptedLoadableModuleTest):
         self.assertEqual(analysis.table.GetNumberOfRows(), len(analysis.rows))
         self.assertIn("lesion-1", analysis.report)
 
-        self.assertEqual(analysis.changed_segments(), [])
+        self.assertEqual(analysis.changes(), [])
         lesion.segment.remove()
-        self.assertEqual(analysis.changed_segments(), ["lesion-1"])
+        self.assertEqual(analysis.changes(), ["lesion-1"])
         self.delayDisplay("RecurrenceTexture passed")

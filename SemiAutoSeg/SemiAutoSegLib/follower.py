@@ -7,7 +7,7 @@ from typing import Any
 
 import slicer
 
-from lungtexture.bridge import installer
+from lungtexture.bridge import installer, nodes
 from lungtexture.bridge.lesions import MARKS, Drawing, Lesion, same_drawing
 from lungtexture.bridge.panels.job_bar import JobBar
 from lungtexture.bridge.panels.watcher import SceneWatcher
@@ -24,7 +24,7 @@ class Follower:
     def __init__(self, logic: SemiAutoSegLogic, jobs: JobBar) -> None:
         self._logic, self._jobs = logic, jobs
         self._history: dict[Lesion, deque[Drawing]] = {}
-        self._tried: dict[Lesion, Drawing] = {}
+        self._tried: dict[Lesion, object] = {}
         self._observers = slicer.util.VTKObservationMixin()
         self._is_dragging = False
         self.watcher = SceneWatcher(self._follow, 0)
@@ -47,18 +47,19 @@ class Follower:
         except InputError:  # The panel says why.
             return
         self._history = {each: self._history.get(each, deque(maxlen=_UNDO_STEPS)) for each in lesions}
-        self._tried = {each: drawing for each, drawing in self._tried.items() if each in lesions and each.is_behind}
+        self._tried = {each: attempt for each, attempt in self._tried.items() if each in lesions and each.is_behind}
         self._watch_drags(lesions)
         for lesion in lesions:
             drawing = lesion.drawing()
             self._remember(lesion, drawing)
-            if not self._jobs.busy and self._is_due(lesion, drawing):
-                self._tried[lesion] = drawing
+            attempt = drawing, nodes.fingerprint(lesion.ct)
+            if not self._jobs.busy and self._is_due(lesion, attempt):
+                self._tried[lesion] = attempt
                 self._jobs.run(steps_of(self._logic.update, lesion))
 
-    def _is_due(self, lesion: Lesion, drawing: Drawing) -> bool:
+    def _is_due(self, lesion: Lesion, attempt: object) -> bool:
         """What failed or was cancelled is not tried again until it changes."""
-        is_new = lesion.is_behind and not same_drawing(drawing, self._tried.get(lesion))
+        is_new = lesion.is_behind and attempt != self._tried.get(lesion)
         return is_new and installer.is_installed() and lesion.follows_line
 
     def _remember(self, lesion: Lesion, drawing: Drawing) -> None:

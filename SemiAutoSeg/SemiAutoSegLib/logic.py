@@ -73,7 +73,7 @@ class SemiAutoSegLogic(Logic):
     def measure(self, ct: Node, segment: Any) -> Steps[dict[str, float]]:
         """The axial diameters, volume and solid share of a lesion, or of a pair of a segmentation and a name."""
         chosen = choose_one(segment)
-        mask, seen = read_mask(ct, chosen), chosen.fingerprint(ct)
+        mask, seen = read_mask(ct, chosen), [chosen.fingerprint(ct), nodes.fingerprint(ct)]
         crop = yield from scans.crop_for(ct, "lesions.mask_box", "Measuring", masks={chosen.name: mask})
         measures = yield from interactive.call("lesions.measure", "Measuring", crop=crop, mask=mask, name="segment")
         if (lesion := Lesion.owning(chosen)) and lesion.ct is ct:
@@ -91,8 +91,10 @@ class SemiAutoSegLogic(Logic):
 def _cut(ct: Node, drawing: Drawing) -> Steps[dict[str, Any]]:
     if not drawing["line"]:
         raise InputError("The line needs two ends. Draw it from one edge of the lesion to the other.")
+    scan = nodes.fingerprint(ct)
     crop = yield from scans.crop_for(ct, "lesions.line_box", "Outlining", drawing=drawing)
-    return (yield from interactive.call("lesions.cut", "Outlining", crop=crop, drawing=drawing))
+    cut = yield from interactive.call("lesions.cut", "Outlining", crop=crop, drawing=drawing)
+    return {"scan": scan, **cut}
 
 
 def _require_marks(ct: Node, marks: dict[str, Node]) -> None:

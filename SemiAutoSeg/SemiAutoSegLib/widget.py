@@ -32,7 +32,7 @@ class SemiAutoSegWidget(ModuleWidget):
         self.lesion: Lesion | None = None
         """The one that the buttons act on."""
         self._listed: list[Lesion] = []
-        self._measured: dict[Lesion, str] = {}
+        self._measured: dict[Lesion, list[str]] = {}
         self._compared: tuple[object, str] = (None, "")
         clicks: dict[object, Callable[[], object]] = {
             self.ui.demo: self._load_demo,
@@ -54,8 +54,8 @@ class SemiAutoSegWidget(ModuleWidget):
         self.ui.line_selector.connect("currentNodeChanged(vtkMRMLNode*)", self.request_refresh)
 
     def cleanup(self) -> None:
-        self.follower.cleanup()
         super().cleanup()
+        self.follower.cleanup()  # Last, because each job that is cancelled above wakes it.
 
     def on_job_changed(self) -> None:
         super().on_job_changed()
@@ -104,11 +104,10 @@ class SemiAutoSegWidget(ModuleWidget):
         """Bring the sizes of hand-edited lesions up to date, trying each edit once."""
         self._measured = {lesion: seen for lesion, seen in self._measured.items() if lesion in self._listed}
         for lesion in self._listed:
-            if lesion.segment.exists and not lesion.measures and not self.jobs.busy and self.logic.is_installed():
-                seen = lesion.segment.fingerprint(self.ct)
-                if self._measured.get(lesion) != seen:
-                    self._measured[lesion] = seen
-                    self.jobs.run(steps_of(self.logic.measure, self.ct, lesion))
+            is_due = lesion.segment.exists and not lesion.measures and self._measured.get(lesion) != lesion.state
+            if is_due and not self.jobs.busy and self.logic.is_installed():
+                self._measured[lesion] = lesion.state
+                self.jobs.run(steps_of(self.logic.measure, self.ct, lesion))
 
     def _begin(self, ct: Node, line: Node = None) -> Lesion:
         views.show_ct(ct)

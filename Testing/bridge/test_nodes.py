@@ -43,12 +43,12 @@ def test_voxels_points_and_segments_keep_their_place(scene, tmp_path, name, is_m
     segment = segments.add_segment(segments.add_segmentation("Lesions", ct), "blob", (1, 0, 0), mask, ct)
     inside = slicer.util.arrayFromVolume(ct)[doing.voxels(segment, ct)]
     assert sorted(inside) == sorted(scan.array[mask.array])
-    before = segment.fingerprint(ct)
+    before, voxels = segment.fingerprint(ct), nodes.fingerprint(ct)
 
     doing.save_and_reopen(tmp_path)
     ct, segment = slicer.util.getNode("scan"), segments.choose_one((slicer.util.getNode("scan Lesions"), "blob"))
     assert np.array_equal(segment.read(ct).on_grid(scan.grid).array, mask.array)
-    assert segment.fingerprint(ct) == before
+    assert (segment.fingerprint(ct), nodes.fingerprint(ct)) == (before, voxels)
     doing.erase_a_slice(segment, ct)
     assert segment.fingerprint(ct) != before
 

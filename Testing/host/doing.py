@@ -117,6 +117,24 @@ def tilt():
     return transform
 
 
+def move_slices(ct, shifts_lps):
+    """Put a CT under the transform that Slicer's DICOM import makes for irregular slices: a vector at each corner."""
+    field, directions = vtk.vtkImageData(), vtk.vtkMatrix4x4()
+    columns, rows, slices = ct.GetImageData().GetDimensions()
+    field.SetDimensions(2, 2, slices)
+    field.SetOrigin(ct.GetOrigin())
+    field.SetSpacing(np.multiply(ct.GetSpacing(), (columns, rows, 1)))
+    field.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    ct.GetIJKToRASDirectionMatrix(directions)
+    transform = slicer.vtkOrientedGridTransform()
+    transform.SetGridDirectionMatrix(directions)
+    transform.SetDisplacementGridData(field)
+    parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode")
+    parent.SetAndObserveTransformToParent(transform)
+    slicer.util.arrayFromGridTransform(parent)[:] = (RAS * shifts_lps)[:, None, None]
+    ct.SetAndObserveTransformNodeID(parent.GetID())
+
+
 def save_and_reopen(folder):
     assert slicer.mrmlScene.WriteToMRB(str(folder / "scene.mrb"))
     slicer.mrmlScene.Clear()

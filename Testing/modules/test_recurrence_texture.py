@@ -183,6 +183,7 @@ def test_a_scripter_measures_a_custom_shell_and_filter_over_cases(app, tmp_path)
     target = lt.Target(line=chest.line, regions={"ring": ring})
     rows = [row for row in variables["rows"] if row["case"] == "case-1"]
     assert_same_numbers(rows, lt.analyze(chest.ct, target, images={"median": median}).table())
+    assert_same_numbers(pd.read_csv(tmp_path / "features.csv"), variables["rows"])
     assert rows[-1]["region"] == "ring" and rows[-1]["median_stat_mean"] < 0
     left = [slicer.mrmlScene.GetNodeByID(each).GetClassName() for each in doing.node_ids() - before]
     assert not [name for name in left if "Color" not in name]

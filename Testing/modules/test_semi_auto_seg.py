@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import psutil
 import pytest
@@ -8,6 +10,7 @@ from lungtexture.bridge import engine
 from lungtexture.errors import InputError
 from Testing.host import doing
 from Testing.host.wheels import ask_for, build_wheel
+from Testing.io.dicom_files import ct_slices, decimals, save_series
 from Testing.phantoms import OBLIQUE, restack
 
 
@@ -116,6 +119,15 @@ def test_an_edit_made_while_the_engine_works_is_kept(app, ct, outliner):
     assert np.array_equal(shown(outliner), edited)
 
 
+def test_a_window_that_is_reloaded_mid_job_stops_following_the_line(app, outliner, monkeypatch):
+    monkeypatch.setattr(engine.Engine, "stop", lambda engine: None)
+    outliner.warm_up()
+    outliner.cleanup()
+    doing.move_end(outliner.lesion.line, (1, 2, 0))
+    app.settle()
+    assert outliner.lesion.is_behind
+
+
 def test_a_bad_line_shows_why_and_leaves_the_last_outline(app, outliner):
     before = shown(outliner)
     doing.move_end(outliner.lesion.line, (0, 0, 250))
@@ -195,7 +207,39 @@ def test_turned_scans_give_the_librarys_mask(app, tmp_path, is_moved):
     assert sorted(slicer.util.arrayFromVolume(ct)[shown(window)]) == sorted(expected)
 
 
-def test_a_tilted_import_is_refused_and_the_cure_works(app, ct):
+def test_a_tilted_import_is_regridded_by_itself_as_the_command_line_reads_it(app, ct, tmp_path, monkeypatch):
+    chest = doing.chest()
+    slices = ct_slices(chest.ct)
+    shifts = np.outer(np.arange(len(slices)), (0, 0.4, 0))
+    for dataset, shift in zip(slices, shifts, strict=True):
+        dataset.ImagePositionPatient = decimals(np.add(dataset.ImagePositionPatient, shift))
+    save_series(slices, tmp_path / "series")
+    file = next((tmp_path / "series").iterdir())
+    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance=lambda uid: str(file)), raising=False)
+    ct.SetAttribute("DICOM.instanceUIDs", "1.1 1.2")
+    doing.move_slices(ct, shifts)
+    line = lt.RecistLine(*(doing.RAS * doing.world(end, ct) for end in chest.line.points))
+    doing.save_and_reopen(tmp_path)
+    ct = slicer.util.getNode("scan")
+
+    window = app.select("SemiAutoSeg")
+    app.settle()
+    assert window.ct.GetName() == "scan regridded" and not window.frame.problem.visible
+    assert window.logic.regrid(ct) is window.ct is window.logic.regrid(window.ct)
+    app.click(window.ui.draw)
+    doing.click_in_view(line.points, window.ct)
+    app.settle()
+    assert np.array_equal(shown(window), lt.segment(lt.read_ct(file), line).mask.array)
+    assert np.count_nonzero(shown(window)) == pytest.approx(chest.lesion.count(), rel=0.25)
+    assert "gantry tilt of 7.6 degrees" in window.ui.warnings.text
+
+    doing.save_and_reopen(tmp_path)
+    app.settle()
+    window.logic.update(window.lesion)
+    assert "gantry tilt" in window.lesion.warnings[0]
+
+
+def test_any_other_bent_ct_is_refused_and_the_cure_works(app, ct):
     doing.put_under(doing.tilt(), ct)
     line = doing.line(doing.chest().line, ct)
     window = app.select("SemiAutoSeg")

@@ -14,6 +14,7 @@ from lungtexture.bridge.records import Record
 from lungtexture.bridge.segments import Segment
 from lungtexture.image import Volume
 
+Points = list[list[float]]
 Drawing = dict[str, Any]
 """All that decides a cut: the points of each of `MARKS`, in the CT's frame, and the "method"."""
 
@@ -38,14 +39,15 @@ def read_drawing(ct: Node, marks: dict[str, Node], method: str) -> Drawing:
     return drawing
 
 
-def same_drawing(first: Drawing, second: Drawing | None) -> bool:
+def same_points(first: Points, second: Points) -> bool:
     """Equal but for the rounding that saving a scene brings."""
+    return len(first) == len(second) and np.allclose(first, second, rtol=0, atol=_SAME_POINT_MM)
+
+
+def same_drawing(first: Drawing, second: Drawing | None) -> bool:
     if second is None or first["method"] != second["method"]:
         return False
-    return all(
-        len(first[role]) == len(second[role]) and np.allclose(first[role], second[role], rtol=0, atol=_SAME_POINT_MM)
-        for role in MARKS
-    )
+    return all(same_points(first[role], second[role]) for role in MARKS)
 
 
 class Lesion(Record):
@@ -87,8 +89,19 @@ class Lesion(Record):
 
     @property
     def measures(self) -> dict[str, float]:
-        """`long_axis_mm`, `short_axis_mm`, `volume_mm3` and `solid_share`. Empty once the segment has changed."""
-        return self.get("measures", {}) if self.get("measured") == self.segment.fingerprint(self.ct) else {}
+        """`long_axis_mm`, `short_axis_mm`, `volume_mm3` and `solid_share`. Empty once `state` has changed."""
+        return self.get("measures", {}) if self.get("measured") == self.state else {}
+
+    @property
+    def state(self) -> list[str]:
+        """The fingerprints of the segment and of the CT."""
+        return [self.segment.fingerprint(self.ct), nodes.fingerprint(self.ct)]
+
+    @property
+    def ends(self) -> Points:
+        """The RECIST line that goes with the segment, if it has one."""
+        drawing = self.drawing() if self.is_edited or self.is_behind else self.get("drawing")
+        return list(drawing["line"])
 
     @property
     def warnings(self) -> list[str]:
@@ -111,9 +124,10 @@ class Lesion(Record):
 
     @property
     def is_behind(self) -> bool:
-        """Whether the line, the points or the method have changed since the last cut."""
+        """Whether the line, the points, the method or the CT's voxels have changed since the last cut."""
         drawing = self.drawing()
-        return bool(drawing["line"]) and not same_drawing(drawing, self.get("drawing"))
+        is_cut = same_drawing(drawing, self.get("drawing")) and self.get("scan") == nodes.fingerprint(self.ct)
+        return bool(drawing["line"]) and not is_cut
 
     def mark(self, role: str) -> Node:
         """One of `MARKS`, made if need be."""
@@ -134,7 +148,10 @@ class Lesion(Record):
             if now[role] != drawing[role]:
                 nodes.write_points(self.mark(role), drawing[role], self.ct)
 
-    def store_cut(self, drawing: Drawing, mask: Volume, warnings: list[str], measures: dict[str, float]) -> None:
+    def store_cut(
+        self, drawing: Drawing, scan: str, mask: Volume, warnings: list[str], measures: dict[str, float]
+    ) -> None:
+        """`scan` is the fingerprint that the CT had when it was read."""
         if self.segment.exists:
             self.segment.write(mask, self.ct)
         else:
@@ -143,7 +160,7 @@ class Lesion(Record):
             self.link("segmentation", node)
             self.set(segment_id=segment.id)
         cut = self.segment.fingerprint(self.ct)
-        self.set(drawing=drawing, cut=cut, warnings=warnings, measures=measures, measured=cut)
+        self.set(drawing=drawing, scan=scan, cut=cut, warnings=warnings, measures=measures, measured=[cut, scan])
 
     def remove(self) -> None:
         """Remove the segment and the markups, and the segmentation if that leaves it empty."""

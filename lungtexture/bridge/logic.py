@@ -20,6 +20,9 @@ from lungtexture.palette import LINE, colour_of
 
 FilePath = str | os.PathLike[str]
 
+_REGRIDDED = "LungTexture.regridded"
+"""The role in which a CT with irregular slices refers to its regular copy."""
+
 
 class Logic(ScriptedLoadableModuleLogic):
     """Methods take and return scene nodes, block until they are done, and raise `InputError` on bad input.
@@ -40,6 +43,26 @@ class Logic(ScriptedLoadableModuleLogic):
         """Read a CT as the command line does: a DICOM folder or zip, NRRD, NIfTI or MetaImage."""
         scan = yield from engine.interactive.call("scans.read", "Reading the CT", path=path, series=series)
         return add_ct(scan, name)
+
+    @blocking
+    def regrid(self, ct: Node) -> Steps[Node]:
+        """The CT to measure in place of one that Slicer's DICOM import has put under a transform.
+
+        Slicer does that to tilted and unevenly spaced slices. Their files are read again into a new node, as the
+        command line reads them. Any other CT is returned as it is.
+        """
+        nodes.require(ct, "vtkMRMLScalarVolumeNode", "CT")
+        file = nodes.has_irregular_slices(ct) and scans.dicom_file(ct)
+        if not file:
+            return ct
+        if not ct.GetNodeReference(_REGRIDDED):
+            scan = yield from engine.interactive.call("scans.read", "Regridding the slices", path=file, series=None)
+            nodes.require(ct, "vtkMRMLScalarVolumeNode", "CT")
+            copy = add_ct(scan, f"{ct.GetName()} regridded")
+            copy.SetAttribute(scans.INSTANCES, ct.GetAttribute(scans.INSTANCES))
+            copy.SetAndObserveTransformNodeID(ct.GetParentTransformNode().GetTransformNodeID())
+            ct.SetNodeReferenceID(_REGRIDDED, copy.GetID())
+        return ct.GetNodeReference(_REGRIDDED)
 
     @blocking
     def load_demo(self) -> Steps[tuple[Node, Node]]:

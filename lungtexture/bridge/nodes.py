@@ -6,6 +6,7 @@ changes no number.
 
 from __future__ import annotations
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ Node = Any
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
 _RIGID_TOLERANCE = 1e-4
+
+_fingerprints: dict[int, str] = {}
+"""By the voxels' time stamp, which is unique to an image and changes with it."""
 
 
 def require(node: Node, class_name: str, role: str) -> None:
@@ -56,10 +60,19 @@ def read_ct(ct: Node) -> Volume:
     matrix = _linear_transform(ct, None)
     if matrix is None or not np.allclose(matrix[:3, :3].T @ matrix[:3, :3], np.eye(3), atol=_RIGID_TOLERANCE):
         raise InputError(
-            "The CT lies under a transform that stretches or bends it, as after importing tilted or unevenly spaced "
-            "slices. In the Data module, right-click its transform icon and choose Harden transform."
+            "The CT lies under a transform that stretches or bends it, so sizes on it are not true. If that corrects "
+            "tilted or uneven slices, load it with the DICOM module (in the console, then call regrid). To measure "
+            "it as it is shown, right-click its transform icon in the Data module and choose Harden transform."
         )
     return read_volume(ct, ct)
+
+
+def has_irregular_slices(ct: Node) -> bool:
+    """Whether it lies under the transform with which Slicer's DICOM import moves each slice's four corners."""
+    parent = ct.GetParentTransformNode()
+    transform = parent and parent.GetTransformToParentAs("vtkOrientedGridTransform", False)
+    corners = transform and ct.GetImageData() and transform.GetDisplacementGrid()
+    return bool(corners) and corners.GetDimensions() == (2, 2, ct.GetImageData().GetDimensions()[2])
 
 
 def read_volume(volume: Node, ct: Node) -> Volume:
@@ -72,6 +85,19 @@ def read_volume(volume: Node, ct: Node) -> Volume:
     volume.GetIJKToRASMatrix(matrix)
     array = slicer.util.arrayFromVolume(volume)
     return Volume(array, place(array.shape, into_frame(volume, ct) @ slicer.util.arrayFromVTKMatrix(matrix)))
+
+
+def fingerprint(volume: Node) -> str:
+    """Changes when a volume's voxels do, and survives the flip that saving and loading may bring."""
+    if not volume or not volume.GetImageData():
+        return "removed"
+    stamp = volume.GetImageData().GetMTime()
+    if stamp not in _fingerprints:
+        checksum = 0
+        for plane in read_volume(volume, volume).to_lps().array:
+            checksum = zlib.crc32(np.ascontiguousarray(plane).data, checksum)
+        _fingerprints[stamp] = f"{checksum:08x}"
+    return _fingerprints[stamp]
 
 
 def add_volume(volume: Volume, name: str, ct: Node = None) -> Node:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import slicer
 
 from lungtexture.bridge import nodes
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.segments import Segment
 from lungtexture.errors import InputError
 
 FORMAT_VERSION = 1
-OUT_OF_DATE = " (out of date)"
+SOURCE = "source"
+"""Starts the roles of nodes that a record only read."""
 
 _CLASS = "vtkMRMLScriptedModuleNode"
 _KIND = "LungTexture.Record"
-_SOURCE = "source"
 
 
 class Record:
@@ -73,7 +71,7 @@ class Record:
     def linked_nodes(self) -> list[Node]:
         """The CT and the nodes that this record looks after, without those that it only read."""
         roles = map(self.node.GetNthNodeReferenceRole, range(self.node.GetNumberOfNodeReferenceRoles()))
-        return [self.linked(role) for role in roles if self.linked(role) and not role.startswith(_SOURCE)]
+        return [self.linked(role) for role in roles if self.linked(role) and not role.startswith(SOURCE)]
 
     def get(self, name: str, default: Any = None) -> Any:
         text = self.node.GetParameter(name)
@@ -83,58 +81,6 @@ class Record:
         with slicer.util.NodeModify(self.node):
             for name, value in values.items():
                 self.node.SetParameter(name, json.dumps(value))
-
-
-class Results(Record):
-    """A table that was computed from segments, and knows when they have changed."""
-
-    @property
-    def table(self) -> Node:
-        return self.linked("table")
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.get("warnings", [])
-
-    def own_table(self, name: str) -> Node:
-        """The table node, made if need be and named after the CT."""
-        if not self.table:
-            self.link("table", slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", f"{self.ct.GetName()} {name}"))
-        self.mark_table()
-        return self.table
-
-    def mark_table(self) -> None:
-        """Say in the table's name whether it is out of date."""
-        if self.table:
-            name = self.table.GetName().removesuffix(OUT_OF_DATE)
-            self.table.SetName(name + OUT_OF_DATE if self.changed_segments() else name)
-
-    def role_of(self, node: Node) -> str:
-        """A lasting name for any other node. Its ID would not do: IDs change when scenes are merged."""
-        sources = self.get("sources", [])
-        role = next((role for role in sources if self.linked(role) is node), f"{_SOURCE}{len(sources)}")
-        if role not in sources:
-            self.link(role, node)
-            self.set(sources=[*sources, role])
-        return role
-
-    def set_segments(self, name: str, fingerprints: Mapping[Segment, str]) -> None:
-        """Remember segments, each with the fingerprint that it had when it was read."""
-        self.set(**{name: [[self.role_of(each.node), each.id, each.name, seen] for each, seen in fingerprints.items()]})
-
-    def segments(self, name: str) -> list[Segment]:
-        """Those of `set_segments` that still exist."""
-        stored = [Segment(self.linked(role), segment_id) for role, segment_id, *_ in self.get(name, [])]
-        return [segment for segment in stored if segment.exists]
-
-    def changed_segments(self) -> list[str]:
-        """The names of the segments behind the results that have been edited, moved or removed since."""
-        return [
-            label
-            for name in ("lesions", "lung", "others")
-            for role, segment_id, label, seen in self.get(name, [])
-            if Segment(self.linked(role), segment_id).fingerprint(self.ct) != seen
-        ]
 
 
 def remove_with_records(ct: Node) -> None:

@@ -13,6 +13,9 @@ from lungtexture.bridge.steps import Steps
 from lungtexture.image import ScanInfo, Volume
 from lungtexture.image.grid import make_box
 
+INSTANCES = "DICOM.instanceUIDs"
+"""The attribute by which Slicer ties a volume to its DICOM database."""
+
 _SAMPLES_PER_AXIS = 96
 _FRAME_OF_REFERENCE = "0020,0052"
 
@@ -32,7 +35,7 @@ def crop_for(ct: Node, box_task: str, step: str, /, **arguments: Any) -> Steps[V
     if stamp not in _known:
         strides = tuple(slice(None, None, max(1, size // _SAMPLES_PER_AXIS)) for size in grid.shape)
         sample = Volume(scan.array[strides])
-        _known[stamp] = yield from interactive.call("scans.check", step, sample=sample, dicom_file=_dicom_file(ct))
+        _known[stamp] = yield from interactive.call("scans.check", step, sample=sample, dicom_file=dicom_file(ct))
     start, stop = yield from interactive.call(box_task, step, grid=grid, **arguments)
     crop = nodes.read_ct(ct).crop(make_box(start, stop))  # Read again: the view above may have been freed meanwhile.
     return Volume(crop.array.copy(), crop.grid, _known[stamp], grid)
@@ -43,11 +46,11 @@ def dicom_source(ct: Node) -> tuple[str, str | None] | None:
     info = _known.get(ct.GetImageData().GetMTime())
     if info and info.series_uid and info.source:
         return info.source, info.series_uid
-    file = _dicom_file(ct)
+    file = dicom_file(ct)
     return (file, None) if file else None
 
 
-def _dicom_file(ct: Node) -> str | None:
+def dicom_file(ct: Node) -> str | None:
     """One file of the series, if the CT came through Slicer's DICOM database."""
     instance = _first_instance(ct)
     return (slicer.dicomDatabase.fileForInstance(instance) or None) if instance else None
@@ -59,4 +62,4 @@ def frame_of_reference(volume: Node) -> str | None:
 
 
 def _first_instance(volume: Node) -> str:
-    return str(volume.GetAttribute("DICOM.instanceUIDs") or "").partition(" ")[0]
+    return str(volume.GetAttribute(INSTANCES) or "").partition(" ")[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 from lungtexture.bridge import nodes, segments
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.records import Results
+from lungtexture.bridge.results import Results
 from lungtexture.bridge.segments import Segment
 from lungtexture.image import Volume
 from lungtexture.palette import colour_of

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from lungtexture.bridge import nodes, scans
-from lungtexture.bridge.lesions import Lesion
+from lungtexture.bridge.lesions import Lesion, Points
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.records import Results
+from lungtexture.bridge.results import Results
 from lungtexture.bridge.segments import REFERENCE_ROLE, Segment, choose
 from lungtexture.bridge.shells import Shells
 from lungtexture.errors import InputError
@@ -28,6 +28,10 @@ class Targets:
     lung: list[Segment]
     fingerprints: dict[Segment, str]
     """Of all the segments above, as they were read."""
+    lines: dict[Segment, Points]
+    """Of the chosen segments that came from SemiAutoSeg."""
+    volumes: dict[Node, str]
+    """The fingerprints of the CT and of any filtered images."""
 
     def remember_in(self, record: Results) -> None:
         """Store what the record's results were made from."""
@@ -35,10 +39,14 @@ class Targets:
         record.set_segments("lung", {segment: self.fingerprints[segment] for segment in self.lung})
         rest = {each: seen for each, seen in self.fingerprints.items() if each not in (*self.segments, *self.lung)}
         record.set_segments("others", rest)
+        record.set_lines(self.lines)
+        record.set_volumes(self.volumes)
 
     def require_unchanged(self, ct: Node) -> None:
-        """Refuse to store results whose segments were edited or removed while the engine worked."""
+        """Refuse to store results whose volumes or segments were edited or removed while the engine worked."""
         nodes.read_ct(ct)
+        if any(nodes.fingerprint(volume) != seen for volume, seen in self.volumes.items()):
+            raise InputError("A volume changed while it was being measured. Run it again.")
         if any(segment.fingerprint(ct) != seen for segment, seen in self.fingerprints.items()):
             raise InputError("A segment changed while it was being measured. Run it again.")
 
@@ -46,8 +54,8 @@ class Targets:
 def read_targets(ct: Node, choice: Any = None, lung: Any = None) -> Targets:
     """Both choices are as for `segments.choose`. By default the lesions are all those from SemiAutoSeg."""
     nodes.read_ct(ct)
-    outlined = [lesion.segment for lesion in Lesion.of(ct) if lesion.segment.exists]
-    chosen = outlined if choice is None else list(dict.fromkeys(choose(choice)))
+    outlined = {lesion.segment: lesion for lesion in Lesion.of(ct) if lesion.segment.exists}
+    chosen = list(outlined if choice is None else dict.fromkeys(choose(choice)))
     if not chosen:
         raise InputError("No lesion is chosen. Outline one in SemiAutoSeg, or choose a segment.")
     if any(shells.segmentation is segment.node for shells in Shells.all() for segment in chosen):
@@ -59,7 +67,9 @@ def read_targets(ct: Node, choice: Any = None, lung: Any = None) -> Targets:
     others = [segment for segment in outlined if segment not in chosen]
     lung = choose(lung) if lung else []
     fingerprints = {segment: segment.fingerprint(ct) for segment in (*chosen, *others, *lung)}
-    return Targets(chosen, fields, [segment.read(ct) for segment in others], lung, fingerprints)
+    lines = {segment: outlined[segment].ends for segment in chosen if segment in outlined}
+    masks = [segment.read(ct) for segment in others]
+    return Targets(chosen, fields, masks, lung, fingerprints, lines, {ct: nodes.fingerprint(ct)})
 
 
 def read_mask(ct: Node, segment: Segment) -> Volume:
@@ -89,13 +99,11 @@ def _fields(ct: Node, segment: Segment) -> dict[str, Any]:
     mask, lesion = read_mask(ct, segment), Lesion.owning(segment)
     if lesion is None or lesion.ct is not ct:
         return {"name": segment.name, "mask": mask}
-    if lesion.is_edited:
-        ends, method = lesion.drawing()["line"], None
-    elif lesion.is_behind:
+    if lesion.is_behind and not lesion.is_edited:
         raise InputError(
-            f"The line of '{segment.name}' has changed since it was outlined. Open SemiAutoSeg to outline it again."
+            f"The line or the CT of '{segment.name}' has changed since it was outlined. "
+            "Open SemiAutoSeg to outline it again, or call its logic's update."
         )
-    else:
-        ends, method = lesion.get("drawing")["line"], lesion.method
-    line = RecistLine(*ends) if ends else None
+    line = RecistLine(*lesion.ends) if lesion.ends else None
+    method = None if lesion.is_edited else lesion.method
     return {"name": segment.name, "mask": mask, "line": line, "method": method, "warnings": lesion.warnings}

@@ -25,7 +25,7 @@ def check(progress: Progress, sample: Volume, dicom_file: str | None) -> ScanInf
     if dicom_file:
         with suppress(InputError):
             info = io.read_scan_info(dicom_file)
-    return replace(info, notes=io.check_hounsfield(sample).info.notes)
+    return replace(info, notes=tuple(dict.fromkeys((*info.notes, *io.check_hounsfield(sample).info.notes))))
 
 
 def export(progress: Progress, source: tuple[str, str], masks: list[tuple[str, Volume]], path: str, kind: str) -> None:

@@ -12,13 +12,15 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from lungtexture.bridge import engine, installer
+from lungtexture.bridge import engine, installer, nodes, views
+from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels.choosers import CtChooser
 from lungtexture.bridge.panels.job_bar import JobBar
 from lungtexture.bridge.panels.parts import embed, show_text
 from lungtexture.bridge.panels.watcher import SceneWatcher
 from lungtexture.bridge.segments import Segment
+from lungtexture.bridge.steps import steps_of
 from lungtexture.errors import InputError
 
 _REFRESH_MS = 30
@@ -47,6 +49,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.is_entered = False
         self._bars: list[JobBar] = []
+        self._is_regrid_tried = False
         self._watcher = SceneWatcher(self._refresh_all, _REFRESH_MS)
         self.frame = embed(Path(__file__).with_name("module.ui"), self.parent)
         self.frame.folder.text = str(installer.home())
@@ -55,6 +58,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.engine_jobs = self.add_job_bar(self.frame.engine_job_holder)
         self.ui = self.embed(self.moduleName, self.frame.content)
         self.jobs = self.add_job_bar(self.ui.job_holder)
+        self.regridding = self.add_job_bar(self.ui.job_holder)
         self._cts = CtChooser(self.ui.ct_selector)
         self.ui.ct_selector.connect("currentNodeChanged(vtkMRMLNode*)", self.request_refresh)
         self.build()
@@ -115,14 +119,29 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         try:
             if self._cts.follow():
                 self.jobs.say("")
+                self.regridding.say("")
+                self._is_regrid_tried = False
                 self.load()
+            if is_installed and not self._is_regrid_tried:
+                self._regrid(self.ct)
             self.refresh()
         except InputError as error:
-            problem = str(error)
+            problem = "" if self.regridding.busy else str(error)
         show_text(self.frame.problem, problem)
         self.frame.offer.visible = not is_installed
         self.frame.offer.enabled = not self.engine_jobs.busy
         self.frame.content.enabled = is_installed
+
+    def _regrid(self, ct: Node) -> None:
+        """Put a regular copy on screen in place of tilted or uneven slices."""
+
+        def show(copy: Node) -> None:
+            if self.ct is ct:
+                views.show_ct(copy)
+
+        if ct and nodes.has_irregular_slices(ct):
+            self._is_regrid_tried = True
+            self.regridding.run(steps_of(Logic().regrid, ct), show)
 
     def _install(self, wheels: str | None) -> None:
         self.engine_jobs.run(engine.install(wheels), needs_scene=False)

@@ -48,8 +48,8 @@ def show_warnings(label: Any, warnings: Iterable[str]) -> None:
 
 
 def show_out_of_date(label: Any, changed: Sequence[str]) -> None:
-    """`changed` names the segments that are no longer as they were measured."""
-    text = _("Out of date: {names} changed after this was measured.").format(names=", ".join(changed))
+    """`changed` names what is no longer as it was measured."""
+    text = _("Out of date: {names} changed after this was measured. Run it again.").format(names=", ".join(changed))
     show_text(label, text if changed else "")
 
 

@@ -26,7 +26,7 @@ _NODE_EVENTS = {
         _MARKUPS.PointRemovedEvent,
         _MARKUPS.PointEndInteractionEvent,
     ),
-    "vtkMRMLScalarVolumeNode": (_MOVED,),
+    "vtkMRMLScalarVolumeNode": (_MOVED, _MODIFIED, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent),
     "vtkMRMLScriptedModuleNode": (_MODIFIED,),
     "vtkMRMLSliceCompositeNode": (_MODIFIED,),
 }
