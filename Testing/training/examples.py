@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from lungtexture.image import Grid, RecistLine, Volume
 from lungtexture.image.grid import make_box
-from lungtexture.segmentation.window import TALL, Window, radius_mm
+from lungtexture.segmentation.window import WIDE, Window, radius_mm
 from Testing.training.cases import centre_line
 from Testing.training.scenes import Nodule, real_scene, synthetic_scene
 
@@ -46,7 +47,7 @@ def examples(cases, random):
 
 
 def _drawn_line(scene, random):
-    """The longest diameter of the lesion, of one reader's outline, of a nearby slice or of a coronal plane."""
+    """The longest diameter of the lesion, of one reader's outline, of a nearby or coronal slice; or a mere chord."""
     grid, mask, choice = scene.ct.grid, scene.mask, random.random()
     if choice < 0.03:
         mask = mask.transpose(1, 0, 2)
@@ -60,7 +61,7 @@ def _drawn_line(scene, random):
         )
     if not mask.any():
         return None
-    ends = centre_line(Volume(mask, grid))
+    ends = _off_centre_chord(mask, grid, random) if choice > 0.93 else centre_line(Volume(mask, grid))
     length_mm = np.linalg.norm(ends[1] - ends[0])
     if length_mm < 3:
         return None
@@ -72,11 +73,20 @@ def _drawn_line(scene, random):
     return RecistLine(*ends)
 
 
+def _off_centre_chord(mask, grid, random):
+    """A careless line: from edge to edge on a fair slice, but only the longest of a few chords taken at random."""
+    areas = np.count_nonzero(mask, axis=(1, 2))
+    k = random.choice(np.flatnonzero(areas >= 0.5 * areas.max()))
+    rim = np.argwhere(mask[k] & ~ndimage.binary_erosion(mask[k]))
+    chords = grid.to_patient(np.insert(random.choice(rim, (4, 2)), 0, k, axis=2))
+    return max(chords, key=lambda ends: np.linalg.norm(ends[1] - ends[0]))
+
+
 def _example(scene, line, random):
     lesion = Volume(scene.mask, scene.ct.grid)
-    height_mm = np.abs(lesion.tight().grid.corners()[:, 2] - line.midpoint[2]).max()
-    tall = random.random() < (0.7 if height_mm > 0.9 * radius_mm(line) else 0.03)
-    window = Window.around(_cut_short(scene.ct, line, random), line, TALL if tall else 1.0)
+    farthest_mm = scene.ct.grid.distance_mm(line.midpoint)[scene.mask].max()
+    wide = random.random() < (0.5 if farthest_mm > 0.92 * radius_mm(line) else 0.04)
+    window = Window.around(_cut_short(scene.ct, line, random), line, WIDE if wide else 1.0)
     return Example(window.mirrored(random.choice((-1, 1), 3)), lesion.on_grid(window.grid).array)
 
 

@@ -122,9 +122,9 @@ def _crowd(canvas, masks, wall_chance):
 def synthetic_scene(lungs, random):
     """A lumpy lesion of any kind, in lung borrowed from the nodules' crops."""
     size_mm = float(np.exp(random.uniform(*np.log((24, 140) if random.random() < 0.78 else (6, 24)))))
-    tall = random.uniform(1.2, 2.1) if random.random() < 0.07 else np.exp(random.normal(-0.17, 0.2))
+    tall = 1.2 + min(random.exponential(0.6), 2.3) if random.random() < 0.07 else np.exp(random.normal(-0.17, 0.2))
     pixel_mm = max(random.uniform(0.6, 1), size_mm / random.uniform(36, 50))
-    slice_mm = max(min(random.choice((0.7, 1.25, 2, 2.5, 3, 3, 5)), size_mm / 2.5), size_mm / 32)
+    slice_mm = max(min(random.choice((0.7, 1.25, 2, 2.5, 3, 3, 5)), size_mm / 2.5), size_mm * max(1, tall / 1.5) / 32)
     spacing = np.array((slice_mm, pixel_mm, pixel_mm))
     shape = np.ceil((1.75 * size_mm + 9) * np.array((max(1, 0.9 * tall + 0.1), 1, 1)) / spacing).astype(int)
     canvas = Canvas(shape, spacing, random)
@@ -140,7 +140,7 @@ def synthetic_scene(lungs, random):
     if np.count_nonzero(outside < 0) < 30:
         return synthetic_scene(lungs, random)
     tissue_hu = canvas.between(5, 70)
-    solid = canvas.chance(0.9 if size_mm > 40 else 0.5)
+    solid = canvas.chance(0.88 if size_mm > 40 else 0.45)
     (_solid if solid else _ground_glass)(canvas, outside, size_mm, tissue_hu, lung_hu)
     outside = _surround(canvas, outside, size_mm, tissue_hu)
     canvas.blur(grain * canvas.between(0.3, 0.8))
@@ -180,7 +180,7 @@ def _solid(canvas, outside, size_mm, tissue_hu, lung_hu):
 
 def _ground_glass(canvas, outside, size_mm, tissue_hu, lung_hu):
     contrast = canvas.between(110, 450) * (1 + canvas.between(0.05, 0.3) * canvas.waves(canvas.between(1, 4)))
-    canvas.hu += canvas.share(outside, canvas.between(0.5, 2 + size_mm / 10)) * contrast
+    canvas.hu += canvas.share(outside, canvas.between(0, 2 + size_mm / 12)) * contrast
     if canvas.chance(0.5):
         core = outside - float(outside.min()) * (canvas.between(0.25, 0.8) + 0.25 * canvas.waves(size_mm / 7))
         canvas.paint(canvas.share(np.maximum(core, outside), 2), tissue_hu - canvas.between(0, 150))

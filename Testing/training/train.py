@@ -20,7 +20,7 @@ ROUGH_WEIGHT = 0.4
 DICE_WEIGHT = 1.5
 
 
-def train(cases, steps, seed=0, report=lambda step, dice, weights: None):
+def train(cases, steps, seed=0, report=lambda step, dice: None):
     """The weights after `steps` batches. `report` hears of the soft Dice of each example."""
     random = np.random.default_rng(seed)
     learner, stream = Learner(random), examples(cases, random)
@@ -28,7 +28,7 @@ def train(cases, steps, seed=0, report=lambda step, dice, weights: None):
     for step in range(steps):
         dice = [learn_from(learner, next(stream), random) for _ in range(BATCH)]
         optimiser.step(RATE * min((step + 1) / 30, 1, 1.25 * (1 - step / steps)))
-        report(step, dice, learner.weights)
+        report(step, dice)
     return learner.weights
 
 
@@ -99,7 +99,7 @@ def main():
     arguments = parser.parse_args()
     recent = []
 
-    def report(step, dice, weights):
+    def report(step, dice):
         recent.extend(dice)
         if (step + 1) % 250 == 0:
             print(f"step {step + 1}: soft Dice {np.mean(recent):.3f}, {time.process_time():.0f} s", flush=True)

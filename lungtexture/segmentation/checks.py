@@ -70,8 +70,7 @@ def _place_doubts(ct: Volume, lesion: Volume, lung: Volume | None) -> Iterator[s
     air_hu = np.median(air)
     if lung is None and air_hu < PERHAPS_GAS_HU:  # Emphysema, or the air around the patient? The lung finder can tell.
         found = lung_around(ct, box)
-        lung = found.whole
-        yield from found.warnings
+        lung = Volume.empty_mask(ct.grid) if found.warnings else found.whole
     if lung is not None and voxels_on(near.grid, lung)[shell].mean() <= NO_LUNG_SHARE:
         yield OUTSIDE_LUNG
     elif len(air) < LITTLE_LUNG_SHARE * len(around):

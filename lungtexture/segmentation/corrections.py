@@ -10,20 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.segmentation.evidence import SURE
 from lungtexture.segmentation.geometry import along_mm, distance_mm, heading, voxel_at, voxels_along
-from lungtexture.segmentation.window import TALL, radius_mm
+from lungtexture.segmentation.window import WIDE, radius_mm
 
 PINNED = 1e6
 """Log-odds that no cut overrules."""
 PULLED_TO = 1.5
 """The log-odds, for or against, that a point gives the tissue around it."""
-LIKE_HU = 200.0
-"""Tissue that differs by this much from a point's feels half of its pull."""
+LUNG_HU = -850
 MOST_POINTS = 200
 LEAST_CROSSING_DEGREES = 45
 
@@ -75,15 +73,14 @@ class Corrections:
     def applied(self, odds: Volume, hu: np.ndarray) -> np.ndarray:
         """The corrected odds. Each point is judged against the same odds, so their order does not matter."""
         before = odds.with_array(np.clip(odds.array, -SURE, SURE))
-        smooth_hu = ndimage.uniform_filter(hu, (1, 3, 3))
         if self.short_axis:
-            before = before.with_array(before.array + self._flank_shift(before, smooth_hu, self.short_axis))
+            before = before.with_array(before.array + self._flank_shift(before, hu, self.short_axis))
         after = before.array.copy()
         excluded = [point for point in self.exclude if odds.grid.contains(point)]
         for points, sign in ((self.include, 1), (excluded, -1)):
             shift = np.zeros_like(after)
             for point in points:
-                self._pull(shift, before, smooth_hu, point, sign)
+                self._pull(shift, before, hu, point, sign)
             after += sign * shift
         if self.short_axis:
             _pin_chord(odds.with_array(after), self.short_axis)
@@ -99,7 +96,7 @@ class Corrections:
             beyond = along_mm(grid, end, outward) > pixel_mm / 4
             if (excess := odds.array[voxel_at(grid, end + outward * pixel_mm)]) > 0:
                 aside_mm = distance_mm(grid, np.array([end, end + outward * self.line.length_mm]))
-                shift -= (excess + PULLED_TO) * _closeness(aside_mm, 0.3 * self.line.length_mm) * beyond
+                shift -= (excess + PULLED_TO) * _closeness(aside_mm, 0.5 * self.line.length_mm) * beyond
             elif odds.array[voxel_at(grid, inside := end - outward * 1.5 * pixel_mm)] < 0:
                 pull = np.zeros_like(shift)
                 self._pull(pull, odds, hu, inside, 1)
@@ -109,7 +106,8 @@ class Corrections:
     def _pull(self, shift: np.ndarray, odds: Volume, hu: np.ndarray, point: np.ndarray, sign: int) -> None:
         """Raise `shift` around a point that is on the wrong side. The deeper it lies there, the wider its reach.
 
-        An included point also pulls what lies between it and the line; an excluded one, what lies behind it.
+        An included point also pulls what lies between it and the line; an excluded one, what lies behind it. Tissue
+        is alike up to about half of the point's contrast with lung.
         """
         grid, line, voxel = odds.grid, self.line, voxel_at(odds.grid, point)
         lacking = PULLED_TO - sign * odds.array[voxel]
@@ -123,13 +121,15 @@ class Corrections:
         ray = np.array([point, core if sign > 0 else 2 * point - core])
         box = grid.box_around(ray, 1.5 * reach_mm)
         closeness = _closeness(distance_mm(grid.crop(box), ray), reach_mm)
-        likeness = 1 / (1 + ((hu[box] - hu[voxel]) / LIKE_HU) ** 4)
+        k, j, i = voxel
+        own_hu = np.median(hu[k, max(j - 1, 0) : j + 2, max(i - 1, 0) : i + 2])
+        likeness = _closeness(hu[box] - own_hu, max(0.65 * (own_hu - LUNG_HU), 150))
         np.maximum(shift[box], lacking * closeness * likeness, out=shift[box])
 
 
-def _closeness(away_mm: np.ndarray, reach_mm: float) -> np.ndarray:
+def _closeness(away: np.ndarray, reach: float) -> np.ndarray:
     """Near one within reach, and near zero half as far again."""
-    return np.exp(-((away_mm / reach_mm) ** 4))
+    return np.exp(-((away / reach) ** 4))
 
 
 def _pin_chord(odds: Volume, short_axis: RecistLine) -> None:
@@ -163,7 +163,7 @@ def _points(ct: Volume, points: Sequence[ArrayLike], verb: str) -> np.ndarray:
 
 
 def _check_included(ct: Volume, line: RecistLine, point: np.ndarray) -> None:
-    away_mm, limit_mm = np.linalg.norm(point - line.midpoint), TALL * radius_mm(line)
+    away_mm, limit_mm = np.linalg.norm(point - line.midpoint), radius_mm(line, WIDE)
     if away_mm > limit_mm:
         raise InputError(
             f"A point to include is {away_mm:.0f} mm from the middle of the line, and the search ends at "
@@ -177,5 +177,5 @@ def _check_included(ct: Volume, line: RecistLine, point: np.ndarray) -> None:
 def _check_crossing(line: RecistLine, short_axis: RecistLine) -> None:
     if abs(heading(line) @ heading(short_axis)) > np.cos(np.radians(LEAST_CROSSING_DEGREES)):
         raise InputError("The short axis runs along the line. Draw it across the lesion, at right angles to the line.")
-    if np.linalg.norm(short_axis.points - line.midpoint, axis=1).max() > TALL * radius_mm(line):
+    if np.linalg.norm(short_axis.points - line.midpoint, axis=1).max() > radius_mm(line, WIDE):
         raise InputError("The short axis reaches far from the line. Draw both on the same lesion.")

@@ -8,12 +8,17 @@ import numpy as np
 
 from lungtexture.image import RecistLine, Volume
 from lungtexture.segmentation.network import ODDS_SCALE, trained_network
-from lungtexture.segmentation.window import CELL_RADII, TALL, Window
+from lungtexture.segmentation.window import CELL_RADII, WIDE, Window
 
 SURE = 5.0
 """Rough log-odds beyond this, either way, are not refined."""
 RIM = 0.9
 """Lesion in cells this far out, as a share of the window's radius, may go on beyond the window."""
+LINE_PRIOR = 1.5
+"""Log-odds added at the line's middle, fading to none at its ends. The network alone is too shy of faint lesions."""
+PRIOR_WIDTH = 0.8
+TWO_VIEWS_BELOW_MM = 50
+"""A second view is a little more accurate. Masses do without it, to stay as quick as Grow from seeds."""
 VOXELS_AT_ONCE = 20_000
 
 
@@ -26,33 +31,34 @@ class Evidence:
 
 
 def weigh_evidence(ct: Volume, line: RecistLine) -> Evidence:
-    """Look through the round window, and again through a tall one if the lesion runs out of its top or bottom."""
-    window, field = _look(ct, line, 1.0)
-    rim = _lesion_on_rim(window, field)
-    if rim[:3].any() or rim[-3:].any():
-        window, field = _look(ct, line, TALL)
-        rim = _lesion_on_rim(window, field)
-    return Evidence(_voxel_odds(window, field), bool(rim.any()))
+    """Look through the usual window, and again through a wide one if the lesion runs out of it."""
+    for zoom in (1.0, WIDE):
+        window = Window.around(ct, line, zoom).facing_tissue()
+        field = _field(window)
+        if not (meets_limit := _reaches_rim(window, field)):
+            break
+    return Evidence(_voxel_odds(window, field), meets_limit)
 
 
-def _look(ct: Volume, line: RecistLine, stretch: float) -> tuple[Window, np.ndarray]:
-    """A window, and the network's field in it."""
-    window = Window.around(ct, line, stretch).facing_tissue()
+def _field(window: Window) -> np.ndarray:
+    """The network's field. For a small lesion it is averaged with that of the window mirrored on all three axes."""
     field = trained_network().field(window.cell_inputs())
+    if window.line.length_mm < TWO_VIEWS_BELOW_MM:
+        field = (field + trained_network().field(window.mirrored((-1, -1, -1)).cell_inputs())[::-1, ::-1, ::-1]) / 2
     field[CELL_RADII >= 1, 0] = -2 * SURE / ODDS_SCALE
-    return window, field
+    return field
 
 
-def _lesion_on_rim(window: Window, field: np.ndarray) -> np.ndarray:
-    """The outermost cells that hold lesion, leaving out those beyond the scan's bounds."""
-    rim = (field[..., 0] > 0) & (CELL_RADII > RIM)
-    index = window.grid.to_index(window.cells.to_patient(np.argwhere(rim)))
-    rim[rim] = np.all((index > -0.5) & (index < np.subtract(window.grid.shape, 0.5)), axis=1)
-    return rim
+def _reaches_rim(window: Window, field: np.ndarray) -> bool:
+    """Whether one of the outermost cells holds lesion, leaving out those beyond the scan's bounds."""
+    cells = np.argwhere((field[..., 0] > 0) & (CELL_RADII > RIM))
+    return any(map(window.grid.contains, window.cells.to_patient(cells)))
 
 
 def _voxel_odds(window: Window, field: np.ndarray) -> Volume:
-    rough = ODDS_SCALE * field[..., :1]
+    height, across, along = window.cell_offsets()
+    prior = LINE_PRIOR * np.maximum(1 - along**2 - (height**2 + across**2) / PRIOR_WIDTH**2, 0)
+    rough = ODDS_SCALE * field[..., :1] + prior[..., None]
     cells = window.cells.to_patient(np.argwhere(rough[..., 0] > -SURE))
     box = window.grid.box_around(np.vstack([cells, window.line.points]), max(window.cells.spacing) / 2)
     grid = window.grid.crop(box)

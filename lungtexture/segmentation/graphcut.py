@@ -11,7 +11,7 @@ from lungtexture.image.grid import nonzero_box
 from lungtexture.image.pieces import TOUCHING
 from lungtexture.segmentation.corrections import PINNED, Corrections, pull_mm
 from lungtexture.segmentation.evidence import SURE, weigh_evidence
-from lungtexture.segmentation.geometry import voxels_along
+from lungtexture.segmentation.geometry import distance_mm, voxels_along
 from lungtexture.segmentation.mincut import minimum_cut
 
 SMOOTHING = 0.01
@@ -23,28 +23,42 @@ MEETS_LIMIT = (
     "The lesion may go on beyond the region that was searched. Check its far ends, and that the line is its longest "
     "diameter."
 )
+UNTRIED = "The segmenter was built for lines of 4 to 150 mm, on slices up to 5 mm apart. Check the mask closely."
 NOTHING_FOUND = "No lesion was found on the line, so the mask holds little more than the line. Check where it is drawn."
 
 
 def graph_cut(ct: Volume, line: RecistLine, corrections: Corrections) -> tuple[Volume, tuple[str, ...]]:
     """The lesion on the line, on a crop of the scan in LPS order, and warnings."""
     evidence = weigh_evidence(ct, line)
-    odds, warnings = evidence.odds, (MEETS_LIMIT,) if evidence.meets_limit else ()
+    odds = evidence.odds
     if len(corrections.wanted):
         odds = _widened(odds, ct, corrections)
     hu = ct.on_grid(odds.grid).array.astype(np.float32)
-    gains = corrections.applied(odds, hu) if corrections else odds.array
+    gains = corrections.applied(odds, hu) if corrections else odds.array.copy()
     gains[hu < PADDING_BELOW_HU] = -PINNED
 
     mask = minimum_cut(gains, hu, odds.grid.spacing_kji, min(SMOOTHING * line.length_mm, MOST_SMOOTHING_MM))
-    anchors = gains >= PINNED
-    anchors[voxels_along(odds.grid, line.points)] = True
-    if not (mask & anchors).any():
-        mask, warnings = anchors, (NOTHING_FOUND,)
-    mask = _tidied(mask, anchors, barred=gains <= -PINNED)
-    if not mask.any():
+    on_line = np.zeros_like(mask)
+    on_line[voxels_along(odds.grid, line.points)] = True
+    anchors = (gains >= PINNED) | (on_line & (gains > -PINNED))
+    if not anchors.any():
         raise InputError("The whole line is excluded, or outside the scanner's field of view. Draw it on the lesion.")
-    return odds.with_array(mask), warnings
+    beside = _beside(line, odds.with_array(mask))
+    found = (beside | (mask & anchors)).any()
+    barred = gains < np.minimum(odds.array.clip(min=-SURE) - 1, 0)
+    mask = _tidied(mask if found else anchors, anchors | beside, barred)
+    tried = 4 <= line.length_mm <= 150.5 and max(ct.spacing) <= 5.5
+    doubts = {NOTHING_FOUND: not found, MEETS_LIMIT: evidence.meets_limit, UNTRIED: not tried}
+    return odds.with_array(mask), tuple(warning for warning, applies in doubts.items() if applies)
+
+
+def _beside(line: RecistLine, mask: Volume) -> np.ndarray:
+    """The mask's voxels close to the line, in its slices. The longest diameter of a crescent runs outside it."""
+    grid, close = mask.grid, np.zeros(mask.shape, bool)
+    slices = voxels_along(grid, line.points)[0]
+    box = (slice(slices.min(), slices.max() + 1), *grid.box[1:])
+    close[box] = distance_mm(grid.crop(box), line.points) <= 0.1 * line.length_mm
+    return close & mask.array
 
 
 def _widened(odds: Volume, ct: Volume, corrections: Corrections) -> Volume:
@@ -56,15 +70,19 @@ def _widened(odds: Volume, ct: Volume, corrections: Corrections) -> Volume:
 
 
 def _tidied(mask: np.ndarray, anchors: np.ndarray, barred: np.ndarray) -> np.ndarray:
-    """The pieces that hold an anchor, with their cavities filled slice by slice, unless a voxel of one is barred."""
+    """The pieces that hold an anchor, with their cavities filled slice by slice, unless they hold a barred voxel.
+
+    Barred voxels are the padding, and those that a correction turned down.
+    """
     box = nonzero_box(mask)
+    assert box is not None
     pieces, count = ndimage.label(mask[box], TOUCHING)
     kept = np.pad(_holding(pieces, count, anchors[box] & mask[box]), ((0, 0), (1, 1), (1, 1)))
     gaps, count = ndimage.label(~kept, _IN_SLICE)
     open_gaps = _holding(gaps, count, np.pad(barred[box], ((0, 0), (1, 1), (1, 1)), constant_values=True) & ~kept)
     tidy = np.zeros_like(mask)
     tidy[box] = ~open_gaps[:, 1:-1, 1:-1]
-    return tidy & ~barred
+    return tidy
 
 
 def _holding(labels: np.ndarray, count: int, marks: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The part of a scan that the network sees: an ellipsoid around the line, sampled alike for lesions of every size."""
+"""The part of a scan that the network sees: a ball around the line, sampled alike for lesions of every size."""
 
 from __future__ import annotations
 
@@ -8,20 +8,21 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lungtexture.errors import InputError
 from lungtexture.image import Grid, RecistLine, Volume
 from lungtexture.segmentation.geometry import heading
 from lungtexture.segmentation.network import CELLS, FIELD_CHANNELS, fold
 from lungtexture.segmentation.sampling import NEIGHBOURHOOD_VALUES, interpolate, neighbourhoods
 
-TALL = 1.9
-"""How far the window is stretched across the slices for a lesion that does not fit the round one."""
+WIDE = 1.8
+"""How much larger the window is made for a lesion that does not fit the usual one."""
 HU_RANGE = (-1000, 400)
 LEAST_CONTRAST_HU = 120
 
 
-def radius_mm(line: RecistLine) -> float:
-    """The radius of the round window."""
-    return 0.75 * line.length_mm + 4
+def radius_mm(line: RecistLine, zoom: float = 1.0) -> float:
+    """The radius of the window."""
+    return (0.75 * line.length_mm + 4) * zoom
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,24 @@ class Window:
     grid: Grid
     line: RecistLine
     axes: np.ndarray
-    stretch: float
+    zoom: float
     samples: np.ndarray
 
     @classmethod
-    def around(cls, ct: Volume, line: RecistLine, stretch: float = 1.0) -> Window:
+    def around(cls, ct: Volume, line: RecistLine, zoom: float = 1.0) -> Window:
         """The window on a line. Beyond the scan's bounds it repeats the last voxels, so that no edge is seen there."""
         along = heading(line)
         _, backward, upward = ct.grid.lps().axes.T
         across = np.cross(upward if abs(upward @ along) < 0.9 else backward, along)
         across /= np.linalg.norm(across)
         axes = np.array([np.cross(along, across), across, along])
-        poles = line.midpoint + np.outer((-1, 1), axes[0]) * (stretch - 1) * radius_mm(line)
-        near = ct.crop(ct.grid.box_around(poles, radius_mm(line) * 1.06 + 2)).to_lps()
+        near = ct.crop(ct.grid.box_around(line.midpoint, radius_mm(line, zoom) * 1.06 + 2)).to_lps()
         hu = np.clip(near.array.astype(np.float32, order="C"), *HU_RANGE)
-        fine = _lattice(line, axes, stretch, 2 * CELLS)
+        if np.isnan(hu.max()):
+            raise InputError("The scan has voxels near the line that are not numbers. Export it again.")
+        fine = _lattice(line, axes, zoom, 2 * CELLS)
         samples = _interpolated(hu[..., None], fine.index_map(near.grid), _indices(2 * CELLS))
-        return cls(hu, near.grid, line, axes, stretch, samples.reshape(fine.shape))
+        return cls(hu, near.grid, line, axes, zoom, samples.reshape(fine.shape))
 
     def mirrored(self, signs: ArrayLike) -> Window:
         """The same window with the axes reversed whose sign is -1."""
@@ -65,17 +67,17 @@ class Window:
         return self.mirrored(np.where(moments < 0, -1, 1))
 
     @property
-    def half_sizes_mm(self) -> np.ndarray:
-        return radius_mm(self.line) * np.array((self.stretch, 1, 1))
+    def radius_mm(self) -> float:
+        return radius_mm(self.line, self.zoom)
 
     @cached_property
     def cells(self) -> Grid:
         """The centres of the cells."""
-        return _lattice(self.line, self.axes, self.stretch, CELLS)
+        return _lattice(self.line, self.axes, self.zoom, CELLS)
 
     def position(self, voxels: np.ndarray) -> np.ndarray:
         """Where voxels `(n, 3)` of `grid` lie on the window's axes, `(3, n)`. The window holds norms up to 1."""
-        to_window = self.axes / self.half_sizes_mm[:, None]
+        to_window = self.axes / self.radius_mm
         turn, shift = to_window @ self.grid.affine[:3, :3], to_window @ (self.grid.origin - self.line.midpoint)
         return turn.astype(np.float32) @ voxels.T.astype(np.float32) + shift.astype(np.float32)[:, None]
 
@@ -92,14 +94,19 @@ class Window:
             interpolate(field, mapping, voxels, plane.reshape(-1, 1))
         return values
 
+    def cell_offsets(self) -> np.ndarray:
+        """How far each cell lies from the middle on each axis, in half lengths of the line, `(3, CELLS, ...)`."""
+        return np.abs(np.moveaxis(_positions(CELLS), -1, 0)) * (2 * self.radius_mm / self.line.length_mm)
+
     def cell_inputs(self) -> np.ndarray:
         """What the network is told of each cell, `(CELLS, CELLS, CELLS, channels)`. It is zero outside the window."""
-        lung_hu, lesion_hu = self._levels
+        lung_hu, lesion_hu, rim_hu = self._levels
         hu = np.moveaxis(fold(self.samples[..., None]), -1, 0).copy()
-        height, across, along = np.abs(np.moveaxis(_positions(CELLS), -1, 0)) * self._half_lines[:, None, None, None]
+        height, across, along = self.cell_offsets()
         aside = height**2 + across**2
         channels = [
-            *self._relative(hu),
+            *self._relative(hu, lesion_hu),
+            self._relative(hu, rim_hu).mean(axis=0),
             hu.mean(axis=0) / 500 + 1,
             _soft_tissue(hu).mean(axis=0),
             np.maximum(1 - np.abs(hu - lesion_hu) / 100, 0).mean(axis=0),
@@ -112,20 +119,23 @@ class Window:
             *self._scales,
             lung_hu / 200 + 4,
             lesion_hu / 400 + 0.5,
-            self.stretch - 1,
+            rim_hu / 400 + 0.5,
+            self.zoom - 1,
         ]
         inside = CELL_RADII < 1
         return np.moveaxis(np.array([inside * np.float32(channel) for channel in channels]), 0, -1).copy()
 
     def voxel_inputs(self, field: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-        """What the network is told of single voxels, `(n, channels)`: its own field there first, then the fine detail."""
+        """What the network is told of single voxels, `(n, channels)`: its own field there, then the fine detail."""
+        _, lesion_hu, rim_hu = self._levels
         pixel_mm, slice_mm = self.grid.spacing[0], self.grid.spacing[2]
         step = max(1, round(self.line.length_mm / 50 / pixel_mm))
         hu = np.empty((NEIGHBOURHOOD_VALUES, len(voxels)), np.float32)
         neighbourhoods(self.hu, voxels, step, hu)
-        height, _, along = np.abs(self.position(voxels)) * self.half_sizes_mm.astype(np.float32)[:, None]
+        height, _, along = np.abs(self.position(voxels)) * self.radius_mm
         detail = [
-            *(2 * self._relative(hu)),
+            *(2 * self._relative(hu, lesion_hu)),
+            *(2 * self._relative(hu[:2], rim_hu)),
             hu[0] / 300 + 1.5,
             _soft_tissue(hu[1]),
             np.minimum(height / slice_mm, 2) - 1,
@@ -137,15 +147,12 @@ class Window:
         return inputs
 
     @cached_property
-    def _levels(self) -> tuple[float, float]:
-        """The HU of the lung in the window, and of the lesion along the line."""
+    def _levels(self) -> tuple[float, float, float]:
+        """The HU of the lung in the window, of the lesion along the line, and of the lesion near the line's ends."""
         points = self.line.midpoint + np.outer(np.linspace(-0.42, 0.42, 41), self.axes[2] * self.line.length_mm)
         on_line = _interpolated(self.hu[..., None], np.eye(4), self.grid.to_index(points))
-        return float(np.quantile(self.samples[_radii(2 * CELLS) < 1][::7], 0.15)), float(np.quantile(on_line, 0.65))
-
-    @property
-    def _half_lines(self) -> np.ndarray:
-        return (2 * self.half_sizes_mm / self.line.length_mm).astype(np.float32)
+        lung_hu = np.quantile(self.samples[_radii(2 * CELLS) < 1][::7], 0.15)
+        return float(lung_hu), float(np.quantile(on_line, 0.65)), float(np.median([on_line[:7], on_line[-7:]]))
 
     @property
     def _scales(self) -> np.ndarray:
@@ -153,16 +160,16 @@ class Window:
         length_mm = self.line.length_mm
         return np.log(np.clip((length_mm / 20, 10 * self.grid.spacing[2] / length_mm), (0.2, 0.2), (7, 8)))
 
-    def _relative(self, hu: np.ndarray) -> np.ndarray:
+    def _relative(self, hu: np.ndarray, lesion_hu: float) -> np.ndarray:
         """-0.5 for the lung and 0.5 for the lesion, be it solid or ground glass."""
-        lung_hu, lesion_hu = self._levels
+        lung_hu = self._levels[0]
         return np.clip((hu - lung_hu) / max(lesion_hu - lung_hu, LEAST_CONTRAST_HU), -0.5, 2) - 0.5
 
 
-def _lattice(line: RecistLine, axes: np.ndarray, stretch: float, size: int) -> Grid:
-    steps = 2 * radius_mm(line) / size * np.array((stretch, 1, 1))
+def _lattice(line: RecistLine, axes: np.ndarray, zoom: float, size: int) -> Grid:
+    steps = np.full(3, 2 * radius_mm(line, zoom) / size)
     origin = line.midpoint - (size - 1) / 2 * steps @ axes
-    return Grid((size, size, size), tuple(steps[::-1]), tuple(origin), tuple(axes[::-1].T.ravel()))
+    return Grid((size, size, size), tuple(steps), tuple(origin), tuple(axes[::-1].T.ravel()))
 
 
 def _soft_tissue(hu: np.ndarray) -> np.ndarray:
