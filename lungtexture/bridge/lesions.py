@@ -14,7 +14,8 @@ from lungtexture.bridge.records import Record
 from lungtexture.bridge.segments import Segment
 from lungtexture.image import Volume
 
-Points = list[list[float]]
+Points = list[Any]
+"""Positions in the CT's frame."""
 Drawing = dict[str, Any]
 """All that decides a cut: the points of each of `MARKS`, in the CT's frame, and the "method"."""
 
