@@ -1,4 +1,4 @@
-"""Whether validation tells the truth: `noise`, `coverage`, or `tables` for the public tables in ../shared."""
+"""Whether validation tells the truth: `noise`, `coverage`, `c_index`, or `tables` for the public ones in ../shared."""
 
 import sys
 
@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from lungtexture.io.tables import read_table
-from lungtexture.models import RankSumFilter, cross_validate, train
+from lungtexture.models import Learner, RankSumFilter, cross_validate, survival, train
 from Testing.conftest import SHARED
 from Testing.models.cohorts import cohort
 
@@ -24,13 +24,22 @@ def noise():
 
 def coverage(cohorts=200):
     """The truth is the procedure's mean AUC over all the simulated cohorts."""
-    print("| Patients | Features | Effect (SD) | Mean AUC | Coverage | Without widening |\n" + "| --- " * 6 + "|")
-    for patients, features, effect in ((60, 200, 0), (60, 200, 1.2), (24, 1, 1), (200, 4, 1)):
+    learner = make_pipeline(RankSumFilter(at_least=4), LinearDiscriminantAnalysis())
+    _coverage(learner, ((60, 200, 0), (60, 200, 1.2), (24, 1, 1), (200, 4, 1)), cohorts)
+
+
+def c_index(cohorts=200):
+    _coverage(Learner({"strongest": 1}), ((60, 50, 0), (60, 50, 0.5)), cohorts, follow_up=True)
+
+
+def _coverage(learner, designs, cohorts, follow_up=False):
+    print("| Patients | Features | Effect (SD) | Mean | Coverage | Without widening |\n" + "| --- " * 6 + "|")
+    for patients, features, effect in designs:
         results = []
         for seed in range(cohorts):
-            table = cohort(patients, features, effect=effect, seed=seed)
-            learner = make_pipeline(RankSumFilter(at_least=4), LinearDiscriminantAnalysis())
-            results.append(cross_validate(learner, table.filter(regex=r"^f\d"), table["label"]))
+            table = cohort(patients, features, effect=effect, seed=seed, follow_up=follow_up)
+            outcome = survival(table["days"], table["died"]) if follow_up else table["label"]
+            results.append(cross_validate(learner, table.filter(regex=r"^f\d"), outcome))
         truth = np.mean([result.concordance.value for result in results])
         widened, plain = (
             np.mean([each.low <= truth <= each.high for each in estimates])
@@ -65,4 +74,6 @@ def tables():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        {"noise": noise, "coverage": coverage, "tables": tables}[sys.argv[1] if sys.argv[1:] else "tables"]()
+        {"noise": noise, "coverage": coverage, "c_index": c_index, "tables": tables}[
+            sys.argv[1] if sys.argv[1:] else "tables"
+        ]()

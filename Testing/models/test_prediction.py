@@ -78,6 +78,12 @@ def test_what_the_model_has_not_seen_is_flagged(model):
     assert result.table["score"].notna().tolist() == result.table["above_threshold"].notna().tolist() == [1, 1, 0, 1, 0]
 
 
+def test_a_model_of_given_masks_flags_a_lesion_that_was_outlined_from_a_line():
+    model = train(own_table().assign(outline="mask"), label="suspicious", settings=QUICK).model
+    flags = predict(model, NEW[:9].assign(outline=np.repeat(["mask", "graphcut", "corrected"], 3))).table["flags"]
+    assert flags.str.contains("The outline '.*' was not seen").tolist() == [False, True, False]
+
+
 def test_one_lesion_scores_as_it_does_in_a_cohort(model):
     (lesion,) = score_lesions(model, NEW[3:6].drop(columns=["stat_mean", "suspicious"]))
     assert lesion.score == predict(model, NEW).table["score"][1]

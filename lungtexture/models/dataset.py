@@ -31,7 +31,7 @@ class Dataset:
 
     `patients` numbers the patients. `follow_up` holds the survival records, also where a horizon made labels of them.
     `left_out` maps each reason to the samples that it concerns. `orphans` are outcomes without features.
-    `levels` holds the values of each text column that became features.
+    `levels` holds the values of each text column that became features, and the kinds of outline.
     """
 
     keys: pd.DataFrame

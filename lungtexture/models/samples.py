@@ -75,9 +75,12 @@ class Samples:
         return [f"{column}={level}" for level in (levels[1:] if len(levels) == 2 else levels)]
 
     def levels(self, features: Iterable[str]) -> dict[str, tuple[str, ...]]:
-        """The values of each text column that some of these features encode."""
+        """The values of each text column that these features encode, and the kinds of outline that were measured."""
         columns = {name.partition("=")[0] for name in features if name not in self.measured and name not in self.other}
-        return {name: tuple(sorted(set(as_key(self.other[name])) - {""})) for name in sorted(columns)}
+        levels = {name: set(as_key(self.other[name])) - {""} for name in sorted(columns)}
+        if {"outline", "settings_id"}.issubset(self.other.columns):
+            levels["outline"] = {*as_key(self.other["outline"]), "corrected"}
+        return {name: tuple(sorted(values)) for name, values in levels.items()}
 
     def acquisition(self, site: str | None) -> pd.DataFrame:
         """The site and the facts of the scan that change texture, as text, for those that the table gives."""
