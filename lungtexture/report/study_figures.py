@@ -16,7 +16,7 @@ from scipy.cluster import hierarchy
 
 from lungtexture.models.intervals import Estimate
 from lungtexture.models.performance import Performance
-from lungtexture.report.training_figures import COLOURS, _plain, kaplan_meier_figure, roc_figure
+from lungtexture.report.training_figures import COLOURS, kaplan_meier_figure, plain_text, roc_figure
 
 WIDTH = 9.0
 _GUIDE = "#8a93a3"
@@ -36,10 +36,10 @@ def interval_figure(panels: Mapping[str, Series], label: str, guides: Sequence[f
             rows = np.array([places.index(place) for place in estimates]) + 0.7 * ((number + 0.5) / len(series) - 0.5)
             value, low, high = np.array([(each.value, each.low, each.high) for each in estimates.values()]).T
             axes.hlines(rows, low, high, color=colour, linewidth=1.2)
-            axes.plot(value, rows, "o", color=colour, markersize=4, label=_plain(name))
+            axes.plot(value, rows, "o", color=colour, markersize=4, label=plain_text(name))
         for guide in guides:
             axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
-        axes.set_yticks(range(len(places)), map(_plain, places))
+        axes.set_yticks(range(len(places)), map(plain_text, places))
         axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=label)
 
     lines = max(
@@ -68,7 +68,7 @@ def density_figure(panels: Mapping[str, Mapping[str, np.ndarray]], guides: Seque
         for colour, (name, values) in zip(cycle(_MORE_COLOURS), groups.items()):
             counts = np.histogram(values[np.isfinite(values)].clip(0, 1), edges)[0]
             density = ndimage.gaussian_filter1d(200.0 * counts / max(counts.sum(), 1), 6, mode="reflect")
-            axes.plot((edges[1:] + edges[:-1]) / 2, density, color=colour, linewidth=1.2, label=_plain(name))
+            axes.plot((edges[1:] + edges[:-1]) / 2, density, color=colour, linewidth=1.2, label=plain_text(name))
         for guide in guides:
             axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
         axes.set(xlim=(0, 1), ylim=(0, None), ylabel="Density")
@@ -81,7 +81,7 @@ def histogram_figure(panels: Mapping[str, Mapping[str, np.ndarray]], label: str,
         known = {name: values[np.isfinite(values)] for name, values in groups.items()}
         edges = np.histogram_bin_edges(np.concatenate(list(known.values())), 20)
         for colour, (name, values) in zip(cycle(COLOURS), known.items()):
-            axes.hist(values, edges.tolist(), color=colour, alpha=0.6, label=_plain(name))
+            axes.hist(values, edges.tolist(), color=colour, alpha=0.6, label=plain_text(name))
         for guide in guides:
             axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
         axes.set(xlabel=label, ylabel="Count")
@@ -96,7 +96,7 @@ def scatter_figure(
 
     def draw(axes: Axes, groups: Mapping[str, np.ndarray]) -> None:
         for colour, (name, points) in zip(cycle(COLOURS), groups.items()):
-            axes.plot(*points.T, ".", color=colour, markersize=4, alpha=0.5, label=_plain(name))
+            axes.plot(*points.T, ".", color=colour, markersize=4, alpha=0.5, label=plain_text(name))
         scale = "log" if log else "linear"
         axes.set(xlabel=across, ylabel=up, xscale=scale, yscale=scale)
 
@@ -115,7 +115,7 @@ def heat_map_figure(z_scores: np.ndarray, names: Sequence[str], labels: np.ndarr
     strip.imshow(labels[np.newaxis, order], cmap=ListedColormap(["#e8ebf0", "#1c2330"]), **shared)
     strip.set_yticks([0], ["positive (dark)"], fontsize=9)
     image = cells.imshow(z_scores[order].T, cmap="RdBu_r", vmin=-2.5, vmax=2.5, **shared)
-    cells.set_yticks(range(len(names)), map(_plain, names), fontsize=9)
+    cells.set_yticks(range(len(names)), map(plain_text, names), fontsize=9)
     cells.set(xticks=[], xlabel="Lesions")
     figure.colorbar(image, ax=[strip, cells], label="z-score", aspect=10)
     return figure
@@ -131,7 +131,7 @@ def _panels(
         axes = figure.add_subplot(rows, columns, place)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
-        axes.set_title(_plain(title), fontsize=10, loc="left")
+        axes.set_title(plain_text(title), fontsize=10, loc="left")
         draw(axes, content)
     return figure
 

@@ -24,7 +24,7 @@ def roc_figure(curves: Mapping[str, Performance], axes: Axes | None = None) -> F
     """The mean of the folds' ROC curves for each named result, so that its area is the reported AUC."""
     figure, axes = _square(axes, "1 − specificity", "Sensitivity")
     for colour, (name, performance) in _coloured(curves):
-        axes.plot(*mean_roc(performance), color=colour, label=f"{_plain(name)}: {performance.concordance}")
+        axes.plot(*mean_roc(performance), color=colour, label=f"{plain_text(name)}: {performance.concordance}")
     axes.legend(title="AUC (95% interval)", loc="lower right", fontsize=8, title_fontsize=8, frameon=False)
     return figure
 
@@ -53,16 +53,16 @@ def kaplan_meier_figure(groups: Mapping[str, np.ndarray], time_label: str = "Tim
     }
     axes.annotate("At risk", (0, 0), (-22, -40), ha="right", **under)
     for row, (colour, (name, curve)) in enumerate(_coloured(curves)):
-        axes.step(curve.times, curve.share, where="post", color=colour, label=_plain(name))
+        axes.step(curve.times, curve.share, where="post", color=colour, label=plain_text(name))
         axes.fill_between(curve.times, curve.low, curve.high, step="post", color=colour, alpha=0.15, linewidth=0)
         censored = curve.follow_up["time"][~curve.follow_up["event"]]
         axes.plot(censored, curve.share[np.searchsorted(curve.times, censored, "right") - 1], "|", color=colour)
         drop = -53 - 13 * row
-        axes.annotate(_plain(name), (0, 0), (-22, drop), ha="right", color=colour, **under)
+        axes.annotate(plain_text(name), (0, 0), (-22, drop), ha="right", color=colour, **under)
         for tick, count in zip(ticks, curve.at_risk(ticks), strict=True):
             axes.annotate(str(count), (tick, 0), (0, drop), ha="center", color=colour, **under)
     axes.set(
-        xlim=(0, end * 1.02), ylim=(0, 1.02), xticks=ticks, xlabel=_plain(time_label), ylabel="Share without event"
+        xlim=(0, end * 1.02), ylim=(0, 1.02), xticks=ticks, xlabel=plain_text(time_label), ylabel="Share without event"
     )
     axes.legend(loc="upper right", fontsize=9, frameon=False)
     return figure
@@ -88,6 +88,6 @@ def _coloured(named: Mapping[str, Item]) -> Iterator[tuple[str, tuple[str, Item]
     return zip(cycle(COLOURS), named.items())
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     """Keep matplotlib from reading a user's name as mathematics."""
     return text.replace("$", r"\$")
