@@ -34,7 +34,7 @@ class Options(BaseModel):
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
             problems = "; ".join(map(_describe, error.errors()[:_MOST_PROBLEMS_SHOWN]))
-            raise InputError(f"{_REFUSAL}: {problems}. See docs/settings.md.") from None
+            raise InputError(f"{_REFUSAL}: {problems}.") from None
 
     def changed(self, changes: Mapping[str, Any] | None) -> Self:
         """A validated copy with `changes` laid over it. Nested groups are merged key by key."""
