@@ -188,7 +188,7 @@ def make_box(start: ArrayLike, stop: ArrayLike) -> Box:
 
 def nonzero_box(array: np.ndarray) -> Box | None:
     """The tightest box around an array's non-zero voxels, or `None` if it has none."""
-    (slices,) = array.any(axis=(1, 2)).nonzero()
+    (slices,) = np.logical_or.reduce(array, axis=(1, 2)).nonzero()
     if not slices.size:
         return None
     footprint = np.logical_or.reduce(array[slices[0] : slices[-1] + 1], axis=0)
