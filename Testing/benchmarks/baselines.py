@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.image import Volume
+from lungtexture.image import Grid, Volume
 from lungtexture.segmentation.geometry import voxels_along
 
 
@@ -48,4 +48,7 @@ def grow_cut(near, seeds):
 
 def grow_from_seeds(ct, line):
     near, seeds = seeds_for(ct, line)
-    return Volume(grow_cut(near, seeds) == 1, near.grid).on_grid(ct.grid)
+    # The filter needs three slices and does not grow from the outermost ones, so a tight crop gets two more.
+    hu, seeds = (np.pad(array, ((1, 1), (0, 0), (0, 0)), "edge") for array in (near.array, seeds))
+    labels = grow_cut(Volume(hu, Grid(hu.shape, near.spacing)), seeds)
+    return near.with_array(labels[1:-1] == 1).on_grid(ct.grid)

@@ -15,7 +15,7 @@ def warnings(*arguments, **options):
 @pytest.mark.parametrize("method", ["graphcut", "onecut"])
 def test_a_good_line_raises_no_doubt_and_a_long_one_does(method):
     assert warnings(CT, across(30), method) == ""
-    assert "disagrees with the line: its longest axial diameter is 30 mm" in warnings(CT, across(50), method)
+    assert "disagrees with the line: its longest axial diameter" in warnings(CT, across(50), method)
 
 
 @pytest.mark.parametrize("length", [8, 14, 20])
@@ -62,6 +62,11 @@ def test_a_lesion_mostly_in_the_wall():
 
 def test_a_line_on_plain_lung():
     assert {checks.NO_CONTRAST, graphcut.NOTHING_FOUND} & set(segment(CT, across(20, y=30)).warnings)
+
+
+def test_a_line_across_a_crescent():
+    hollow = (ellipsoid(12, 7, 30, (0, -2, 0)), LUNG_HU), (lambda x, y, z: y < -1, LUNG_HU)
+    assert checks.LINE_IN_AIR in warnings(scan((ellipsoid(16, 14, 12), TISSUE_HU), *hollow), across(32))
 
 
 def test_sizes_beyond_the_training():

@@ -63,7 +63,7 @@ def test_the_lesions_patients_are_held_out(data):
 def test_training_learns_and_makes_the_shipped_layers(data, monkeypatch):
     monkeypatch.setattr("Testing.training.examples.POOL", 8)
     cases, history = [case for case in read_cases(data / "nodules") if not case.held_out][:20], []
-    weights = train(cases, 25, report=lambda step, dice: history.append(np.mean(dice)))
+    weights = train(cases, 30, report=lambda step, dice: history.append(np.mean(dice)))
     assert np.mean(history[-5:]) > np.mean(history[:5]) + 0.15
     with np.load(WEIGHTS) as shipped:
         assert {name: array.shape for name, array in shipped.items()} == {n: w.shape for n, w in weights.items()}

@@ -12,28 +12,29 @@ from lungtexture.image.diameter import long_axis
 from lungtexture.image.masks import voxels_on
 from lungtexture.lung import lung_around
 from lungtexture.lung.parenchyma import aerated
-from lungtexture.segmentation.geometry import heading
+from lungtexture.segmentation.geometry import heading, voxels_along
 
 LENGTH_TOLERANCE, LENGTH_SLACK_MM = 0.2, 2.0
 LEAST_LINE_COVERED = 0.5
 STEEPEST_AXIAL_DEGREES = 30
 PROBE_MM = 3.0
 """How far outside the mask its surroundings are read."""
-NO_LUNG_SHARE, LITTLE_LUNG_SHARE = 0.05, 0.3
+NO_LUNG_SHARE, LITTLE_LUNG_SHARE = 0.05, 0.4
 """Shares of those surroundings that are aerated."""
 PERHAPS_GAS_HU = -950
-LEAST_CONTRAST_HU = 50
+LEAST_CONTRAST_HU, LEAST_DENSE_SHARE = 50, 0.4
 
 AT_EDGE = "The lesion meets the edge of the scan, so part of it may be missing."
 OUTSIDE_LUNG = "The mask seems to lie outside the lung, or deep in dense tissue. Check where the line is drawn."
 BURIED = "Most of the mask borders dense tissue, where its outline is a guess from the line. Check it for leaks."
+LINE_IN_AIR = "Most of the line runs through air, as across a cavity or a crescent. Check that the mask holds no lung."
 NO_CONTRAST = "The mask is hardly denser than the lung around it. Check that the line lies on the lesion."
 
 
 def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None) -> tuple[str, ...]:
     """Warnings about a mask that is not empty."""
     lesion = mask.tight().to_lps()
-    return *_line_doubts(lesion, line), *_place_doubts(ct, lesion, lung)
+    return *_line_doubts(lesion, line), *_place_doubts(ct, line, lesion, lung)
 
 
 def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[str]:
@@ -42,7 +43,7 @@ def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[str]:
         yield "The line does not lie in an axial slice. Check the mask, or draw the longest axial diameter."
         return
     diameter_mm = float(np.linalg.norm(np.diff(long_axis(lesion), axis=0)))
-    index = np.round(lesion.grid.to_index(np.linspace(*line.points, 50))).T
+    index = np.round(lesion.grid.to_index(np.linspace(line.points[0], line.points[1], 50))).T
     covered = ndimage.map_coordinates(lesion.array.view(np.uint8), index, order=0).mean()
     if abs(diameter_mm - line.length_mm) > LENGTH_TOLERANCE * line.length_mm + LENGTH_SLACK_MM:
         yield (
@@ -53,7 +54,7 @@ def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[str]:
         yield f"The mask disagrees with the line: it covers only {covered:.0%} of it. Check the mask."
 
 
-def _place_doubts(ct: Volume, lesion: Volume, lung: Volume | None) -> Iterator[str]:
+def _place_doubts(ct: Volume, line: RecistLine, lesion: Volume, lung: Volume | None) -> Iterator[str]:
     box = lesion.on_grid(ct.grid).bounding_box()
     assert box is not None
     near = ct.crop(ct.grid.grow(box, PROBE_MM)).to_lps()
@@ -75,8 +76,10 @@ def _place_doubts(ct: Volume, lesion: Volume, lung: Volume | None) -> Iterator[s
         yield OUTSIDE_LUNG
     elif len(air) < LITTLE_LUNG_SHARE * len(around):
         yield BURIED
-    elif np.mean(near.array[inside] > air_hu + LEAST_CONTRAST_HU) < 0.4:
+    elif np.mean(near.array[inside] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_SHARE:
         yield NO_CONTRAST
+    elif np.mean(near.array[voxels_along(near.grid, line.points)] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_SHARE:
+        yield LINE_IN_AIR
 
 
 def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:

@@ -59,7 +59,9 @@ class Window:
     def mirrored(self, signs: ArrayLike) -> Window:
         """The same window with the axes reversed whose sign is -1."""
         signs = np.asarray(signs)
-        return replace(self, axes=self.axes * signs[:, None], samples=np.flip(self.samples, np.flatnonzero(signs < 0)))
+        return replace(
+            self, axes=self.axes * signs[:, None], samples=self.samples[:: signs[0], :: signs[1], :: signs[2]]
+        )
 
     def facing_tissue(self) -> Window:
         """The mirror image whose axes all point to the denser side. A mirrored scan thus looks just the same."""
