@@ -36,7 +36,11 @@ def draft(
     with progress_bar() as progress:
         drafted = cohort.draft_cases(folder, output, names=name or (), folder_names=folder_names, progress=progress)
     warn(drafted.notes)
-    typer.echo(f"Drafted {len(drafted.table)} rows. Read them, and see the column 'to_do'.", err=True)
+    unfinished = drafted.table["to_do"].count()
+    advice = (
+        f"Complete {unfinished} of them, as the column 'to_do' says." if unfinished else "Read them before the run."
+    )
+    typer.echo(f"Drafted {len(drafted.table)} rows. {advice}", err=True)
     typer.echo(output)
 
 
