@@ -1,21 +1,22 @@
 """Accuracy of rinds, lung masks and OneCut: `python -m Testing.benchmarks.anatomy_accuracy`."""
 
 import csv
+import dataclasses
+import itertools
 import tarfile
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
-from lungtexture import io
+from lungtexture import io, synthetic
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.lung import find_lung, lung_around
 from lungtexture.segmentation import compare
 from lungtexture.segmentation.onecut import onecut
 from lungtexture.shells import rinds
-from Testing import bodies
+from Testing import bodies, planting
 from Testing.conftest import SHARED
 
 DATA = SHARED / "data"
@@ -56,35 +57,56 @@ def lung_dice(folder):
     return *dices, lung.whole.array[tumour].mean()
 
 
-def planted_lesions(ct, count=60):
-    """For synthetic lesions at random on a real pleura: the share kept, and the share of nearby non-lung taken."""
-    random = np.random.default_rng(0)
-    lung = find_lung(ct).whole
-    pleura = np.argwhere(lung.array & ~ndimage.binary_erosion(lung.array))
-    for centre in ct.grid.to_patient(random.choice(pleura, count)):
-        radius_mm = random.uniform(8, 25)
-        box = ct.grid.box_around(centre, radius_mm + 36)
-        crop, healthy = ct.crop(box), lung.crop(box).array
-        beyond_mm = crop.grid.distance_mm(centre) - radius_mm
-        lesion = healthy & (beyond_mm <= 0)
-        diseased = crop.with_array(np.where(lesion, bodies.TISSUE_HU, crop.array))
-        found = lung_around(diseased, crop.with_array(lesion).bounding_box()).whole.array
-        yield found[lesion].mean(), found[~healthy & (beyond_mm <= 10)].mean()
+def planted_lesions(ct, pleura, kind, sites, rounds):
+    """Each lesion's site; and its share kept and the share taken beside it, from the whole chest and from a crop."""
+    random = np.random.default_rng(1)
+    for _ in range(rounds):
+        lesions = [(site, each) for site, each in pleura.scatter(kind, random, sites) if each.lesion.count()]
+        scan = planting.diseased(ct, [each for _, each in lesions])
+        whole = find_lung(scan).whole
+        for site, each in lesions:
+            around = lung_around(scan, each.lesion.on_grid(ct.grid).bounding_box()).whole
+            yield site, (*each.shares_in(whole), *each.shares_in(around))
 
 
-def lung_table():
+def pleura_table(real):
+    """The real chest is read at every second pixel, for speed."""
+    spacing = np.multiply(real.spacing, (2, 2, 1))
+    halved = real.array[:, ::2, ::2].copy()
+    real = Volume(halved, dataclasses.replace(real.grid, shape=halved.shape, spacing=spacing))
+    pleura, chest = planting.Pleura(find_lung(real).whole), synthetic.chest(spacing=(1.5, 1.6, 3))
+    ellipsoids, their_lungs = planting.ribless_chest()
+    chests = [
+        ("real", real, pleura, ("costal", *planting.SITES), 4),
+        ("real, bone erased", real.with_array(np.minimum(halved, 60)), pleura, ("costal",), 1),
+        ("two ellipsoids", ellipsoids, planting.Pleura(their_lungs), ("costal",), 1),
+        ("synthetic", chest.ct, planting.Pleura(chest.lung), ("costal",), 1),
+    ]
+    print("\n| chest | site | lesion | count | kept, whole chest | kept, crop | taken, whole chest | taken, crop |")
+    print("| --- " * 8 + "|")
+    for name, ct, surface, sites, rounds in chests:
+        trials = {kind: list(planted_lesions(ct, surface, kind, sites, rounds)) for kind in planting.KINDS}
+        for site, kind in itertools.product(dict.fromkeys(sites), trials):
+            shares = 100 * np.array([each for place, each in trials[kind] if place == site]).T
+            kept = " | ".join(f"{np.median(each):.0f} ({np.percentile(each, 10):.0f})" for each in shares[::2])
+            taken = " | ".join(f"{each.mean():.0f}" for each in shares[1::2])
+            print(f"| {name} | {site} | {kind} | {shares.shape[1]} | {kept} | {taken} |", flush=True)
+
+
+def lung_tables():
     with tempfile.TemporaryDirectory() as folder:
         for patient in ("LUNG1-001", "LIDC-IDRI-0003"):
             with tarfile.open(DATA / "dicom" / f"{patient}.tar.xz") as archive:
                 archive.extractall(Path(folder, patient), filter="data")
         figures = lung_dice(next(Path(folder, "LUNG1-001").rglob("CT")).parent)
-        kept, taken = np.array(list(planted_lesions(io.read_ct(next(Path(folder, "LIDC-IDRI-0003").rglob("CT")))))).T
+        healthy = io.read_ct(next(Path(folder, "LIDC-IDRI-0003").rglob("CT"))).to_lps()
     print("\n| lung | figure |\n| --- | --- |")
     for name, value in zip(("Dice of parenchyma", "Dice of whole lung", "share of tumour kept"), figures, strict=True):
         print(f"| LUNG1-001: {name} | {value:.3f} |")
-    for name, values in (("share kept", kept), ("share of non-lung within 10 mm taken", taken)):
-        low, median, high = np.percentile(values, (10, 50, 90))
-        print(f"| planted lesions: {name}, median (10th to 90th centile) | {median:.2f} ({low:.2f} to {high:.2f}) |")
+    for row, ct, mask, _ in real_lesions(DATA / "lesions"):
+        kept = lung_around(ct, mask.bounding_box()).whole.array[mask.array].mean()
+        print(f"| {row['case']}: share kept on a crop | {kept:.2f} |")
+    pleura_table(healthy)
 
 
 def real_lesions(folder):
@@ -115,5 +137,5 @@ def onecut_table():
 
 if __name__ == "__main__":
     rind_table()
-    lung_table()
+    lung_tables()
     onecut_table()

@@ -107,7 +107,7 @@ def test_tight_crops_of_real_nodules(data):
         assert lung.warnings == ()
 
 
-def test_a_deep_dent_needs_no_ribs():
+def test_a_lesion_on_a_flat_wall_needs_no_ribs():
     grid = bodies.centred_grid((100, 96, 90), (0.9, 1.0, 2.5))
     wall = bodies.positions(grid)[..., 0] > 0
     lesion = Volume(ball(grid, (0, 0, 0), 16).array & ~wall, grid)

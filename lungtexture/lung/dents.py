@@ -14,13 +14,11 @@ _BONE_HU = 250
 _BULK_HU, _BULK_REACH_MM, _BULK_SHARE = 130, 6.0, 0.7
 _RIB_REACH_MM = 20.0
 _SMALLEST_RIB_MM3 = 1000.0
-_WIDEST_COSTAL_MOUTH_MM, _WIDEST_DEEP_MOUTH_MM = 110.0, 70.0
+_WIDEST_MOUTH_MM = 110.0
 _LEAST_SHARE_ON_RIBS = 0.9
 _LEAST_SOFT_SHARE = 0.95
 _SMALLEST_DOME_MM2 = 2500.0
 """Where the dome of the diaphragm reaches the ribs, its section is larger than this."""
-_DEEP = 0.25
-"""A dent's area over its mouth's length squared. A half disc has 0.39."""
 _TALLEST_LESION_MM = 110.0
 _TALLEST_GAP_MM = 21.0
 """Slices that failed the tests are filled between those that passed."""
@@ -44,39 +42,23 @@ def surrounded(lung: np.ndarray, sampling: Sampling) -> np.ndarray:
     return _surrounded(_between(lung, sampling) & ~lung, np.ascontiguousarray(lung), steps)
 
 
-class Dents:
-    """What each slice's convex hull adds to one lung. A dent's mouth is its side on the hull."""
+def costal_dents(lung: np.ndarray, hu: np.ndarray, by_ribs: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """What each slice's convex hull adds to one lung beside the ribs, where a healthy lung is convex.
 
-    def __init__(self, lung: np.ndarray, hu: np.ndarray, sampling: Sampling) -> None:
-        self._sampling = sampling
-        self._hull = convex_slices(lung)
-        self._soft = ~lung & (hu < _BONE_HU)
-        self._between = _between(lung, sampling)
-        self._parts = Parts(*ndimage.label(_without_films(self._hull & ~lung), IN_PLANE))
-        self._mouths = self._parts.within(~ndimage.binary_erosion(self._hull, IN_PLANE))
-        self._mouth_mm = _lengths_mm(self._mouths, sampling)
-        self._area_mm2 = self._parts.sizes * sampling.area_mm2
-        self._has_lung_below = self._parts.mean(self._between) >= _LEAST_SHARE_BETWEEN
-
-    def deep(self) -> np.ndarray:
-        """Those about as deep as they are wide, with lung above and below."""
-        deep = (self._area_mm2 >= _DEEP * self._mouth_mm**2) & (self._mouth_mm <= _WIDEST_DEEP_MOUTH_MM)
-        return self._samples(deep & self._has_lung_below)
-
-    def costal(self, by_ribs: np.ndarray) -> np.ndarray:
-        """Those that open towards the ribs, where a healthy lung is convex, and can't be the diaphragm's dome."""
-        costal = (self._mouths.mean(by_ribs) >= _LEAST_SHARE_ON_RIBS) & (self._mouth_mm <= _WIDEST_COSTAL_MOUTH_MM)
-        return self._samples(costal & (self._has_lung_below | (self._area_mm2 <= _SMALLEST_DOME_MM2)))
-
-    def _samples(self, chosen: np.ndarray) -> np.ndarray:
-        chosen = chosen & self._parts.enclosed() & (self._parts.mean(self._soft) >= _LEAST_SOFT_SHARE)
-        dents = chosen[self._parts.labels]
-        if not chosen.any():
-            return dents
-        dents |= _between(dents, self._sampling, _TALLEST_GAP_MM) & self._hull
-        # The hull cuts across the curve of the wall. The lung above and below a dent shows where the wall really runs.
-        steps = max(round(_LARGEST_BULGE_MM / self._sampling.spacing[1:].max()), 1)
-        return ndimage.binary_dilation(dents, IN_PLANE, steps, mask=self._between & self._soft)
+    A dent's mouth is its side on the hull. Unlike a pit, a dent needs no smooth pleura around it.
+    """
+    hull, soft, between = convex_slices(lung), ~lung & (hu < _BONE_HU), _between(lung, sampling)
+    parts = Parts(*ndimage.label(_without_films(hull & ~lung), IN_PLANE))
+    mouths = parts.within(~ndimage.binary_erosion(hull, IN_PLANE))
+    costal = (mouths.mean(by_ribs) >= _LEAST_SHARE_ON_RIBS) & (_lengths_mm(mouths, sampling) <= _WIDEST_MOUTH_MM)
+    not_dome = (parts.mean(between) >= _LEAST_SHARE_BETWEEN) | (parts.sizes * sampling.area_mm2 <= _SMALLEST_DOME_MM2)
+    dents = (costal & not_dome & parts.enclosed() & (parts.mean(soft) >= _LEAST_SOFT_SHARE))[parts.labels]
+    if not dents.any():
+        return dents
+    dents |= _between(dents, sampling, _TALLEST_GAP_MM) & hull
+    # The hull cuts across the curve of the wall. The lung above and below a dent shows where the wall really runs.
+    steps = max(round(_LARGEST_BULGE_MM / sampling.spacing[1:].max()), 1)
+    return ndimage.binary_dilation(dents, IN_PLANE, steps, mask=between & soft)
 
 
 def _without_films(mask: np.ndarray) -> np.ndarray:

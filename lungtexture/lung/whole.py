@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from lungtexture.image import Box, Grid, Volume
 from lungtexture.image.grid import nonzero_box
-from lungtexture.lung.dents import Dents, near_ribs, surrounded
+from lungtexture.lung.dents import costal_dents, near_ribs, surrounded
+from lungtexture.lung.pits import pits
 from lungtexture.lung.sampling import Parts, Sampling, fill_holes
 
 _SAMPLE_MM = 2.0
@@ -18,6 +19,9 @@ _DISC_MM = 10.01
 _LARGEST_HOLE_MM2 = 1250.0
 """A disc 40 mm across. Larger holes in a slice may be the dome of the diaphragm."""
 _FEWEST_SAMPLES = 20
+_MARGIN_SAMPLES = 12
+"""Room for a lesion that caps the lung."""
+_DENSER_THAN_GAS_HU, _LIGHTER_THAN_FAT_HU = -400, -150
 _JUNCTION_SHARE = 0.2
 """Where the two lungs touch, a sagittal plane cuts less than this share of what it cuts on either side."""
 
@@ -25,28 +29,39 @@ _JUNCTION_SHARE = 0.2
 def fill_lung(parenchyma: np.ndarray, ct: Volume) -> np.ndarray:
     """The whole lung of a scan or crop in LPS order."""
     sampling = Sampling(ct.grid, _SAMPLE_MM)
-    air, hu = sampling.take(parenchyma), sampling.take(ct.array)
+    aerated, hu = sampling.take(parenchyma), sampling.take(ct.array)
+    air = aerated | _dense_ground_glass(aerated, hu)
     by_ribs = near_ribs(hu, sampling)
     filled = air.copy()
     for box, side in _sides(air):
         costal = by_ribs[box] & ~_facing_other_lung(side, box, air)
         lung = _close(side | surrounded(side, sampling), sampling.spacing)
         # Only once its middle is filled is a mass from the hilum to the wall a dent apart from the mediastinum.
-        lung |= Dents(lung, hu[box], sampling).costal(costal) | Dents(side, hu[box], sampling).deep()
+        lung = costal_dents(lung, hu[box], costal, sampling) | pits(lung, hu[box], sampling.spacing)
         filled[box] |= fill_holes(lung, _LARGEST_HOLE_MM2 / sampling.area_mm2)
     # Blocks next to an added one may be part aerated, and those deep in the lung may hide a vessel between samples.
-    added = ndimage.maximum_filter(filled & ~air, 3) & filled | ndimage.minimum_filter(filled, 3)
+    added = ndimage.maximum_filter(filled & ~aerated, 3) & filled | ndimage.minimum_filter(filled, 3)
     return parenchyma | sampling.spread(added)
 
 
+def _dense_ground_glass(air: np.ndarray, hu: np.ndarray) -> np.ndarray:
+    """Tissue on the lung that is lighter than fat, so it holds air, and too thick to be the blur of an edge."""
+    blurred = ndimage.uniform_filter(hu, (1, 3, 3), output=np.float32)
+    tissue = ~air & (hu >= _DENSER_THAN_GAS_HU)
+    patches = Parts(*ndimage.label(ndimage.binary_erosion(tissue & (blurred < _LIGHTER_THAN_FAT_HU))))
+    on_lung = (patches.mean(ndimage.binary_dilation(air, iterations=2)) > 0) & (patches.sizes >= _FEWEST_SAMPLES)
+    light = tissue & (np.minimum(hu, blurred) < _LIGHTER_THAN_FAT_HU)
+    return ndimage.binary_dilation(on_lung[patches.labels], iterations=3, mask=light)
+
+
 def _sides(air: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
-    """Each lung apart, so that nothing is filled between the two: a box a little larger than it, and its mask there."""
+    """Each lung apart, so that nothing is filled between the two: a box around it, and its mask there."""
     labels, count = ndimage.label(air)
     for label in np.flatnonzero(Parts(labels, count).sizes >= _FEWEST_SAMPLES):
         for side in _split_at_junction(labels == label):
             tight = nonzero_box(side)
             assert tight is not None
-            box = Grid(air.shape).grow(tight, 1)
+            box = Grid(air.shape).grow(tight, _MARGIN_SAMPLES)
             yield box, side[box]
 
 
@@ -72,8 +87,19 @@ def _facing_other_lung(side: np.ndarray, box: Box, air: np.ndarray) -> np.ndarra
 
 
 def _close(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Close each slice with a disc. The slices are set too far apart to affect each other."""
-    apart = (2 * _DISC_MM, *spacing[1:])
-    j, i = np.ceil(_DISC_MM / spacing[1:]).astype(int) + 1
-    free = ndimage.distance_transform_edt(~np.pad(mask, ((0, 0), (j, j), (i, i))), apart) > _DISC_MM
-    return ndimage.distance_transform_edt(~free, apart)[:, j:-j, i:-i] > _DISC_MM
+    """Close each slice with a disc."""
+    j, i = np.ceil(_DISC_MM / spacing[1:]).astype(int)
+    return ~_widen(~_widen(np.pad(mask, ((0, 0), (j, j), (i, i))), spacing), spacing)[:, j:-j, i:-i]
+
+
+def _widen(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Dilate each slice by the disc, one chord at a time, which is many times quicker than by distances."""
+    widened, chords, done, rows = np.zeros_like(mask), mask.copy(), 0, mask.shape[1]
+    for row in range(int(_DISC_MM / spacing[1]), -1, -1):
+        while np.hypot(row * spacing[1], (done + 1) * spacing[2]) <= _DISC_MM:
+            chords[..., 1:] |= chords[..., :-1]
+            chords[..., :-1] |= chords[..., 1:]
+            done += 1
+        widened[:, row:] |= chords[:, : rows - row]
+        widened[:, : rows - row] |= chords[:, row:]
+    return widened
