@@ -4,13 +4,16 @@ import numpy as np
 from scipy import ndimage
 
 from lungtexture.image import RecistLine
+from lungtexture.image.line import SHORTEST_MM
 
 
 def slipped(line, grid, distance_mm, random):
     """The line with each end moved by `distance_mm` in a random direction of its slice, but kept in the scan."""
     angles = random.uniform(0, 2 * np.pi, 2)
     ends = line.points + distance_mm * np.c_[np.cos(angles), np.sin(angles)] @ grid.axes.T[:2]
-    return RecistLine(*grid.to_patient(np.clip(grid.to_index(ends), 0, np.subtract(grid.shape, 1))))
+    ends = grid.to_patient(np.clip(grid.to_index(ends), 0, np.subtract(grid.shape, 1)))
+    too_short = np.linalg.norm(ends[1] - ends[0]) < SHORTEST_MM
+    return slipped(line, grid, distance_mm, random) if too_short else RecistLine(*ends)
 
 
 def short_axis(mask, line):
