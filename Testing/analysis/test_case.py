@@ -7,6 +7,7 @@ import pytest
 import lungtexture as lt
 from lungtexture import analysis, columns
 from lungtexture.image import Volume
+from lungtexture.segmentation import Lesion
 from Testing.phantoms import ball, restack
 
 FILTERED = {"features": {"filters": [{"type": "log", "sigma_mm": 2}, {"type": "laws", "kernels": ["E5L5S5"]}]}}
@@ -114,6 +115,19 @@ def test_a_segmented_lesion_gives_what_its_line_gives(chest):
     assert from_lesion.table().equals(from_line.table())
 
 
+def test_the_lesion_that_fails_is_named(chest):
+    in_air = lt.RecistLine((-140, -105, 0), (-130, -105, 0))
+    with pytest.raises(lt.InputError, match=r"^lesion-2: OneCut needs solid"):
+        lt.analyze(chest.ct, [chest.lesion, in_air], preset="sabr-recurrence")
+
+
+def test_onecut_sets_a_measurements_short_axis_aside(chest):
+    across = lt.RecistLine(*chest.line.midpoint + np.array([(0, -5, 0), (0, 5, 0)]))
+    result = lt.analyze(chest.ct, lt.Target(line=chest.line, short_axis=across), preset="sabr-recurrence")
+    assert np.array_equal(numbers(result), numbers(lt.analyze(chest.ct, chest.line, preset="sabr-recurrence")))
+    assert "no short axis" in result.all_warnings()[-1]
+
+
 def test_a_line_beside_the_mask_is_set_aside_with_a_warning(chest):
     elsewhere = lt.RecistLine(*(chest.line.points + np.array((0, 45, 0))))
     (lesion,) = lt.analyze(chest.ct, lt.Target(line=elsewhere, mask=chest.lesion), preset="sabr-recurrence").lesions
@@ -132,6 +146,23 @@ def test_a_line_beside_the_mask_is_set_aside_with_a_warning(chest):
         (lambda c: lt.analyze(c.ct, c.line, months=math.nan), "time since SABR"),
         (lambda c: lt.analyze(c.ct, Volume.empty_mask(c.ct.grid)), "empty"),
         (lambda c: lt.analyze(c.ct, lt.Target(mask=c.lesion, regions={"outer": c.lesion})), "built-in"),
+        (lambda c: lt.analyze(c.ct, c.line, months="4"), "time since SABR"),
+        (lambda c: lt.analyze(c.ct, c.ct.with_array(c.lesion.array + 2 * c.halo.array)), "several values"),
+        (lambda c: lt.Target(mask=c.lesion, regions={"own": c.ct}), "region 'own' holds several values"),
+        (lambda c: lt.analyze(c.ct.with_array(c.ct.array + 1024), c.lesion), "not Hounsfield units"),
+        (lambda c: lt.analyze(c.ct.to_sitk(), c.line), "from_sitk"),
+        (lambda c: lt.analyze("scan.nrrd", c.line), "read_ct"),
+        (lambda c: lt.analyze(c.lesion, c.ct), "mask comes second"),
+        (lambda c: lt.analyze(c.ct, c.line, lung=c.lung.array), "lung is given as ndarray"),
+        (lambda c: lt.analyze(c.ct, c.line, others=c.halo), "list of masks"),
+        (lambda c: lt.analyze(c.ct, c.line, others=[c.line]), "other lesions"),
+        (lambda c: lt.analyze(c.ct, c.lesion, images={"own": c.ct.array}), "image 'own' is given as"),
+        (lambda c: lt.analyze(c.ct, c.line, model="model.json"), "load_model"),
+        (lambda c: lt.analyze(c.ct, c.line, lt.Settings().features), "given as FeatureSettings"),
+        (lambda c: lt.Target(mask=Lesion(c.lesion, c.line, "onecut")), "Give its mask"),
+        (lambda c: lt.Target(line=c.line.points), "Give a RecistLine"),
+        (lambda c: lt.Target(mask=c.lesion, include=[c.line.start]), "correct a line's outline"),
+        (lambda c: lt.analyze(c.ct, [lt.Target(n, mask=c.lesion) for n in ("a", "a outer")]), "a region of 'a'"),
         (lambda c: analysis.working_box(c.ct.grid, Volume.empty_mask(c.ct.grid), lt.Settings()), "empty"),
     ],
 )

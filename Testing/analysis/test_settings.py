@@ -45,6 +45,7 @@ def test_the_spelling_of_a_number_does_not_change_the_id():
         ('{"shells": {"outer_mm": true}}', "outer_mm"),
         ('{"features": {"filters": [{"type": "log"}]}}', "sigma_mm' is missing"),
         ('{"version": 2, "novelty": 1}', "update it"),
+        ('{"preset": "later", "shells": {"novelty": 1}, "version": 2}', "update it"),
         ('{"preset": "lungs"}', "no preset 'lungs'"),
         ('{"shells": {}, "shells": {}}', "'shells' is given twice"),
         ('{"shells": {},}', "line 1"),

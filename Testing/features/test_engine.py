@@ -234,6 +234,7 @@ def test_refusals(monkeypatch):
         "mask is empty": lambda: extract(ct, Volume.empty_mask(ct.grid)),
         "mask comes second": lambda: extract(whole, ct),
         "ndarray. Give a Volume": lambda: extract(ct, whole.array),
+        "masks by name": lambda: extract_regions(ct, whole),
         "several values": lambda: extract(ct, ct.with_array(whole.array + 2 * shell.array)),
         "outside the scan": lambda: extract(ct, beside),
         "not finite": lambda: extract(infinite, whole, settings=NATIVE),

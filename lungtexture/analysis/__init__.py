@@ -1,6 +1,6 @@
 """One case from end to end, driven by one settings object."""
 
-from lungtexture.analysis.case import analyze, shells_of, working_box
+from lungtexture.analysis.case import analyze, outline_all, shells_of, working_box
 from lungtexture.analysis.outlines import outline
 from lungtexture.analysis.result import CaseResult, LesionResult
 from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings, settings_of
@@ -14,6 +14,7 @@ __all__ = [
     "Target",
     "analyze",
     "outline",
+    "outline_all",
     "resolve_settings",
     "settings_of",
     "shells_of",

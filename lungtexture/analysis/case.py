@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lungtexture import features, segmentation, shells
 from lungtexture.analysis.outlines import Outline, outline
-from lungtexture.analysis.result import CaseResult, LesionResult
+from lungtexture.analysis.result import CaseResult, LesionResult, segment_name
 from lungtexture.analysis.settings import Settings, resolve_settings, settings_of
 from lungtexture.analysis.target import Target
 from lungtexture.errors import InputError
 from lungtexture.features import Features
+from lungtexture.features.checks import require_ct, require_volume
 from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.io import check_hounsfield
 from lungtexture.io.atomic import PathLike
 from lungtexture.progress import Progress, silent
 
@@ -24,7 +28,8 @@ if TYPE_CHECKING:
 
 LONGEST_FOLLOW_UP_MONTHS = 600
 
-Targets = Target | RecistLine | Volume | Sequence[Target | RecistLine | Volume]
+TargetLike = Target | RecistLine | Volume | segmentation.Lesion
+Targets = TargetLike | Sequence[TargetLike]
 
 
 def analyze(
@@ -49,25 +54,35 @@ def analyze(
     `images` are the user's own filtered images by name, and `others` are further lesions that shells leave out.
     A `model` brings its own settings and scores each lesion; `prevalence` turns its score into a probability.
     """
-    if prevalence is not None and model is None:
-        raise InputError("A prevalence belongs to a model's probability. Give the model too.")
+    _check(ct, months, lung, others)
+    _check_model(model, prevalence)
+    if ct.info.source is None and ct.parent is None:  # Neither read by `read_ct`, nor cut from a checked scan.
+        ct = check_hounsfield(ct)
     if model is not None and preset is None and settings is None:
         settings = settings_of(model)
     settings = resolve_settings(preset, settings)
-    if months is not None and not abs(months) <= LONGEST_FOLLOW_UP_MONTHS:
-        raise InputError(f"The time since SABR is {months} months. Give at most {LONGEST_FOLLOW_UP_MONTHS}, or none.")
     progress(0.0, "Outlining")
-    outlines = [part for target in _as_targets(targets) for part in outline(ct, target, settings, lung)]
-    _require_distinct([lesion.name for lesion in outlines])
+    outlines = outline_all(ct, targets, settings, lung)
     lesions = []
     for number, lesion in enumerate(outlines):
         progress((number + 0.3) / len(outlines), f"Measuring {lesion.name}")
         neighbours = [*others, *(other.mask for other in outlines if other is not lesion)]
-        lesions.append(_measure(ct, lesion, settings, lung, neighbours, images or {}, threads))
+        with _naming(lesion.name, len(outlines)):
+            lesions.append(_measure(ct, lesion, settings, lung, neighbours, images or {}, threads))
     progress(1.0, "Measured")
-    warnings = (*ct.info.notes, *(lung.info.notes if lung is not None and lung.info != ct.info else ()))
-    result = CaseResult(case or ct.info.patient_id or "case", ct, settings, months, tuple(lesions), warnings)
+    warnings = tuple(dict.fromkeys((*ct.info.notes, *(lung.info.notes if lung is not None else ()))))
+    result = CaseResult(str(case or ct.info.patient_id or "case"), ct, settings, months, tuple(lesions), warnings)
     return result if model is None else _scored(result, model, prevalence)
+
+
+def outline_all(ct: Volume, targets: Targets, settings: Settings, lung: Volume | None = None) -> list[Outline]:
+    """Every target's lesions. One that can't be outlined stops all, since the others' shells must leave it out."""
+    given, outlines = _as_targets(targets), []
+    for target in given:
+        with _naming(target.name, len(given)):
+            outlines += outline(ct, target, settings, lung)
+    _require_distinct(outlines, settings)
+    return outlines
 
 
 def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
@@ -97,6 +112,42 @@ def shells_of(
     )
 
 
+def _check(ct: Volume, months: float | None, lung: Volume | None, others: Sequence[Volume]) -> None:
+    require_ct(ct)
+    if months is not None and not (isinstance(months, Real) and abs(months) <= LONGEST_FOLLOW_UP_MONTHS):
+        raise InputError(
+            f"The time since SABR is {months!r} months. Give a number up to {LONGEST_FOLLOW_UP_MONTHS}, or none."
+        )
+    if lung is not None:
+        require_volume(lung, "The lung")
+    if not isinstance(others, Sequence):
+        raise InputError(f"'others' is given as {type(others).__name__}. Give a list of masks.")
+    for other in others:
+        require_volume(other, "One of the other lesions")
+
+
+def _check_model(model: Model | None, prevalence: float | None) -> None:
+    if model is None:
+        if prevalence is not None:
+            raise InputError("A prevalence belongs to a model's probability. Give the model too.")
+        return
+    from lungtexture.models import Model
+
+    if not isinstance(model, Model):
+        raise InputError(f"The model is given as {type(model).__name__}. Give what load_model returns.")
+
+
+@contextmanager
+def _naming(lesion: str, lesions: int) -> Iterator[None]:
+    """Say which of several lesions is refused."""
+    try:
+        yield
+    except InputError as error:
+        if lesions == 1:
+            raise
+        raise InputError(f"{lesion}: {error}") from error
+
+
 def _as_targets(targets: Targets) -> list[Target]:
     given = list(targets) if isinstance(targets, Sequence) else [targets]
     if not given:
@@ -117,10 +168,14 @@ def _as_target(target: object, name: str) -> Target:
     raise InputError(f"A lesion is given as {type(target).__name__}. Give a RecistLine, a mask or a Target.")
 
 
-def _require_distinct(names: list[str]) -> None:
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"Several lesions are named '{name}'. Give each its own name.")
+def _require_distinct(outlines: list[Outline], settings: Settings) -> None:
+    names = [lesion.name for lesion in outlines]
+    for lesion in outlines:
+        if names.count(lesion.name) > 1:
+            raise InputError(f"Several lesions are named '{lesion.name}'. Give each its own name.")
+        for region in (*settings.shells.names, *lesion.regions):
+            if region != "whole" and (name := segment_name(lesion.name, region)) in names:
+                raise InputError(f"'{name}' is the name of a region of '{lesion.name}'. Leave it out, or rename it.")
 
 
 def _measure(

@@ -30,16 +30,19 @@ def outline(ct: Volume, target: Target, settings: Settings, lung: Volume | None 
     regions = {name: lesion_on(ct.grid, region).on_grid(ct.grid) for name, region in target.regions.items()}
     if target.mask is None:
         assert target.line is not None
+        # A radiologist's measurement often brings a short axis that the user has no way to remove.
+        unused = target.short_axis is not None and settings.segmentation.method == "onecut"
         found = segmentation.segment(
             ct,
             target.line,
             settings.segmentation.method,
             include=target.include,
             exclude=target.exclude,
-            short_axis=target.short_axis,
+            short_axis=None if unused else target.short_axis,
             lung=lung,
         )
-        return [Outline(target.name, found.mask, target.line, found.method, regions, tuple(found.warnings))]
+        notes = ("OneCut takes no short axis, so only the long one was used.",) if unused else ()
+        return [Outline(target.name, found.mask, target.line, found.method, regions, (*found.warnings, *notes))]
 
     mask = lesion_on(ct.grid, target.mask).on_grid(ct.grid)
     warnings = (*target.warnings, *(note for note in mask.info.notes if note not in ct.info.notes))

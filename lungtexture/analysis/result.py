@@ -67,7 +67,7 @@ class CaseResult:
 
     def _segments(self) -> list[tuple[str, str, Volume]]:
         return [
-            (lesion.name if region == "whole" else f"{lesion.name} {region}", region, mask)
+            (segment_name(lesion.name, region), region, mask)
             for lesion in self.lesions
             for region, mask in {"whole": lesion.mask, **lesion.regions}.items()
         ]
@@ -104,6 +104,10 @@ class CaseResult:
             "not_features": "",
             **features,
         }
+
+
+def segment_name(lesion: str, region: str) -> str:
+    return lesion if region == "whole" else f"{lesion} {region}"
 
 
 def _reasons(features: Features, most_names: int = 6) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -98,7 +99,11 @@ def resolve_settings(
         return settings
     if isinstance(settings, Settings):
         settings = settings.model_dump()
+    if not isinstance(settings, Mapping | str | os.PathLike | None):
+        raise InputError(f"The settings are given as {type(settings).__name__}. Give a dictionary, a file or Settings.")
     changes = dict(settings or {}) if settings is None or isinstance(settings, Mapping) else _read(Path(settings))
+    if "version" in changes:  # First, since a later version's presets and keys would look like mistakes.
+        Settings.parse({"version": changes["version"]})
     named = changes.pop("preset", None)
     name = _plain(preset or named or DEFAULT_PRESET)
     if named and _plain(named) != name:

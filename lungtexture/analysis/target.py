@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lungtexture.errors import InputError
+from lungtexture.features.checks import require_mask
 from lungtexture.image import Point, RecistLine, Volume
 
 
@@ -29,3 +30,12 @@ class Target:
     def __post_init__(self) -> None:
         if self.line is None and self.mask is None:
             raise InputError(f"The lesion '{self.name}' has neither a line nor a mask. Give one of them.")
+        for line in (self.line, self.short_axis):
+            if not isinstance(line, RecistLine | None):
+                raise InputError(f"A line is given as {type(line).__name__}. Give a RecistLine, as read_line returns.")
+        for name, region in self.regions.items():
+            require_mask(region, f"The region '{name}'")
+        if self.mask is not None:
+            require_mask(self.mask)
+            if len(self.include) or len(self.exclude):
+                raise InputError("Points to include or exclude correct a line's outline. Leave out them or the mask.")

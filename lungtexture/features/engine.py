@@ -13,6 +13,7 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.features import parallel, reasons
 from lungtexture.features.catalogue import entries
+from lungtexture.features.checks import require_ct, require_volume
 from lungtexture.features.masks import Patch, largest_slice, placed, size, union, without_padding
 from lungtexture.features.measurement import CT, Measurement
 from lungtexture.features.names import feature_names
@@ -67,6 +68,8 @@ def extract_regions(
     """
     settings = resolve(None, settings)
     _check(ct, images, settings, threads)
+    if not isinstance(regions, Mapping):
+        raise InputError("The regions must be masks by name. Give a dictionary, or call extract for one mask.")
     ct = ct.to_lps()
     patches, absent, warnings = _patches(ct, regions, settings)
     results = {}
@@ -87,13 +90,13 @@ def extract_regions(
 
 
 def _check(ct: Volume, images: Mapping[str, Volume], settings: FeatureSettings, threads: int | None) -> None:
-    if not isinstance(ct, Volume) or ct.dtype.kind not in "iuf":
-        raise InputError("The CT must be a Volume of numbers, such as read_ct returns. The mask comes second.")
+    require_ct(ct)
     if threads is not None and threads < 1:
         raise InputError(f"'threads' is {threads}. Give 1 or more, or None for all processors.")
     if images and not settings.filtered_features:
         raise InputError("'filtered_features' is empty, so nothing would be measured on the images. List some.")
-    for name in images:
+    for name, image in images.items():
+        require_volume(image, f"The image {name!r:.90}")
         if not re.fullmatch(r"[^\W_][\w.-]{0,79}", name) or name in response_names(settings.filters):
             raise InputError(
                 f"The image name {name!r:.90} can't be the prefix of features. Use up to 80 letters, digits, dots, "

@@ -15,6 +15,7 @@ from pydantic import Field
 from lungtexture.errors import InputError
 from lungtexture.features.binning import Scale, scale_for
 from lungtexture.features.catalogue import family_tags
+from lungtexture.features.checks import require_ct
 from lungtexture.features.maps_families import Slab
 from lungtexture.features.maps_windows import Windows
 from lungtexture.features.masks import Patch, placed
@@ -58,6 +59,7 @@ def feature_map(
     "comb" counts all directions into one matrix, and "avg" averages the feature over them. Grey levels are
     `bin_width` (25) HU wide from -1000 HU, or `bin_count` bins between the region's extremes.
     """
+    require_ct(ct)
     feature, aggregation = _split(feature, aggregation)
     if bin_width is not None and bin_count is not None:
         raise InputError("Give either a bin width or a bin count, not both.")

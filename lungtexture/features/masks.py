@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lungtexture.errors import InputError
+from lungtexture.features.checks import require_mask
 from lungtexture.image import PADDING_BELOW_HU, Box, Grid, Volume
 from lungtexture.image.grid import nonzero_box, shifted
 
@@ -50,16 +51,12 @@ def size(box: Box) -> int:
 
 def placed(mask: Volume, grid: Grid) -> Volume:
     """A mask of booleans or of one label, as booleans on the scan's grid."""
-    if not isinstance(mask, Volume):
-        raise InputError(f"The mask is a {type(mask).__name__}. Give a Volume, such as read_mask returns.")
+    require_mask(mask)
     if mask.dtype == bool and mask.grid == grid:
         return mask
     if mask.bounding_box() is None:
         return Volume.empty_mask(grid)
     tight = mask.tight()
-    labels = tight.array[tight.array != 0]
-    if labels.min() != labels.max():
-        raise InputError("The mask holds several values. Choose one label with read_mask, or give a boolean mask.")
     if not (grid.contains(tight.grid.corners()) or grid.contains(tight.grid.to_patient(np.argwhere(tight.array)))):
         raise InputError("The mask reaches outside the scan. Check that the two belong together.")
     return tight.with_array(tight.array != 0).on_grid(grid)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
+from lungtexture.features.checks import require_ct
 from lungtexture.features.masks import Patch, largest_slice, placed, union, without_padding
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
@@ -39,6 +40,7 @@ def riesz_moments(ct: Volume, regions: Mapping[str, Volume], settings: SettingsL
     if (settings.resample_mm or (None,))[-1] is not None:
         raise InputError("Steered models work on the scan's own slices. Set the last of 'resample_mm' to null.")
     settings = settings.changed({"filters": [Riesz(dimensions=2, order=2, level=LEVELS)]})
+    require_ct(ct)
     ct = ct.to_lps()
     masks = {name: placed(mask, ct.grid) for name, mask in regions.items()}
     sums, pixels = {name: np.zeros(len(MOMENTS)) for name in regions}, dict.fromkeys(regions, 0)

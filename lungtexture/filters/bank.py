@@ -70,6 +70,8 @@ def responses(
 
 def apply(volume: Volume, filter: Filter | Mapping[str, Any]) -> dict[str, Volume]:
     """The responses to one filter or bank, by name, on the volume's own grid."""
+    if not isinstance(volume, Volume):
+        raise InputError(f"The image is given as {type(volume).__name__}. Give a Volume, such as read_ct returns.")
     if (count := len(response_names([filter])) * math.prod(volume.shape)) > MOST_VALUES_HELD:
         raise InputError(
             f"The responses would hold {count:,} values, and {MOST_VALUES_HELD:,} is the limit. "
