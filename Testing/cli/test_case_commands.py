@@ -98,6 +98,8 @@ def test_the_lists(command):
         ("analyze p007.nii.gz --mask two.seg.nrrd --name Tumour --include 1,2,3", "one line and no mask"),
         ("analyze p007.nii.gz --mask two.seg.nrrd --name Tumour --name Other --line line.mrk.json", "Leave out --line"),
         ("rinds p007.nii.gz two.seg.nrrd --name Tumour", "End its name with .seg.nrrd"),
+        ("rinds p007.nii.gz two.seg.nrrd --name Other --region core --inner-mm 20", "None of the regions"),
+        ("features p007.nii.gz lung.nrrd", "no known ending"),
     ],
 )
 def test_refusals_exit_with_2_and_write_nothing(command, words, message, tmp_path):
@@ -105,6 +107,30 @@ def test_refusals_exit_with_2_and_write_nothing(command, words, message, tmp_pat
     assert (ran.status, ran.out) == (2, "")
     assert message in ran.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "segment p007.nii.gz --line line.mrk.json -o p007.nii.gz",
+        "segment p007.nii.gz --line line.mrk.json --lung lung.nrrd -o lung.nrrd",
+        "lung p007.nii.gz -o p007.nii.gz",
+        "rinds p007.nii.gz two.seg.nrrd --name Tumour -o two.seg.nrrd",
+    ],
+)
+def test_no_step_replaces_its_input(command, words, files):
+    path = files / words.split()[-1]
+    before = path.read_bytes()
+    assert "would replace its input" in command(*words.split()).err
+    assert path.read_bytes() == before
+
+
+def test_features_replaces_only_its_own_table(command, tmp_path):
+    words = ["features", "p007.nii.gz", "two.seg.nrrd", "--name", "Other", "--preset", "sabr-recurrence", "-o"]
+    assert [command(*words, tmp_path / "own.csv").status for _ in range(2)] == [0, 0]
+    (tmp_path / "cases.csv").write_text("case,ct")
+    assert "other work" in command(*words, tmp_path / "cases.csv").err
+    assert (tmp_path / "cases.csv").read_text() == "case,ct"
 
 
 def test_a_real_series_goes_to_a_report_and_back_to_dicom(command, dicom, data, tmp_path):
@@ -146,7 +172,8 @@ def entropy_model(chest, tmp_path_factory):
 def test_a_model_brings_its_settings_and_gives_a_probability_only_at_a_prevalence(command, entropy_model, tmp_path):
     path, expected = entropy_model
     words = ["analyze", "p007.nii.gz", "--line", "line.mrk.json", "--model", path, "-o", tmp_path]
-    assert command(*words).status == 0
+    assert f"score {expected:.2f}, threshold" in command(*words).out
+    assert command(*words, "--method", "onecut").status == 0
     (score,) = json.loads((tmp_path / "scores.json").read_text())
     assert score["score"] == pytest.approx(expected, abs=1e-4)
     report = (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@ import pytest
 import SimpleITK
 
 import lungtexture as lt
+from lungtexture import filters
 from lungtexture.cli import main
 from Testing.phantoms import OBLIQUE, ball, noise
 
@@ -35,6 +36,20 @@ def test_the_written_map_overlays_the_scan_and_equals_pythons(case, capsys):
 def test_undefined_voxels_are_counted(case, capsys):
     assert run("-o", "map.nrrd", "--feature", "cm_corr", "--bin-width", "5000") == 0
     assert f"undefined at {case[1].count()} of {case[1].count()} voxels" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "message"), [("map.seg.nrrd", "would be a segmentation"), ("map.png", "ending")])
+def test_an_unfit_output_is_refused_before_anything_is_read(command, name, message):
+    assert message in command("map", "absent.nrrd", "absent.nrrd", "-o", name).err
+
+
+def test_python_is_told_what_a_scan_must_be(case):
+    ct, mask = case
+    for call in (lambda: lt.feature_map(ct.array, mask), lambda: filters.apply(ct.array, {"type": "laws"})):
+        with pytest.raises(lt.InputError, match="given as ndarray"):
+            call()
+    with pytest.raises(lt.InputError, match="mask comes second"):
+        lt.feature_map(mask, mask)
 
 
 def test_the_scan_is_never_replaced(case, capsys):

@@ -1,5 +1,7 @@
+import errno
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +77,38 @@ def test_a_batchs_folder_is_refused(result, tmp_path):
     (tmp_path / RUN_FILE).touch()
     with pytest.raises(lt.InputError, match="batch"):
         lt.write_results(result, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["report.html", "features.csv", "settings.json"])
+def test_other_work_is_not_replaced(result, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(lt.InputError, match=f"{name} of other work"):
+        lt.write_results(result, tmp_path)
+    with pytest.raises(lt.InputError, match="is a file"):
+        lt.write_results(result, tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_full_disk_leaves_the_earlier_results_whole(result, tmp_path, monkeypatch):
+    lt.write_results(result, tmp_path)
+    before, write = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.write_text
+
+    def all_but_the_table(path, text, **options):
+        if path.name.endswith("features.csv"):
+            raise OSError(errno.ENOSPC, "No space left")
+        return write(path, text, **options)
+
+    monkeypatch.setattr(Path, "write_text", all_but_the_table)
+    with pytest.raises(lt.InputError, match="No space left"):
+        lt.write_results(replace(result, case="other", lesions=(replace(result.lesions[0], name="new"),)), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_regions_name_may_be_in_any_script(result):
+    lesion = result.lesions[0]
+    own = replace(lesion, regions={"磨玻璃": lesion.mask}, features={})
+    assert ">磨玻璃</span>" in case_report(replace(result, lesions=(own,)))
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,9 @@ def analyze(
     from lungtexture.cli import inputs
     from lungtexture.report import results
 
+    results.check_folder(output)
     trained = inputs.model_from(model)
-    chosen = inputs.settings_from(preset, settings, method) if preset or settings or method else None
+    chosen = inputs.settings_from(preset, settings, method, trained)
     with progress_bar() as progress:
         progress(0, "Reading the scan")
         scan = io.read_ct(ct, series=series)
@@ -58,4 +59,7 @@ def analyze(
         notes = results.write_results(result, output)
     warn([*result.all_warnings(), *notes])
     warn(f"{lesion.name}: {flag}" for lesion in result.lesions if lesion.score for flag in lesion.score.flags)
+    for lesion in result.lesions:
+        if lesion.score and lesion.score.score is not None:
+            typer.echo(f"{lesion.name}: score {lesion.score.score:.2f}, threshold {lesion.score.threshold:.2f}")
     typer.echo(output / results.REPORT)

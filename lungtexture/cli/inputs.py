@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lungtexture import io
-from lungtexture.analysis import Settings, Target, resolve_settings
+from lungtexture.analysis import Settings, Target, resolve_settings, settings_of
 from lungtexture.errors import InputError
 from lungtexture.image import Point, Volume
 from lungtexture.image.line import as_point
@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from lungtexture.models import Model
 
 
-def settings_from(preset: str | None, file: Path | None, method: str | None = None) -> Settings:
-    return resolve_settings(preset, file).changed({"segmentation": {"method": method}} if method else None)
+def settings_from(
+    preset: str | None, file: Path | None, method: str | None = None, model: Model | None = None
+) -> Settings:
+    chosen = resolve_settings(preset, file) if model is None or preset or file else settings_of(model)
+    return chosen.changed({"segmentation": {"method": method}} if method else None)
 
 
 def model_from(file: Path | None) -> Model | None:

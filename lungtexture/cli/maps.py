@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from lungtexture.cli import arguments as the
+from lungtexture.cli import outputs
 from lungtexture.cli.terminal import progress_bar, warn
 from lungtexture.errors import InputError
 
@@ -36,8 +37,9 @@ def feature_map(
     from lungtexture import io
     from lungtexture.features import maps
 
-    if output.exists() and any(source.exists() and output.samefile(source) for source in (ct, mask)):
-        raise InputError(f"The map would replace its input '{output.name}'. Give another file with --output.")
+    outputs.check_image(output, ct, mask)
+    if outputs.holds_segments(output):
+        raise InputError(f"A map holds values, and '{output.name}' would be a segmentation. End its name with .nrrd.")
     scan = io.read_ct(ct, series=series)
     region = io.read_mask(mask, scan, name)
     with progress_bar() as progress:

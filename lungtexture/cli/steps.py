@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lungtexture.cli import arguments as the
+from lungtexture.cli import outputs
 from lungtexture.cli.terminal import warn
 from lungtexture.errors import InputError
 
@@ -41,11 +42,12 @@ def segment(
     from lungtexture import analysis, io, segmentation
     from lungtexture.cli import inputs
 
+    outputs.check_image(output, ct, lung)
     settings = inputs.settings_from(None, None, method)
     scan = io.read_ct(ct, series=series)
     targets = inputs.corrected(inputs.targets_from(scan, line), include, exclude, short_axis, scan)
     lung_mask = inputs.lung_from(lung, lung_name, scan)
-    lesions = [lesion for target in targets for lesion in analysis.outline(scan, target, settings, lung_mask)]
+    lesions = analysis.outline_all(scan, targets, settings, lung_mask)
     _write({lesion.name: ("whole", lesion.mask) for lesion in lesions}, output)
     warn([*scan.info.notes, *(f"{lesion.name}: {text}" for lesion in lesions for text in lesion.warnings)])
     for lesion in lesions:
@@ -61,9 +63,10 @@ def lung(ct: the.Ct, output: MaskFile, series: the.Series = None) -> None:
     from lungtexture import io
     from lungtexture.lung import find_lung
 
+    outputs.check_image(output, ct)
     scan = io.read_ct(ct, series=series)
     found = find_lung(scan)
-    parenchyma = {"parenchyma": ("parenchyma", found.parenchyma)} if _holds_segments(output) else {}
+    parenchyma = {"parenchyma": ("parenchyma", found.parenchyma)} if outputs.holds_segments(output) else {}
     _write({"lung": ("lung", found.whole), **parenchyma}, output)
     warn([*scan.info.notes, *found.warnings])
 
@@ -92,6 +95,7 @@ def rinds(
     from lungtexture import io, shells
     from lungtexture.cli import inputs
 
+    outputs.check_image(output, ct, mask, lung)
     settings = shells.ShellSettings.parse(
         {
             "regions": region or shells.RIND_REGIONS,
@@ -114,6 +118,8 @@ def rinds(
             title = f"{label} {kind}" if others else kind
             segments[title] = kind, shell
             lines.append(f"{title}: {shell.volume_mm3() / 1000:.3f} mL, {built.share_lost[kind]:.0%} lost to clipping")
+    if not segments:
+        raise InputError("None of the regions exists, so nothing is written. Choose others with --region.")
     _write(segments, output)
     warn(scan.info.notes)
     typer.echo("\n".join(lines))
@@ -136,6 +142,8 @@ def features(
     from lungtexture.io.atomic import write_json
     from lungtexture.io.tables import table_text, write_table
 
+    if output is not None:
+        outputs.check_table(output)
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
     scan = io.read_ct(ct, series=series)
     result = analysis.analyze(
@@ -146,7 +154,7 @@ def features(
         typer.echo(table_text(result.table()), nl=False)
     else:
         write_table(result.table(), output)
-        write_json(output.with_suffix(".settings.json"), chosen.model_dump(mode="json"))
+        write_json(outputs.settings_beside(output), chosen.model_dump(mode="json"))
 
 
 def export(
@@ -166,19 +174,15 @@ def export(
     warn(dict.fromkeys(note for segment in segments.values() for note in segment.info.notes))
 
 
-def _holds_segments(path: Path) -> bool:
-    return path.name.lower().endswith(".seg.nrrd")
-
-
 def _write(segments: dict[str, tuple[str, Volume]], path: Path) -> None:
     """Write masks, each given with the kind of region that decides its colour."""
     from lungtexture import io
     from lungtexture.palette import colour_of
 
     masks = {name: mask for name, (_, mask) in segments.items()}
-    if _holds_segments(path):
+    if outputs.holds_segments(path):
         io.write_segmentation(masks, path, colours={name: colour_of(kind) for name, (kind, _) in segments.items()})
     elif len(masks) == 1:
-        io.write(*masks.values(), path)
+        io.write(next(iter(masks.values())), path)
     else:
         raise InputError(f"'{path.name}' can hold one mask, and there are {len(masks)}. End its name with .seg.nrrd.")

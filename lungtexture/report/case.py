@@ -37,6 +37,7 @@ def _section(result: CaseResult, lesion: LesionResult) -> dict[str, Any]:
         "lesion": lesion,
         "outline": _OUTLINES.get(lesion.outline, lesion.outline),
         "picture": page.embed(figure, dpi=150),
+        "legend": planes.legend(outlines, lesion.line),
         "five": five,
         "plot": page.embed(plot(five, result.months)) if five and has_plot else None,
     }

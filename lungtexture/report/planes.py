@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import patheffects
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.lines import Line2D
 
 from lungtexture import palette
 from lungtexture.features import feature_map
@@ -56,16 +55,15 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
             view.contour(panel, plane, mask, palette.colour_of(region), shaded=region != "whole")
         if line is not None:
             view.line(panel, plane, line)
-    keys = {
-        "Lesion" if name == "whole" else name.replace("_", " ").capitalize(): palette.colour_of(name)
-        for name in outlines
-    }
-    keys |= {"RECIST line": palette.LINE} if line is not None else {}
-    handles = [Line2D([], [], color=colour, linewidth=2.5) for colour in keys.values()]
-    legend = figure.legend(handles, keys, loc="lower left", ncols=len(keys), frameon=False, fontsize=8)
-    setp(legend.get_texts(), parse_math=False)
     _overlay_entropy(figure, panels[3], view, feature_map(ct, view.axial_union(outlines.values())))
     return figure
+
+
+def legend(outlines: Iterable[str], line: RecistLine | None) -> list[tuple[str, str]]:
+    """The names and CSS colours of what `draw` draws. The page sets them, since a figure's font lacks many scripts."""
+    keys = [("Lesion" if name == "whole" else name.replace("_", " "), palette.colour_of(name)) for name in outlines]
+    keys += [("RECIST line", palette.LINE)] if line is not None else []
+    return [(name[:1].upper() + name[1:], to_hex(colour)) for name, colour in keys]
 
 
 def _centre(lesion: Volume, line: RecistLine | None) -> np.ndarray:
