@@ -8,3 +8,12 @@ def test_a_log_gets_a_line_now_and_then_with_the_time_left(monkeypatch, capsys):
         for done in (0.1, 0.25, 0.3):
             progress(done, "Measuring")
     assert capsys.readouterr().err == "25% done, about 3 min left: Measuring\n"
+
+
+def test_an_interruption_is_said(command, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lungtexture.analysis.resolve_settings", interrupted)
+    ran = command("presets", "lung")
+    assert (ran.status, ran.err.strip()) == (130, "Stopped before the work was done.")

@@ -6,14 +6,27 @@ import atexit
 import gc
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from lungtexture import __version__
 from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps, studies
 from lungtexture.errors import InputError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            typer.echo("Stopped before the work was done.", err=True)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     name="lungtexture",
     help="Lung CT radiomics from one RECIST line. For research use only.",
     no_args_is_help=True,
