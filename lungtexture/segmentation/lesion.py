@@ -1,4 +1,4 @@
-"""From one line to a lesion, by either method."""
+"""From one line to a lesion, by either method. The methods are imported on first use: given masks need neither."""
 
 from __future__ import annotations
 
@@ -10,12 +10,6 @@ from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
-from lungtexture.lung import CONTEXT_MM
-from lungtexture.segmentation import onecut
-from lungtexture.segmentation.checks import doubts
-from lungtexture.segmentation.corrections import Corrections, pull_mm
-from lungtexture.segmentation.graphcut import graph_cut
-from lungtexture.segmentation.window import WIDE, radius_mm
 
 Method = Literal["graphcut", "onecut"]
 
@@ -46,6 +40,11 @@ def segment(
     chord. "onecut", the published method, takes no such corrections. A `lung` mask replaces the lung that "onecut"
     finds; for "graphcut" it only tells whether the lesion lies in the lung.
     """
+    from lungtexture.segmentation import onecut
+    from lungtexture.segmentation.checks import doubts
+    from lungtexture.segmentation.corrections import Corrections
+    from lungtexture.segmentation.graphcut import graph_cut
+
     if method not in get_args(Method):
         raise InputError(f"The segmentation method {method!r} is unknown. Choose 'graphcut' or 'onecut'.")
     line.require_inside(ct.grid)
@@ -64,4 +63,9 @@ def segment(
 
 def reach_mm(line: RecistLine) -> float:
     """How far from the line's midpoint, along each of the scan's axes, either method reads the CT."""
+    from lungtexture.lung import CONTEXT_MM
+    from lungtexture.segmentation import onecut
+    from lungtexture.segmentation.corrections import pull_mm
+    from lungtexture.segmentation.window import WIDE, radius_mm
+
     return max(radius_mm(line, WIDE) + pull_mm(line) + CONTEXT_MM, onecut.reach_mm(line)) + 10
