@@ -52,6 +52,19 @@ def test_kinds_and_neighbours(layers):
     assert dice(segment(scan(*layers), across(30)).mask, LUMP) > 0.92
 
 
+@pytest.mark.parametrize("blood_hu", [40, 250])
+def test_a_tumour_on_the_mediastinum_does_not_leak_into_it(blood_hu):
+    fat, aorta, heart = (
+        (lambda x, y, z: y > 9),
+        (lambda x, y, z: (x - 8) ** 2 + (y - 22) ** 2 < 144),
+        ellipsoid(25, 20, 30, (-28, 26, 0)),
+    )
+    ct = scan((fat, -80), (aorta, blood_hu), (heart, blood_hu), (LUMP, TISSUE_HU))
+    mask = segment(ct, across(30)).mask
+    assert dice(mask, LUMP) > 0.92
+    assert not mask.array[voxels(ct.grid, lambda x, y, z: y > 15)].any()
+
+
 def test_a_lesion_taller_than_the_usual_window_is_whole():
     tall = ellipsoid(15, 12, 34)
     assert dice(segment(scan((tall, TISSUE_HU), half_mm=55), across(30)).mask, tall) > 0.95

@@ -91,12 +91,16 @@ class Corrections:
     def _flank_shift(self, odds: Volume, hu: np.ndarray, short_axis: RecistLine) -> np.ndarray:
         """A change of odds that moves each flank of the lesion, in or out, to its end of the short axis."""
         grid, shift = odds.grid, np.zeros_like(odds.array)
-        pixel_mm = max(grid.spacing[:2])
+        pixel_mm, length_mm = max(grid.spacing[:2]), self.line.length_mm
         for end, outward in zip(short_axis.points, _outward(short_axis), strict=True):
             beyond = along_mm(grid, end, outward) > pixel_mm / 4
-            if (excess := odds.array[voxel_at(grid, end + outward * pixel_mm)]) > 0:
-                aside_mm = distance_mm(grid, np.array([end, end + outward * self.line.length_mm]))
-                shift -= (excess + PULLED_TO) * _closeness(aside_mm, 0.5 * self.line.length_mm) * beyond
+            excess = odds.array[voxel_at(grid, end + outward * pixel_mm)]
+            # On the hollow side of a crescent the line itself lies beyond the end, and must not be cut away.
+            if excess > 0 and ((self.line.points - end) @ outward).max() < 0:
+                ray = np.array([end, end + outward * length_mm])
+                overshoot = np.mean(odds.array[voxels_along(grid, ray)] > 0)
+                reach_mm = length_mm * min(0.05 + 4 * overshoot, 0.6)
+                shift -= (excess + PULLED_TO) * _closeness(distance_mm(grid, ray), reach_mm) * beyond
             elif odds.array[voxel_at(grid, inside := end - outward * 1.5 * pixel_mm)] < 0:
                 pull = np.zeros_like(shift)
                 self._pull(pull, odds, hu, inside, 1)
