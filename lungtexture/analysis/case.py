@@ -17,8 +17,8 @@ from lungtexture.analysis.settings import Settings, resolve_settings, settings_o
 from lungtexture.analysis.target import Target
 from lungtexture.errors import InputError
 from lungtexture.features import Features
-from lungtexture.features.checks import require_ct, require_volume
 from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.image.checks import require_ct, require_volume
 from lungtexture.io import check_hounsfield
 from lungtexture.io.atomic import PathLike
 from lungtexture.progress import Progress, silent

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lungtexture.errors import InputError
-from lungtexture.features.checks import require_mask
 from lungtexture.image import Point, RecistLine, Volume
+from lungtexture.image.checks import require_mask
 
 
 @dataclass(frozen=True)

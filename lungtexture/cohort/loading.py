@@ -10,14 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lungtexture import io
+from lungtexture import analysis, io
 from lungtexture.analysis import Settings, Target, working_box
 from lungtexture.cohort.case import Case, Outline
 from lungtexture.cohort.sources import Source, stamp
 from lungtexture.errors import InputError
 from lungtexture.image import Box, RecistLine, Volume
 from lungtexture.io.voxels import assemble
-from lungtexture.segmentation import segment
 
 SAME_LESION_OVERLAP = 0.5
 """Two outlines of one scan are of the same lesion if they share this much of the smaller one."""
@@ -101,8 +100,7 @@ def _others(
     def mask_of(lesion: Target) -> Volume:
         if lesion.mask is not None:
             return lesion.mask
-        assert lesion.line is not None
-        return segment(ct, lesion.line, settings.segmentation.method, short_axis=lesion.short_axis, lung=lung).mask
+        return analysis.outline(ct, lesion, settings, lung)[0].mask
 
     reach = working_box(ct.grid, [target], settings)
     near, unread = [], 0

@@ -13,7 +13,6 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.features import parallel, reasons
 from lungtexture.features.catalogue import entries
-from lungtexture.features.checks import require_ct, require_volume
 from lungtexture.features.masks import Patch, largest_slice, placed, size, union, without_padding
 from lungtexture.features.measurement import CT, Measurement
 from lungtexture.features.names import feature_names
@@ -25,6 +24,7 @@ from lungtexture.features.settings import FeatureSettings
 from lungtexture.features.stage import Stage
 from lungtexture.filters import response_names
 from lungtexture.image import Volume
+from lungtexture.image.checks import require_ct, require_volume
 from lungtexture.progress import Progress, silent
 
 _FEW_VOXELS = 27

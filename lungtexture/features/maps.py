@@ -15,12 +15,12 @@ from pydantic import Field
 from lungtexture.errors import InputError
 from lungtexture.features.binning import Scale, scale_for
 from lungtexture.features.catalogue import family_tags
-from lungtexture.features.checks import require_ct
 from lungtexture.features.maps_families import Slab
 from lungtexture.features.maps_windows import Windows
 from lungtexture.features.masks import Patch, placed
 from lungtexture.features.settings import Bins
 from lungtexture.image import PADDING_BELOW_HU, Volume
+from lungtexture.image.checks import require_ct
 from lungtexture.options import Options
 from lungtexture.progress import Progress, silent
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.features.checks import require_mask
 from lungtexture.image import PADDING_BELOW_HU, Box, Grid, Volume
+from lungtexture.image.checks import require_mask
 from lungtexture.image.grid import nonzero_box, shifted
 
 

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.features.checks import require_ct
 from lungtexture.features.masks import Patch, largest_slice, placed, union, without_padding
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
 from lungtexture.features.stage import Stage
 from lungtexture.filters import Riesz
 from lungtexture.image import Volume
+from lungtexture.image.checks import require_ct
 
 LEVELS = (1, 2)
 ENERGIES = tuple(f"riesz_energy_{order}_level{level}" for level in LEVELS for order in ("02", "11", "20"))

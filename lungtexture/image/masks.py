@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from lungtexture.errors import InputError
+from lungtexture.image.checks import require_mask
 from lungtexture.image.grid import Box, Grid, make_box
 from lungtexture.image.volume import Volume
 
 
 def lesion_on(grid: Grid, mask: Volume) -> Volume:
     """The tight boolean crop of a lesion's mask on the scan's voxels, in LPS order."""
+    require_mask(mask)
     lesion = _boolean(mask.tight())
     if mask.grid == grid:
         return lesion.to_lps()

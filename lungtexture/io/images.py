@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
+from lungtexture.image.checks import require_volume
 from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.files import Kind, kind_of, reading, shown
 from lungtexture.io.metaimage_files import open_metaimage, write_metaimage
@@ -40,6 +41,7 @@ def read_image(path: PathLike) -> Volume:
 
 def write(volume: Volume, path: PathLike) -> None:
     """Write a volume on its whole grid, as .nrrd, .nii, .nii.gz or .mha; or a mask as one segment of a .seg.nrrd."""
+    require_volume(volume, "The image")
     name = Path(path).name
     ending = name.lower()
     if ending.endswith(".seg.nrrd"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, Box, Volume
+from lungtexture.image.checks import require_ct
 from lungtexture.image.masks import voxels_on
 from lungtexture.lung.parenchyma import aerated, fill_vessels, find_parenchyma
 from lungtexture.lung.whole import fill_lung
@@ -30,6 +31,7 @@ class Lung:
 
 def find_lung(ct: Volume, box: Box | None = None) -> Lung:
     """The lung in the whole volume, or from the voxels of `box` alone."""
+    require_ct(ct)
     return _find(ct, box or ct.grid.box, Volume.empty_mask(ct.grid))
 
 

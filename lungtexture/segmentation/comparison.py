@@ -10,6 +10,7 @@ import scipy
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
+from lungtexture.image.checks import require_mask
 from lungtexture.image.grid import make_box
 from lungtexture.image.masks import voxels_on
 
@@ -33,6 +34,8 @@ class Comparison:
 
 def compare(mask: Volume, reference: Volume) -> Comparison:
     """Compare on the reference's voxels. Parts of the mask beyond the reference's image count too."""
+    require_mask(mask)
+    require_mask(reference, "The reference")
     if not reference.count():
         raise InputError("The reference mask is empty. Check that the right segment or label is chosen.")
     found, truth = (_crop_on(reference.grid, each) for each in (mask, reference))

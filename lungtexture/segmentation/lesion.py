@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
+from lungtexture.image.checks import require_ct
 
 Method = Literal["graphcut", "onecut"]
 
@@ -47,6 +48,9 @@ def segment(
 
     if method not in get_args(Method):
         raise InputError(f"The segmentation method {method!r} is unknown. Choose 'graphcut' or 'onecut'.")
+    require_ct(ct)
+    if not isinstance(line, RecistLine):
+        raise InputError("The line must be a RecistLine, such as RecistLine((x1, y1, z1), (x2, y2, z2)) makes.")
     line.require_inside(ct.grid)
     corrections = Corrections.checked(ct, line, include, exclude, short_axis)
     if method == "graphcut":

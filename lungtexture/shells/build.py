@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.image.checks import require_ct
 from lungtexture.image.diameter import long_axis
 from lungtexture.image.distance import TIE_MM, signed_distance
 from lungtexture.image.masks import lesion_on, voxels_on, widen
@@ -88,6 +89,7 @@ def build_shells(
     lesions that the shells leave out.
     """
     settings = ShellSettings.parse(settings)
+    require_ct(ct)
     lesion = lesion_on(ct.grid, mask)
     box = lesion.on_grid(ct.grid).bounding_box()
     assert box is not None

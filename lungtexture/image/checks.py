@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lungtexture.errors import InputError
-from lungtexture.image import Volume
+from lungtexture.image.volume import Volume
 
 _CURES = {
     "Image": "Convert it with Volume.from_sitk.",
