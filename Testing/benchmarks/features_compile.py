@@ -13,7 +13,7 @@ from lungtexture.jit import Kernel
 
 
 def use_everything():
-    chest = synthetic.chest()
+    chest = synthetic.chest(centre=(112, 10, 0))  # On the wall, where finding the lung needs all its kernels.
     lt.analyze(chest.ct, [lt.Target(line=chest.line)])
     lt.segment(chest.ct, chest.line, "onecut")
     for preset in ("ibsi-a", "nodule-signature"):
