@@ -42,7 +42,7 @@ class Settings(Options):
 
     version: int = FORMAT_VERSION
     segmentation: SegmentationSettings = Field(default_factory=SegmentationSettings)
-    shells: ShellSettings = Field(default_factory=ShellSettings)
+    shells: ShellSettings = Field(default_factory=lambda: ShellSettings.parse())
     features: FeatureSettings = Field(default_factory=lambda: features.PRESETS[DEFAULT_PRESET])
 
     @field_validator("version")

@@ -12,6 +12,8 @@ import typer
 from lungtexture.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30
+_SETTLED = 0.05
+"""Before this share is done, the pace is that of starting up and compiling."""
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -25,10 +27,10 @@ class _LogLines:
 
     def __call__(self, done: float, step: str) -> None:
         now = time.monotonic()
-        if now - self._last >= SECONDS_BETWEEN_LINES and done > 0:
+        if now - self._last >= SECONDS_BETWEEN_LINES:
             self._last = now
-            minutes_left = (now - self._start) * (1 - done) / done / 60
-            typer.echo(f"{done:.0%} done, about {minutes_left:.0f} min left: {step}", err=True)
+            left = f", about {(now - self._start) * (1 - done) / done / 60:.0f} min left" if done >= _SETTLED else ""
+            typer.echo(f"{done:.0%} done{left}: {step}", err=True)
 
 
 @contextmanager

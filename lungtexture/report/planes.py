@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import patheffects
@@ -104,7 +105,7 @@ class _View:
     def _mm(self, axis: int, index: np.ndarray) -> np.ndarray:
         return (index - self.centre[axis]) * self.grid.spacing_kji[axis]
 
-    def show(self, panel: Axes, plane: Plane, volume: Volume, hide_zeros: bool = False, **style: object) -> AxesImage:
+    def show(self, panel: Axes, plane: Plane, volume: Volume, hide_zeros: bool = False, **style: Any) -> AxesImage:
         values = self._cut(volume, plane)
         edges = [self._mm(axis, np.array([0, self.grid.shape[axis]]) - 0.5) for axis in (plane.across, plane.vertical)]
         return panel.imshow(
@@ -112,7 +113,7 @@ class _View:
             extent=tuple(np.concatenate(edges)),
             origin="lower",
             interpolation="nearest" if hide_zeros else "bilinear",
-            **style,  # type: ignore[arg-type]
+            **style,
         )
 
     def contour(self, panel: Axes, plane: Plane, mask: Volume, colour: palette.Colour, shaded: bool) -> None:
@@ -144,7 +145,7 @@ class _View:
         panel.set(xlim=(-half, half), ylim=(half, -half) if plane is AXIAL else (-half, half), xticks=[], yticks=[])
         panel.set(facecolor="black", autoscale_on=False)
         panel.set_title(plane.name, fontsize=9, pad=3)
-        style = {"color": "white", "transform": panel.transAxes, "path_effects": _OUTLINED}
+        style: dict[str, Any] = {"color": "white", "transform": panel.transAxes, "path_effects": _OUTLINED}
         for letter, (x, y) in zip(plane.sides, ((0.04, 0.5), (0.96, 0.5), (0.5, 0.955), (0.5, 0.04)), strict=True):
             panel.text(x, y, letter, ha="center", va="center", fontsize=9, weight="bold", **style)
         panel.plot([0.04, 0.04 + SCALE_BAR_MM / (2 * half)], [0.04, 0.04], linewidth=1.2, **style)
