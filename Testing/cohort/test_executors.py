@@ -3,6 +3,7 @@ import signal
 import sys
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -69,7 +70,7 @@ def test_only_one_worker_compiles_a_kernel(tmp_path, monkeypatch):
 
 def test_workers_that_cannot_work_stop_the_run(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No module named 'absent_module'"):
-        run([partial(__import__, "absent_module")], tmp_path)
+        run([partial(import_module, "absent_module")], tmp_path)
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if not Path(entry, "numba").exists()])
     with pytest.raises(InputError, match=r"could not start .*No module named"):
         run([int], tmp_path)

@@ -25,7 +25,7 @@ def main(folder):
     planes.draw(chest.ct, outlines, chest.line).savefig(IMAGES / "planes.png", dpi=110)
     lt.write_results(result, folder)
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    options = [f"--user-data-dir={folder}", f"--screenshot={IMAGES / 'report.png'}", "--window-size=980,1080"]
+    options = [f"--user-data-dir={folder}", f"--screenshot={IMAGES / 'report.png'}", "--window-size=980,1090"]
     page = (folder / "report.html").as_uri()
     subprocess.run([shutil.which("chromium") or "chrome", *QUIET.split(), *as_root, *options, page], check=True)
 
