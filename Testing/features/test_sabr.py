@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from lungtexture.features import extract, sabr_features
+from lungtexture.features import extract
 from lungtexture.image import Grid, Volume
 from Testing.phantoms import ball, restack
 
@@ -42,12 +42,12 @@ def test_the_features_equal_itks():
     values = ct.array[region.array]
     assert values.min() < -1000 and values.max() > 200 and {-1000, 200, 201} <= set(values.tolist())
     expected = [values.std(ddof=1), *itk_features(ct, region)]
-    assert list(sabr_features(ct, region).values()) == pytest.approx(expected, rel=1e-9)
+    assert list(extract(ct, region, "sabr-recurrence").values()) == pytest.approx(expected, rel=1e-9)
 
 
 def test_they_are_measured_on_the_scans_own_axial_voxels():
     ct, region = ground_glass()
-    expected = sabr_features(ct, region)
+    expected = extract(ct, region, "sabr-recurrence")
     turned = [restack(volume, (2, 0, 1), (True, False, True)) for volume in (ct, region)]
     in_default = extract(*turned, settings={"range_hu": (-500, 0)})
     assert {name: in_default[name] for name in expected} == expected
@@ -55,6 +55,6 @@ def test_they_are_measured_on_the_scans_own_axial_voxels():
 
 def test_a_region_beyond_their_range_has_only_a_standard_deviation():
     ct, region = ground_glass()
-    features = sabr_features(ct.with_array(ct.array + 2000), region)
+    features = extract(ct.with_array(ct.array + 2000), region, "sabr-recurrence")
     assert features["sabr_sd"] > 0 and math.isnan(features["sabr_energy"])
     assert len(features.missing) == 4 and "-1000 to 200 HU" in features.missing["sabr_entropy"]

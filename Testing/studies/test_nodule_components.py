@@ -23,6 +23,15 @@ def test_an_effect_in_the_solid_part_is_found_by_classifiers_and_survival_models
         assert [len(result.tables[measure + end]) for end in ("", "_tests", "_controls")] == [13, 24, 6]
 
 
+def test_no_effect_is_found_where_none_was_planted(cohorts, tmp_path, monkeypatch):
+    monkeypatch.setattr(nodule_components, "DRIFTED", DRIFTED[-1:])
+    monkeypatch.setattr(nodule_components, "INNER_FOLDS", 2)
+    cases = cohorts(None, demo.part_solid_row)
+    result = lt.study("nodule-components", cases, tmp_path, label="recurrence", folds=2, repeats=2)
+    low, high = result.metrics["auc_interval"]
+    assert low < 0.5 < high
+
+
 def test_the_texture_model_never_sees_a_test_patient():
     random = np.random.default_rng(0)
     values = random.uniform(1, 2, (8, 8, 3, 32))

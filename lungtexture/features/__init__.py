@@ -3,7 +3,7 @@
 from typing import Any
 
 from lungtexture.features.catalogue import AGGREGATIONS, FAMILIES, SLICE_RULES
-from lungtexture.features.engine import extract, extract_regions, sabr_features
+from lungtexture.features.engine import extract, extract_regions
 from lungtexture.features.masks import largest_slice
 from lungtexture.features.names import PER_VOLUME, Description, describe, feature_names
 from lungtexture.features.presets import PRESETS
@@ -28,7 +28,6 @@ __all__ = [
     "feature_names",
     "largest_slice",
     "reach_mm",
-    "sabr_features",
 ]
 
 

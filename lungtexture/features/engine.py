@@ -47,11 +47,6 @@ def extract(
     return features
 
 
-def sabr_features(ct: Volume, region: Volume) -> Features:
-    """The five features of the `sabr` family, which are always measured on the scan's own voxels."""
-    return extract_regions(ct, {"": region}, resolve("sabr-recurrence"))[""]
-
-
 def extract_regions(
     ct: Volume,
     regions: Mapping[str, Volume],

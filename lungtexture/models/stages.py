@@ -5,6 +5,7 @@ Training and a loaded model file score through these same objects, so they can't
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -35,12 +36,12 @@ Matrix = Annotated[np.ndarray, _array(2, "if"), _AS_LIST]
 class Stage(Options):
     """Maps `[row, column]` values to new ones. The last stage of a model gives one column, the score."""
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def apply(self, values: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
     def width_after(self, width: int) -> int | None:
         """The columns that it makes of `width` columns, or None if its arrays do not fit them."""
-        raise NotImplementedError
 
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         """Which of its `width` input columns bear on the `wanted` output columns."""

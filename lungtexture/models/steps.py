@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ MIN_ROWS_PER_SITE = 3
 _KNOTS = 100
 
 
-class Step(TransformerMixin, BaseEstimator):
+class Step(TransformerMixin, BaseEstimator, ABC):
     """A transformer that keeps all it learns in `stage_`. `groups` are the patients of the rows."""
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
@@ -26,8 +27,8 @@ class Step(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         return self.stage_.apply(np.asarray(X, dtype=float))
 
-    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Stage:
-        raise NotImplementedError
+    @abstractmethod
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Stage: ...
 
 
 class Impute(Step):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -32,14 +33,16 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
     Its Designer file has a `ct_selector`, and an empty `job_holder` for the progress bar.
     """
 
+    @abstractmethod
     def build(self) -> None:
-        raise NotImplementedError
+        """Wire the widgets, once."""
 
     def load(self) -> None:
         """Set the controls for a CT that has just been chosen."""
 
+    @abstractmethod
     def refresh(self) -> None:
-        raise NotImplementedError
+        """Show what the scene holds now."""
 
     @property
     def ct(self) -> Node:
