@@ -14,15 +14,15 @@ def kernel(function: Function) -> Function:
 
     numba keeps the machine code beside the source, or in the user's cache folder where that is read-only.
     """
-    return cast(Function, Kernel(function, fastmath=False))
+    return cast(Function, LazyKernel(function, fastmath=False))
 
 
 def summing_kernel(function: Function) -> Function:
     """A `kernel` that may add its numbers in any order, without which loops of sums are not vectorised."""
-    return cast(Function, Kernel(function, fastmath={"reassoc"}))
+    return cast(Function, LazyKernel(function, fastmath={"reassoc"}))
 
 
-class Kernel:
+class LazyKernel:
     """Imports numba on first use, so that a process that only reads settings or hands out work never does."""
 
     def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from lungtexture.cohort import executors
+from lungtexture.cohort.workers import executors
 
 
 @pytest.fixture

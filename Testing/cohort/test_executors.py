@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lungtexture.cohort.executors import completed
-from lungtexture.cohort.processes import Lost
+from lungtexture.cohort.workers.executors import completed
+from lungtexture.cohort.workers.processes import Lost
 from lungtexture.errors import InputError
 
 

@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from lungtexture.cohort import Extra, batch, executors, list_run
+from lungtexture.cohort import Extra, batch, list_run
+from lungtexture.cohort.workers import executors
 from lungtexture.errors import InputError
 from Testing.cohorts import QUICK, write_cohort
 
@@ -20,7 +21,7 @@ SIZE = 8
 SCRIPT = """
 import time
 from lungtexture.cli import main
-from lungtexture.cohort.folder import RunFolder
+from lungtexture.cohort.store.folder import RunFolder
 
 store = RunFolder.store
 RunFolder.store = lambda *arguments: (store(*arguments), time.sleep(0.5))

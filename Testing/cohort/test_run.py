@@ -13,8 +13,9 @@ import SimpleITK
 
 from lungtexture import io
 from lungtexture.analysis import Target, analyze
-from lungtexture.cohort import Extra, batch, list_run, plan, read_cases, resume, sources, store_correction
-from lungtexture.cohort.folder import RunFolder
+from lungtexture.cohort import Extra, batch, list_run, plan, read_cases, resume, store_correction
+from lungtexture.cohort.store import fingerprints as sources
+from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.errors import InputError
 from lungtexture.io.tables import read_table
 from Testing.cohorts import GRID, QUICK, write_cohort, write_scan

@@ -1,7 +1,7 @@
 import pytest
 
 from lungtexture.cohort import read_cases
-from lungtexture.cohort.case import Case, Outline
+from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 
@@ -19,8 +19,8 @@ def read(tmp_path):
 
 
 def test_the_mask_wins_unless_the_line_is_asked_for(read, tmp_path):
-    assert list(read(BOTH)) == [Case("007", tmp_path / "a/ct.nrrd", Outline(mask=tmp_path / "a/mask.nrrd"))]
-    assert read(BOTH, use_lines=True)[0].outline == Outline(line=LINE)
+    assert list(read(BOTH)) == [Case("007", tmp_path / "a/ct.nrrd", LesionSource(mask=tmp_path / "a/mask.nrrd"))]
+    assert read(BOTH, use_lines=True)[0].outline == LesionSource(line=LINE)
 
 
 def test_a_table_from_a_german_windows_spreadsheet_is_the_same(read):
@@ -36,7 +36,7 @@ def test_lines_as_files_or_text_and_masks_with_aliases(read, tmp_path):
         'b,s,"1.5,2,3,21.5,2,3",,,,,,\n'
         "c,s,,rs.dcm,GTV-1 | gtv,rs.dcm,Left|Right,03,4.5\n"
     )
-    assert (file.outline, text.outline) == (Outline(line=tmp_path / "a.mrk.json"), Outline(line=LINE))
+    assert (file.outline, text.outline) == (LesionSource(line=tmp_path / "a.mrk.json"), LesionSource(line=LINE))
     assert (mask.outline.names, mask.lung_names) == (("GTV-1", "gtv"), ("Left", "Right"))
     assert (mask.series, mask.months) == ("03", 4.5)
 

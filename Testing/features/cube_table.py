@@ -6,7 +6,7 @@
 import numpy as np
 from skimage.measure import marching_cubes
 
-from lungtexture.features.mesh import CUBE_TABLE
+from lungtexture.features.shape.mesh import CUBE_TABLE
 
 
 def cube_table():

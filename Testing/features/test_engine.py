@@ -8,7 +8,9 @@ from scipy import ndimage
 
 from lungtexture import filters
 from lungtexture.errors import InputError
-from lungtexture.features import PRESETS, extract, extract_regions, feature_names, reach_mm, spatial, stage
+from lungtexture.features import PRESETS, extract, extract_regions, feature_names, reach_mm
+from lungtexture.features.families import spatial
+from lungtexture.features.preparation import resampled as stage
 from lungtexture.image import Grid, Volume, resample
 from lungtexture.image.grid import make_box
 from Testing.phantoms import OBLIQUE, ball, noise, restack

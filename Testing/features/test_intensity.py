@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from lungtexture.features import extract
-from lungtexture.features.intensity import statistics
+from lungtexture.features.families.intensity import statistics
 from lungtexture.image import Volume
 from Testing.phantoms import noise
 

@@ -9,8 +9,8 @@ from scipy import stats
 from skimage.feature import graycomatrix, graycoprops
 
 import lungtexture as lt
-from lungtexture.features import maps
-from lungtexture.features.maps import MAP_FEATURES, feature_map
+from lungtexture.features.maps import engine as maps
+from lungtexture.features.maps.engine import MAP_FEATURES, feature_map
 from lungtexture.image import Grid, Volume
 from Testing.phantoms import OBLIQUE, noise, restack
 

@@ -7,8 +7,8 @@ from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.lung import find_lung, lung_around
 from Testing import bodies
-from Testing.benchmarks.anatomy_accuracy import lung_dice, real_lesions
 from Testing.phantoms import ball, restack
+from tools.benchmarks.anatomy_accuracy import lung_dice, real_lesions
 
 
 @pytest.fixture(scope="module")

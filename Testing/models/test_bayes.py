@@ -5,7 +5,7 @@ from sklearn.model_selection import cross_validate
 
 from lungtexture.errors import InputError
 from lungtexture.models.bayes import repeated_twofold
-from lungtexture.models.folds import splits
+from lungtexture.models.evaluation.folds import splits
 
 LABELS = np.array([1] * 11 + [0] * 13)
 ENTROPY = np.random.default_rng(0).normal(8.05 + 0.63 * LABELS, 0.86 - 0.55 * LABELS)

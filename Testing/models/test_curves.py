@@ -16,7 +16,7 @@ from lungtexture.models import (
     risk_groups,
     survival,
 )
-from lungtexture.models.curves import _shuffled_patients, calibration_bins, mean_roc
+from lungtexture.models.evaluation.curves import _shuffled_patients, calibration_bins, mean_roc
 
 RANDOM = np.random.default_rng(0)
 RISK = RANDOM.normal(size=(60, 1))

@@ -285,6 +285,6 @@ def test_refusals(table, options, message):
 
 
 def test_a_table_beyond_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("lungtexture.models.dataset.MOST_CELLS", 100)
+    monkeypatch.setattr("lungtexture.models.data.dataset.MOST_CELLS", 100)
     with pytest.raises(InputError, match="360 cells"):
         read_dataset(TABLE, **LABEL)

@@ -9,7 +9,8 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.svm import FastKernelSurvivalSVM
 
 from lungtexture.errors import InputError
-from lungtexture.models import estimators, survival
+from lungtexture.models import survival
+from lungtexture.models.learning import estimators
 
 RANDOM = np.random.default_rng(0)
 LABELS = (np.arange(50) % 3 == 0).astype(int)

@@ -13,9 +13,9 @@ from lungtexture.models import (
     rank_p_values,
     survival,
 )
-from lungtexture.models.curves import log_rank
-from lungtexture.models.forward import svm_mistakes
-from lungtexture.models.selection import rank_association
+from lungtexture.models.evaluation.curves import log_rank
+from lungtexture.models.learning.forward import svm_mistakes
+from lungtexture.models.learning.selection import rank_association
 
 LABELS = np.arange(60) % 2
 

@@ -6,7 +6,7 @@ import pytest
 from lungtexture.errors import InputError
 from lungtexture.io.tables import read_table
 from lungtexture.models import Learner, Model, predict, train
-from lungtexture.models.estimators import FAMILIES
+from lungtexture.models.learning.estimators import FAMILIES
 from lungtexture.models.settings import SURVIVAL_MODELS
 from Testing.models.cohorts import cohort, own_table
 

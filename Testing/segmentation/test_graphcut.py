@@ -9,7 +9,7 @@ from lungtexture.image import Grid, RecistLine, Volume
 from lungtexture.segmentation import compare, reach_mm, segment
 from Testing.phantoms import OBLIQUE, restack
 from Testing.segmentation.lumps import TISSUE_HU, across, dice, ellipsoid, holds, scan, voxels
-from Testing.training.cases import read_cases
+from tools.training.cases import read_cases
 
 LUMP = ellipsoid(15, 12, 13)
 

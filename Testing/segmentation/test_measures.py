@@ -9,8 +9,8 @@ from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
 from lungtexture.segmentation import longest_axial_line, measure, split_lesions
 from Testing import bodies
-from Testing.benchmarks.anatomy_accuracy import real_lesions
 from Testing.phantoms import ball, restack
+from tools.benchmarks.anatomy_accuracy import real_lesions
 
 GRID = bodies.centred_grid((70, 66, 76), (0.7, 0.8, 2.5))
 X, Y, Z = np.moveaxis(bodies.positions(GRID), -1, 0)

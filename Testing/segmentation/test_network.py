@@ -4,9 +4,9 @@ from scipy import ndimage
 
 from lungtexture.segmentation.network import WEIGHTS, Network
 from lungtexture.segmentation.sampling import NEIGHBOURHOOD_VALUES, interpolate, neighbourhoods
-from Testing.training.cases import read_cases
-from Testing.training.gradients import Learner
-from Testing.training.train import train
+from tools.training.cases import read_cases
+from tools.training.gradients import Learner
+from tools.training.train import train
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_the_lesions_patients_are_held_out(data):
 
 
 def test_training_learns_and_makes_the_shipped_layers(data, monkeypatch):
-    monkeypatch.setattr("Testing.training.examples.POOL", 8)
+    monkeypatch.setattr("tools.training.examples.POOL", 8)
     cases, history = [case for case in read_cases(data / "nodules") if not case.held_out][:20], []
     weights = train(cases, 30, report=lambda step, dice: history.append(np.mean(dice)))
     assert np.mean(history[-5:]) > np.mean(history[:5]) + 0.15

@@ -13,8 +13,8 @@ from lungtexture.segmentation.onecut import clean_up, onecut, reach_mm, seeds
 from lungtexture.segmentation.onecut_slice import cut_slice
 from lungtexture.shells import build_shells
 from Testing import bodies
-from Testing.benchmarks.anatomy_accuracy import real_lesions
 from Testing.phantoms import ball, restack
+from tools.benchmarks.anatomy_accuracy import real_lesions
 
 GRID = bodies.centred_grid((100, 96, 90), (0.9, 1.0, 2.5), (0.2, 0.4, 0))
 X = bodies.positions(GRID)[..., 0]

@@ -7,8 +7,8 @@ from lungtexture.errors import InputError
 from lungtexture.image import Grid, RecistLine, Volume
 from lungtexture.shells import RIND_REGIONS, ShellSettings, build_shells, reach_mm, rinds
 from Testing import bodies
-from Testing.benchmarks.anatomy_accuracy import rind_errors
 from Testing.phantoms import OBLIQUE, ball, restack
+from tools.benchmarks.anatomy_accuracy import rind_errors
 
 GRID = bodies.centred_grid((90, 84, 80), (0.9, 1.0, 2.5), (0.2, 0.4, 0.3))
 X, Y, Z = np.moveaxis(bodies.positions(GRID), -1, 0)

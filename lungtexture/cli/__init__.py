@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from lungtexture import __version__
 from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps, studies
 from lungtexture.errors import InputError
+from lungtexture.notes import as_flag, worded
 
 
 class _Commands(TyperGroup):
@@ -74,5 +75,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(args=arguments, prog_name="lungtexture")
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {worded(str(error), as_flag)}", err=True)
         sys.exit(2)

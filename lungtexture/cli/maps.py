@@ -35,7 +35,7 @@ def feature_map(
     import numpy as np
 
     from lungtexture import io
-    from lungtexture.features import maps
+    from lungtexture.features.maps import engine as maps
 
     outputs.check_image(output, ct, mask)
     if outputs.holds_segments(output):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
+from lungtexture.notes import as_flag, worded
 from lungtexture.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30
@@ -18,7 +19,7 @@ _SETTLED = 0.05
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+        typer.echo(f"Warning: {worded(warning, as_flag)}", err=True)
 
 
 class _LogLines:

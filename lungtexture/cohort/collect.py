@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lungtexture import __version__, columns
-from lungtexture.cohort.case import Case
-from lungtexture.cohort.records import Record
-from lungtexture.cohort.table import Cases
+from lungtexture.cohort.cases.row import Case
+from lungtexture.cohort.cases.table import Cases
+from lungtexture.cohort.store.records import Record
 
 if TYPE_CHECKING:
     import pandas as pd

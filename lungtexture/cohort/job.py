@@ -16,11 +16,12 @@ import numpy as np
 
 from lungtexture import __version__, columns, io
 from lungtexture.analysis import CaseResult, Settings, analyze
-from lungtexture.cohort import records, sources
-from lungtexture.cohort.case import Case, Outline
-from lungtexture.cohort.loading import Inputs, load
-from lungtexture.cohort.segmentations import sealed
-from lungtexture.cohort.sources import Source
+from lungtexture.cohort.cases.loading import Inputs, load
+from lungtexture.cohort.cases.row import Case, LesionSource
+from lungtexture.cohort.store import fingerprints as sources
+from lungtexture.cohort.store import records
+from lungtexture.cohort.store.fingerprints import Source
+from lungtexture.cohort.store.segmentations import sealed
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.report.cohort_thumbnails import thumbnail
@@ -63,7 +64,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Job:
     case: Case
-    neighbours: tuple[Outline, ...]
+    neighbours: tuple[LesionSource, ...]
     settings: Settings
     extra: Extra | None = None
     dicom: bool = False
@@ -136,11 +137,11 @@ def explain(error: Exception, paths: Iterable[Path]) -> str:
     return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
 
 
-def _ends(outline: Outline) -> list[list[float]] | None:
+def _ends(outline: LesionSource) -> list[list[float]] | None:
     return outline.line.points.tolist() if isinstance(outline.line, RecistLine) else None
 
 
-def _table_part(result: CaseResult, outline: Outline, warnings: tuple[str, ...]) -> records.Record:
+def _table_part(result: CaseResult, outline: LesionSource, warnings: tuple[str, ...]) -> records.Record:
     """The rows, with their features as one array: a cohort's would not fit in memory as Python floats."""
     rows = result.rows()
     reserved = set(columns.RESERVED)

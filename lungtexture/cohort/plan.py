@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from lungtexture.cohort import sources
-from lungtexture.cohort.case import Case, Outline
-from lungtexture.cohort.folder import RunFolder
+from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.cohort.job import Job
+from lungtexture.cohort.store import fingerprints as sources
+from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.errors import InputError
 
 MOST_LESIONS_PER_SCAN = 200
@@ -22,12 +22,12 @@ def corrected(case: Case, folder: RunFolder) -> Case:
         return case
     is_gone = case.outline.line_file and not case.outline.line_file.is_file()
     line = None if is_gone else case.outline.line
-    return replace(case, outline=Outline(path, line, case.outline.names, corrected=case.lesion))
+    return replace(case, outline=LesionSource(path, line, case.outline.names, corrected=case.lesion))
 
 
-def neighbours(cases: Sequence[Case], everyone: Iterable[Case]) -> list[tuple[Outline, ...]]:
+def neighbours(cases: Sequence[Case], everyone: Iterable[Case]) -> list[tuple[LesionSource, ...]]:
     """For each of `cases`, the other outlines that its reader made on its scan."""
-    scans: dict[object, dict[Outline, str]] = defaultdict(dict)
+    scans: dict[object, dict[LesionSource, str]] = defaultdict(dict)
     for case in everyone:
         if not (case.problem or case.outline.problem):
             outline = case.outline

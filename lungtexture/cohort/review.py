@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from lungtexture import columns, io
+from lungtexture.cohort.cases.table import absolute_path
 from lungtexture.cohort.collect import status_of
-from lungtexture.cohort.folder import RunFolder
 from lungtexture.cohort.run import BatchResult, batch
-from lungtexture.cohort.table import absolute_path
+from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.atomic import PathLike

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lungtexture.analysis import Settings, resolve_settings
-from lungtexture.cohort import executors, plan
-from lungtexture.cohort.case import Case
+from lungtexture.cohort import plan
+from lungtexture.cohort.cases.row import Case
+from lungtexture.cohort.cases.table import Cases, read_cases, relative_path
 from lungtexture.cohort.collect import collect
-from lungtexture.cohort.folder import REPORT, SETTINGS, TABLE, RunFolder
 from lungtexture.cohort.job import EXTRA, Extra, Job, Outcome
-from lungtexture.cohort.processes import Lost
-from lungtexture.cohort.records import Record
-from lungtexture.cohort.table import Cases, read_cases, relative_path
+from lungtexture.cohort.store.folder import REPORT, SETTINGS, TABLE, RunFolder
+from lungtexture.cohort.store.records import Record
+from lungtexture.cohort.workers import executors
+from lungtexture.cohort.workers.processes import Lost
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, replacing, write_json
 from lungtexture.progress import Progress, silent
@@ -161,7 +162,7 @@ def _record(run: RunFolder, case: Case, *arrays: str) -> Record:
 
 
 def _write_results(run: RunFolder, cases: Cases, settings: Settings) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    from lungtexture.cohort.mixing import mixed_scans
+    from lungtexture.cohort.cases.scan_differences import mixed_scans
     from lungtexture.io.tables import write_table
     from lungtexture.report.cohort import Contour, write_cohort_report
 

@@ -16,8 +16,8 @@ from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, json_text, write_json, write_text, write_together
 from lungtexture.io.tables import find_column, read_table, table_text, write_table
 from lungtexture.models import Model, Prediction, Training, TrainSettings
-from lungtexture.models.cells import as_numbers, as_text
-from lungtexture.models.roles import named_column, settings_id
+from lungtexture.models.data.parsing import as_numbers, as_text
+from lungtexture.models.data.roles import named_column, settings_id
 from lungtexture.progress import Progress, silent
 
 MODEL, METRICS, REPORT, SCORES, EXTRACTION = (

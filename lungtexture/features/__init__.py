@@ -4,12 +4,12 @@ from typing import Any
 
 from lungtexture.features.catalogue import AGGREGATIONS, FAMILIES, SLICE_RULES
 from lungtexture.features.engine import extract, extract_regions
-from lungtexture.features.masks import largest_slice
 from lungtexture.features.names import PER_VOLUME, Description, describe, feature_names
+from lungtexture.features.preparation.patches import largest_slice
+from lungtexture.features.preparation.resampled import reach_mm
 from lungtexture.features.presets import PRESETS
 from lungtexture.features.result import Features
 from lungtexture.features.settings import Bins, FeatureSettings
-from lungtexture.features.stage import reach_mm
 
 __all__ = [
     "AGGREGATIONS",
@@ -34,6 +34,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "feature_map":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from lungtexture.features.maps import feature_map
+    from lungtexture.features.maps.engine import feature_map
 
     return feature_map

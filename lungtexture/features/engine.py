@@ -13,15 +13,15 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.features import parallel, reasons
 from lungtexture.features.catalogue import entries
-from lungtexture.features.masks import Patch, largest_slice, placed, size, union, without_padding
+from lungtexture.features.families.sabr import published_features
 from lungtexture.features.measurement import CT, Measurement
 from lungtexture.features.names import feature_names
+from lungtexture.features.preparation.patches import Patch, largest_slice, placed, size, union, without_padding
+from lungtexture.features.preparation.region import Region
+from lungtexture.features.preparation.resampled import Resampled
 from lungtexture.features.presets import SettingsLike, resolve
-from lungtexture.features.region import Region
 from lungtexture.features.result import Features
-from lungtexture.features.sabr import published_features
 from lungtexture.features.settings import FeatureSettings
-from lungtexture.features.stage import Stage
 from lungtexture.filters import response_names
 from lungtexture.image import Volume
 from lungtexture.image.checks import require_ct, require_volume
@@ -139,7 +139,7 @@ def _measure(
     progress: Progress,
 ) -> dict[str, Measurement]:
     progress(0.0, "Measuring features")
-    stage = Stage(ct, patches, settings)
+    stage = Resampled(ct, patches, settings)
     measurements = {
         name: Measurement(patch, stage.image, stage.spacing_kji, settings) for name, patch in stage.patches.items()
     }

@@ -9,19 +9,20 @@ from functools import lru_cache, partial
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.features import intensity, reasons
-from lungtexture.features.binning import Scale, scale_for
+from lungtexture.features import reasons
 from lungtexture.features.catalogue import Entry, Selection
-from lungtexture.features.fractal import fractal_dimensions
-from lungtexture.features.masks import Patch
-from lungtexture.features.morphology import morphology
+from lungtexture.features.families import intensity
+from lungtexture.features.families.fractal import fractal_dimensions
+from lungtexture.features.families.spatial import autocorrelation, check_autocorrelation_size, intensity_peaks
 from lungtexture.features.names import PER_VOLUME
 from lungtexture.features.parallel import Job
-from lungtexture.features.region import Region
+from lungtexture.features.preparation.binning import BinScale, scale_for
+from lungtexture.features.preparation.patches import Patch
+from lungtexture.features.preparation.region import Region
 from lungtexture.features.result import Features
 from lungtexture.features.settings import Bins, FeatureSettings
-from lungtexture.features.spatial import autocorrelation, check_autocorrelation_size, intensity_peaks
-from lungtexture.features.texture import Texture
+from lungtexture.features.shape.morphology import morphology
+from lungtexture.features.texture.aggregation import Texture
 from lungtexture.filters import padding_as_air
 from lungtexture.image import Point
 
@@ -98,7 +99,7 @@ class Measurement:
         self._constant[name] = low == high
         return low, high
 
-    def _scale(self, name: str, values: np.ndarray, low: float, high: float) -> Scale | None:
+    def _scale(self, name: str, values: np.ndarray, low: float, high: float) -> BinScale | None:
         """The grey levels, if a family needs them."""
         selection = self._selections[name != CT]
         if not selection.textures and "ih" not in selection.families:
@@ -119,7 +120,7 @@ class Measurement:
         return bins
 
     def _first_order(
-        self, name: str, values: np.ndarray, low: float, high: float, scale: Scale | None
+        self, name: str, values: np.ndarray, low: float, high: float, scale: BinScale | None
     ) -> dict[str, float]:
         families, settings = self._selections[name != CT].families, self._settings
         found = intensity.statistics(values, low, high) if "stat" in families else {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from lungtexture.features.catalogue import TEXTURE_FAMILIES, Entry
-from lungtexture.features.fractal import SHORTEST_SIDE_VOXELS
+from lungtexture.features.families.fractal import SHORTEST_SIDE_VOXELS
 
 EMPTY = "the region is empty"
 ALL_PADDING = "the region lies outside the scanner's field of view"

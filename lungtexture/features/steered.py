@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.features.masks import Patch, largest_slice, placed, union, without_padding
+from lungtexture.features.preparation.patches import Patch, largest_slice, placed, union, without_padding
+from lungtexture.features.preparation.resampled import Resampled
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
-from lungtexture.features.stage import Stage
 from lungtexture.filters import Riesz
 from lungtexture.image import Volume
 from lungtexture.image.checks import require_ct
@@ -98,7 +98,7 @@ def _coefficients(
         box = (slice(k, k + 1), *ct.grid.box[1:])
         plane, drawn = ct.crop(box), {name: Patch.of(mask.crop(box)) for name, mask in masks.items()}
         patches = {name: kept for name, patch in drawn.items() if patch and (kept := without_padding(patch, plane))}
-        if patches and (stage := Stage(plane, patches, settings)).patches:
+        if patches and (stage := Resampled(plane, patches, settings)).patches:
             responses = [response for _, response in stage.responses({})]
             for name, (place, voxels) in stage.patches.items():
                 yield name, np.reshape([response[place][voxels] for response in responses], (len(LEVELS), 3, -1))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.filters.padding import Margin, Window
+from lungtexture.filters.padding import Margin, PaddedBox
 from lungtexture.filters.settings import Filter
 from lungtexture.image import Box, Point, Volume
 from lungtexture.options import Options
@@ -29,7 +29,7 @@ class _Bank(Options):
 
 class _Method(NamedTuple):
     margin: Callable[[Any, Point], Margin]
-    responses: Callable[[Any, Window, int], Iterator[np.ndarray]]
+    responses: Callable[[Any, PaddedBox, int], Iterator[np.ndarray]]
 
 
 def response_names(filters: Filters) -> list[str]:
@@ -64,7 +64,7 @@ def responses(
     for settings in parsed:
         _margin(settings, volume.spacing)
     for settings in parsed:
-        window = Window(volume, box or volume.grid.box, settings.padding)
+        window = PaddedBox(volume, box or volume.grid.box, settings.padding)
         yield from zip(settings.names(), _method(settings).responses(settings, window, threads), strict=True)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import fft
 
 from lungtexture.errors import InputError
-from lungtexture.filters.padding import Margin, Window, padding_as_air
+from lungtexture.filters.padding import Margin, PaddedBox, padding_as_air
 from lungtexture.filters.rotations import pool, rotations
 from lungtexture.filters.separable import gaussian_radius, laplacian_of_gaussian, margin_of
 from lungtexture.filters.settings import Gabor, Pooling, Riesz, Simoncelli
@@ -32,7 +32,7 @@ _FEWEST_VOXELS = 12
 class _Convolver:
     """Convolves one block with kernels that reach as far as its margin, and gives the responses inside the margin."""
 
-    def __init__(self, window: Window, margin: Margin, threads: int) -> None:
+    def __init__(self, window: PaddedBox, margin: Margin, threads: int) -> None:
         block = window.read(margin)
         self._axes = [axis for axis in range(3) if margin[axis]]
         self._size = [fft.next_fast_len(block.shape[axis], real=True) for axis in self._axes]
@@ -62,7 +62,7 @@ def gabor_margin(settings: Gabor, spacing: Point) -> Margin:
     return margin_of([math.ceil(reach_mm / step - 1e-6) for step in steps])
 
 
-def gabor_responses(settings: Gabor, window: Window, threads: int) -> Iterator[np.ndarray]:
+def gabor_responses(settings: Gabor, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     if settings.lambda_mm < 2 * max(steps) * (1 - 1e-6):
         raise InputError(
@@ -78,7 +78,7 @@ def gabor_responses(settings: Gabor, window: Window, threads: int) -> Iterator[n
 
 
 def _gabor_moduli(
-    settings: Gabor, window: Window, plane: tuple[int, int], angles: np.ndarray, threads: int
+    settings: Gabor, window: PaddedBox, plane: tuple[int, int], angles: np.ndarray, threads: int
 ) -> Iterator[np.ndarray]:
     """The response to each direction in a plane. A pixel weighs its area, in units of the finest step squared."""
     spacing, steps = window.volume.spacing, window.volume.grid.spacing_kji
@@ -99,7 +99,7 @@ def simoncelli_margin(settings: Simoncelli, spacing: Point) -> Margin:
     return _level_margin(max(settings.level), spacing[: settings.dimensions])
 
 
-def simoncelli_responses(settings: Simoncelli, window: Window, threads: int) -> Iterator[np.ndarray]:
+def simoncelli_responses(settings: Simoncelli, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     for level in settings.level:
         if settings.padding == "periodic":
@@ -110,7 +110,7 @@ def simoncelli_responses(settings: Simoncelli, window: Window, threads: int) -> 
             yield _Convolver(window, margin, threads).respond(_kernel_of(gain, margin))
 
 
-def _periodic_simoncelli(window: Window, level: int, steps: Sequence[float], threads: int) -> np.ndarray:
+def _periodic_simoncelli(window: PaddedBox, level: int, steps: Sequence[float], threads: int) -> np.ndarray:
     """The transform of the whole volume, on the frequencies of the IBSI's reference maps.
 
     Those run evenly from -pi to pi inclusive, so they differ a little from the transform's own, and aren't symmetric
@@ -150,7 +150,7 @@ def _check_odd_orders(settings: Riesz, steps: Sequence[float]) -> None:
             )
 
 
-def riesz_responses(settings: Riesz, window: Window, threads: int) -> Iterator[np.ndarray]:
+def riesz_responses(settings: Riesz, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     _check_odd_orders(settings, steps)
     for margin, base in _riesz_bases(settings, steps):

@@ -16,7 +16,7 @@ from lungtexture.io.dicom.frames import file_info
 from lungtexture.io.dicom.geometry import lay_out
 from lungtexture.io.dicom.headers import (
     Header,
-    Member,
+    SeriesFile,
     files_by_folder,
     items,
     members,
@@ -67,7 +67,7 @@ def scan_folder(folder: PathLike, progress: Progress = silent) -> list[Found]:
     homes: dict[str, list[list[Path]]] = defaultdict(list)
     for place, files in enumerate(listings):
         progress(place / len(listings), "Reading headers")
-        headers, damaged = read_headers(map(Member.on_disk, files))
+        headers, damaged = read_headers(map(SeriesFile.on_disk, files))
         known = {header.member.path for header in headers} | {member.path for member in damaged}
         found += [Found("damaged", member.path, problem="The DICOM file is damaged.") for member in damaged]
         found += _in_dicom(headers, files[0].parent)
@@ -140,7 +140,7 @@ def _joined(found: list[Found], homes: dict[str, list[list[Path]]]) -> Iterator[
     spread = {uid: listings for uid, listings in homes.items() if len(listings) > 1 and uid not in copied}
     yield from (one for one in found if one.kind != "ct" or one.info.series_uid not in spread or one.path.is_file())
     for uid, listings in spread.items():
-        headers, _ = read_headers(Member.on_disk(path) for files in listings for path in files)
+        headers, _ = read_headers(SeriesFile.on_disk(path) for files in listings for path in files)
         home = Path(os.path.commonpath([files[0].parent for files in listings]))
         yield from _in_dicom([header for header in headers if header["SeriesInstanceUID"] == uid], home)
 

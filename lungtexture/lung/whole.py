@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from lungtexture.image import Box, Grid, Volume
 from lungtexture.image.grid import nonzero_box
-from lungtexture.lung.dents import costal_dents, near_ribs, surrounded
-from lungtexture.lung.pits import pits
+from lungtexture.lung.indenting_lesions import costal_dents, near_ribs, surrounded
+from lungtexture.lung.pleural_consolidation import pits
 from lungtexture.lung.sampling import Parts, Sampling, fill_holes
 
 _SAMPLE_MM = 2.0

@@ -1,21 +1,27 @@
 """Classifiers and survival models, and their validation by patient."""
 
-from lungtexture.models.curves import LogRank, kaplan_meier, log_rank, permutation_log_rank, risk_groups
-from lungtexture.models.dataset import Dataset, read_dataset
-from lungtexture.models.folds import leave_one_out, patient_folds, splits
-from lungtexture.models.forward import ForwardSelection
-from lungtexture.models.intervals import Difference, Estimate
-from lungtexture.models.learner import Learner
+from lungtexture.models.data.dataset import Dataset, read_dataset
+from lungtexture.models.data.outcomes import at_horizon, survival
+from lungtexture.models.evaluation.concordance import concordance
+from lungtexture.models.evaluation.curves import LogRank, kaplan_meier, log_rank, permutation_log_rank, risk_groups
+from lungtexture.models.evaluation.folds import leave_one_out, patient_folds, splits
+from lungtexture.models.evaluation.intervals import Difference, Estimate
+from lungtexture.models.evaluation.performance import Performance
+from lungtexture.models.evaluation.validation import (
+    Validation,
+    corrected_paired_test,
+    cross_validate,
+    fit_by_patient,
+    holm,
+)
+from lungtexture.models.learning.forward import ForwardSelection
+from lungtexture.models.learning.learner import Learner
+from lungtexture.models.learning.selection import RankSumFilter, RedundancyFilter, StabilityFilter, rank_p_values
+from lungtexture.models.learning.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale
 from lungtexture.models.model import Model
-from lungtexture.models.outcomes import at_horizon, survival
-from lungtexture.models.pairs import concordance
-from lungtexture.models.performance import Performance
 from lungtexture.models.prediction import LesionScore, Prediction, predict, score_lesions
-from lungtexture.models.selection import RankSumFilter, RedundancyFilter, StabilityFilter, rank_p_values
 from lungtexture.models.settings import LearnerSettings, TrainSettings
-from lungtexture.models.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale
 from lungtexture.models.training import Training, train, volume_baseline
-from lungtexture.models.validation import Validation, corrected_paired_test, cross_validate, fit_by_patient, holm
 
 __all__ = [
     "ComBat",

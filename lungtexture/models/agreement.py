@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from lungtexture.errors import InputError
-from lungtexture.models.intervals import Estimate
-from lungtexture.models.outcomes import patient_numbers
-from lungtexture.models.steps import varies
+from lungtexture.models.data.outcomes import patient_numbers
+from lungtexture.models.evaluation.intervals import Estimate
+from lungtexture.models.learning.steps import varies
 
 Form = Literal["1,1", "2,1", "3,1"]
 FORMS: tuple[Form, ...] = get_args(Form)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.models.folds import patient_folds
-from lungtexture.models.intervals import Estimate
-from lungtexture.models.outcomes import as_outcome, patient_numbers, patients_by_class
-from lungtexture.models.performance import Performance
+from lungtexture.models.data.outcomes import as_outcome, patient_numbers, patients_by_class
+from lungtexture.models.evaluation.folds import patient_folds
+from lungtexture.models.evaluation.intervals import Estimate
+from lungtexture.models.evaluation.performance import Performance
 
 MIN_PATIENTS_PER_CLASS = 3
 _LEAST_VARIANCE = 1e-12

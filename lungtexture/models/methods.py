@@ -5,18 +5,18 @@ from __future__ import annotations
 from importlib.metadata import version
 
 from lungtexture import __version__
-from lungtexture.models.cells import listed
-from lungtexture.models.curves import LogRank
-from lungtexture.models.dataset import Dataset
-from lungtexture.models.estimators import FAMILIES
-from lungtexture.models.forward import LEAVE_ONE_OUT_LIMIT
-from lungtexture.models.learner import FEATURE_COUNTS
+from lungtexture.models.data.dataset import Dataset
+from lungtexture.models.data.outcomes import events, is_survival
+from lungtexture.models.data.parsing import listed
+from lungtexture.models.evaluation.curves import LogRank
+from lungtexture.models.evaluation.validation import Validation
+from lungtexture.models.learning.estimators import FAMILIES
+from lungtexture.models.learning.forward import LEAVE_ONE_OUT_LIMIT
+from lungtexture.models.learning.learner import FEATURE_COUNTS
+from lungtexture.models.learning.selection import STABILITY_HALVES
+from lungtexture.models.learning.stages import Z_LIMIT
 from lungtexture.models.model import MEASURES
-from lungtexture.models.outcomes import events, is_survival
-from lungtexture.models.selection import STABILITY_HALVES
 from lungtexture.models.settings import TrainSettings
-from lungtexture.models.stages import Z_LIMIT
-from lungtexture.models.validation import Validation
 
 
 def methods_paragraph(

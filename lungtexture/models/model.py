@@ -11,11 +11,11 @@ import pandas as pd
 from pydantic import Field, ValidationError, model_validator
 
 from lungtexture.errors import InputError
-from lungtexture.models.cells import as_key
-from lungtexture.models.intervals import Estimate
-from lungtexture.models.joining import Target
+from lungtexture.models.data.joining import OutcomeColumns
+from lungtexture.models.data.parsing import as_key
+from lungtexture.models.evaluation.intervals import Estimate
+from lungtexture.models.learning.stages import Scorer, Vector
 from lungtexture.models.settings import TrainSettings
-from lungtexture.models.stages import Scorer, Vector
 from lungtexture.options import Options
 
 FORMAT = "lungtexture-model"
@@ -53,7 +53,7 @@ class Model(Options):
     version: Literal[1] = 1
     lungtexture_version: str
     description: str
-    target: Target
+    target: OutcomeColumns
     validated: Validated
     warnings: tuple[str, ...]
     settings_id: str | None

@@ -12,15 +12,15 @@ import pandas as pd
 from lungtexture.columns import LIST_SEPARATOR
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
-from lungtexture.models import roles
-from lungtexture.models.cells import as_key, as_loose_key, as_text, listed
-from lungtexture.models.curves import log_rank, risk_groups
-from lungtexture.models.joining import Labelled, Target, join_warnings, label_samples
-from lungtexture.models.metrics import performance_as_json
+from lungtexture.models.data import roles
+from lungtexture.models.data.joining import Labelled, OutcomeColumns, join_warnings, label_samples
+from lungtexture.models.data.parsing import as_key, as_loose_key, as_text, listed
+from lungtexture.models.data.samples import Samples, read_samples, tidy
+from lungtexture.models.evaluation.concordance import concordance
+from lungtexture.models.evaluation.curves import log_rank, risk_groups
+from lungtexture.models.evaluation.metrics import performance_as_json
+from lungtexture.models.evaluation.performance import Performance
 from lungtexture.models.model import FINGERPRINT_FEATURES, Model, fingerprints, learner_inputs
-from lungtexture.models.pairs import concordance
-from lungtexture.models.performance import Performance
-from lungtexture.models.samples import Samples, read_samples, tidy
 
 TRAINED_ON = "The model was trained on this case, so its score is optimistic."
 _SHARE_OUTSIDE = 0.1
@@ -247,7 +247,7 @@ def _unseen(model: Model, samples: Samples, acquisition: pd.DataFrame) -> Iterat
 
 
 def _labelled(
-    samples: Samples, target: Target, outcomes: pd.DataFrame | None, *, wanted: bool, warnings: list[str]
+    samples: Samples, target: OutcomeColumns, outcomes: pd.DataFrame | None, *, wanted: bool, warnings: list[str]
 ) -> Labelled | None:
     """Outcomes that merely ride along in the table are no reason to refuse the scores."""
     if outcomes is not None or wanted:

@@ -13,19 +13,19 @@ from numpy.typing import ArrayLike
 
 from lungtexture import __version__
 from lungtexture.errors import InputError
-from lungtexture.models import leaks
-from lungtexture.models.cells import as_key
-from lungtexture.models.curves import LogRank, permutation_log_rank
-from lungtexture.models.dataset import Dataset, harmonisable_sites, read_dataset
-from lungtexture.models.estimators import FAMILIES
-from lungtexture.models.learner import Learner
+from lungtexture.models.data import leaks
+from lungtexture.models.data.dataset import Dataset, harmonisable_sites, read_dataset
+from lungtexture.models.data.outcomes import events, is_survival
+from lungtexture.models.data.parsing import as_key
+from lungtexture.models.evaluation.concordance import concordance
+from lungtexture.models.evaluation.curves import LogRank, permutation_log_rank
+from lungtexture.models.evaluation.metrics import performance_as_json
+from lungtexture.models.evaluation.validation import Validation, cross_validate, fit_by_patient
+from lungtexture.models.learning.estimators import FAMILIES
+from lungtexture.models.learning.learner import Learner
 from lungtexture.models.methods import methods_paragraph
-from lungtexture.models.metrics import performance_as_json
 from lungtexture.models.model import MEASURES, Model, Validated, fingerprints, learner_inputs
-from lungtexture.models.outcomes import events, is_survival
-from lungtexture.models.pairs import concordance
 from lungtexture.models.settings import TrainSettings
-from lungtexture.models.validation import Validation, cross_validate, fit_by_patient
 from lungtexture.progress import Progress, silent
 
 METRICS_VERSION = 1

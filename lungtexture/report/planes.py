@@ -23,7 +23,7 @@ _OUTLINED = [patheffects.withStroke(linewidth=2, foreground="black")]
 
 
 @dataclass(frozen=True)
-class Plane:
+class ViewPlane:
     """A cut through an array in LPS order: the axis that it fixes, and those that run across and down or up."""
 
     name: str
@@ -34,8 +34,8 @@ class Plane:
     """The letters at the left, right, top and bottom."""
 
 
-AXIAL = Plane("Axial", 0, 2, 1, "RLAP")
-PLANES = (AXIAL, Plane("Coronal", 1, 2, 0, "RLSI"), Plane("Sagittal", 2, 1, 0, "APSI"))
+AXIAL = ViewPlane("Axial", 0, 2, 1, "RLAP")
+PLANES = (AXIAL, ViewPlane("Coronal", 1, 2, 0, "RLSI"), ViewPlane("Sagittal", 2, 1, 0, "APSI"))
 
 
 def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) -> Figure:
@@ -90,12 +90,12 @@ class _View:
         self.centre = grid.to_index(centre)
         self.cut_at = np.clip(np.round(self.centre), 0, np.subtract(grid.shape, 1)).astype(int)
 
-    def _sheet(self, plane: Plane) -> Grid:
+    def _sheet(self, plane: ViewPlane) -> Grid:
         box = list(self.grid.box)
         box[plane.fixed] = slice(self.cut_at[plane.fixed], self.cut_at[plane.fixed] + 1)
         return self.grid.crop((box[0], box[1], box[2]))
 
-    def _cut(self, volume: Volume, plane: Plane) -> np.ndarray:
+    def _cut(self, volume: Volume, plane: ViewPlane) -> np.ndarray:
         return volume.on_grid(self._sheet(plane)).array.squeeze(plane.fixed)
 
     def axial_union(self, masks: Iterable[Volume]) -> Volume:
@@ -105,7 +105,7 @@ class _View:
     def _mm(self, axis: int, index: np.ndarray) -> np.ndarray:
         return (index - self.centre[axis]) * self.grid.spacing_kji[axis]
 
-    def show(self, panel: Axes, plane: Plane, volume: Volume, hide_zeros: bool = False, **style: Any) -> AxesImage:
+    def show(self, panel: Axes, plane: ViewPlane, volume: Volume, hide_zeros: bool = False, **style: Any) -> AxesImage:
         values = self._cut(volume, plane)
         edges = [self._mm(axis, np.array([0, self.grid.shape[axis]]) - 0.5) for axis in (plane.across, plane.vertical)]
         return panel.imshow(
@@ -116,7 +116,7 @@ class _View:
             **style,
         )
 
-    def contour(self, panel: Axes, plane: Plane, mask: Volume, colour: palette.Colour, shaded: bool) -> None:
+    def contour(self, panel: Axes, plane: ViewPlane, mask: Volume, colour: palette.Colour, shaded: bool) -> None:
         inside = np.pad(self._cut(mask, plane), 1)
         if inside.any():
             across, vertical = (
@@ -126,7 +126,7 @@ class _View:
             if shaded:
                 panel.contourf(across, vertical, inside, [0.5, 1.5], colors=[colour], alpha=0.16)
 
-    def line(self, panel: Axes, plane: Plane, line: RecistLine) -> None:
+    def line(self, panel: Axes, plane: ViewPlane, line: RecistLine) -> None:
         """Solid where the line lies in the plane, and dotted where it is only projected on it."""
         ends = self.grid.to_index(line.points)
         in_plane = np.abs(ends[:, plane.fixed] - self.cut_at[plane.fixed]).max() <= 1
@@ -140,7 +140,7 @@ class _View:
             path_effects=_OUTLINED if in_plane else [],
         )
 
-    def label(self, panel: Axes, plane: Plane) -> None:
+    def label(self, panel: Axes, plane: ViewPlane) -> None:
         half = self.half_mm
         panel.set(xlim=(-half, half), ylim=(half, -half) if plane is AXIAL else (-half, half), xticks=[], yticks=[])
         panel.set(facecolor="black", autoscale_on=False)

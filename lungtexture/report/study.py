@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lungtexture.models.intervals import Estimate
+from lungtexture.models.evaluation.intervals import Estimate
 from lungtexture.report.page import embed, number, render
 
 Row = dict[str, Any]

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 from scipy.cluster import hierarchy
 
-from lungtexture.models.intervals import Estimate
-from lungtexture.models.performance import Performance
+from lungtexture.models.evaluation.intervals import Estimate
+from lungtexture.models.evaluation.performance import Performance
 from lungtexture.report.training_figures import COLOURS, kaplan_meier_figure, plain_text, roc_figure
 
 WIDTH = 9.0

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lungtexture.models.curves import risk_groups
-from lungtexture.models.joining import CENSORED_EARLY
+from lungtexture.models.data.joining import CENSORED_EARLY
+from lungtexture.models.data.outcomes import events
+from lungtexture.models.evaluation.curves import risk_groups
 from lungtexture.models.model import MEASURES
-from lungtexture.models.outcomes import events
 from lungtexture.models.training import Training
 from lungtexture.report.page import embed, render
 from lungtexture.report.training_figures import calibration_figure, kaplan_meier_figure, roc_figure

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lungtexture.models.curves import calibration_bins, kaplan_meier, mean_roc
-from lungtexture.models.performance import Performance
-from lungtexture.models.validation import Validation
+from lungtexture.models.evaluation.curves import calibration_bins, kaplan_meier, mean_roc
+from lungtexture.models.evaluation.performance import Performance
+from lungtexture.models.evaluation.validation import Validation
 
 COLOURS = ("#b3541e", "#2b6cb0", "#3c8a4d", "#7b4fa3", "#b08900", "#505a6b")
 

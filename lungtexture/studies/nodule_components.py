@@ -13,8 +13,8 @@ from lungtexture.cohort import Extra
 from lungtexture.errors import InputError
 from lungtexture.features import steered
 from lungtexture.models import Validation, agreement
+from lungtexture.models.data.outcomes import events, is_survival
 from lungtexture.models.model import MEASURES
-from lungtexture.models.outcomes import events, is_survival
 from lungtexture.report.study import Findings, Picture, Row, Sections, Table
 from lungtexture.report.study_figures import histogram_figure, interval_figure, roc_panels, scatter_figure
 from lungtexture.studies import components

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from lungtexture import models
 from lungtexture.features import feature_names
 from lungtexture.models import Performance, Validation
-from lungtexture.models.forward import LEAVE_ONE_OUT_LIMIT, svm_mistakes
+from lungtexture.models.learning.forward import LEAVE_ONE_OUT_LIMIT, svm_mistakes
 from lungtexture.report.study import Findings, Picture, Row, Sections, Table
 from lungtexture.report.study_figures import heat_map_figure, interval_figure, roc_panels
 from lungtexture.studies.run import Candidate, Cohort, Run

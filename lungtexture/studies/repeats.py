@@ -17,7 +17,7 @@ from lungtexture.features import feature_names
 from lungtexture.image.masks import voxels_on
 from lungtexture.io.tables import find_column
 from lungtexture.models.agreement import MIN_SUBJECTS
-from lungtexture.models.cells import as_text, listed
+from lungtexture.models.data.parsing import as_text, listed
 from lungtexture.shells import PERTURBATIONS, perturb
 from lungtexture.studies.run import Run, extra_values, patient_ids, region_values
 

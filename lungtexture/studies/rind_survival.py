@@ -14,9 +14,9 @@ from lungtexture import models
 from lungtexture.errors import InputError
 from lungtexture.features import feature_names
 from lungtexture.models import Validation
-from lungtexture.models.joining import Target
-from lungtexture.models.outcomes import is_survival, patient_numbers
-from lungtexture.models.stages import apply_all
+from lungtexture.models.data.joining import OutcomeColumns
+from lungtexture.models.data.outcomes import is_survival, patient_numbers
+from lungtexture.models.learning.stages import apply_all
 from lungtexture.report.study import Findings, Picture, Sections, Table
 from lungtexture.report.study_figures import interval_figure, roc_panels, survival_panels
 from lungtexture.shells import RIND_REGIONS
@@ -104,7 +104,7 @@ def conduct(run: Run) -> Findings:
     return Findings(summary, methods, {**metrics, "horizon": horizon, "censored_early": int((~known).sum())}, sections)
 
 
-def _target(run: Run) -> Target:
+def _target(run: Run) -> OutcomeColumns:
     options = run.options
     if options.label and (options.time or options.event or options.horizon):
         raise InputError("Give either a label for death by two years, or a time and an event. Leave the other out.")
@@ -113,7 +113,7 @@ def _target(run: Run) -> Target:
     raise run.outcomes.lacking("--time and --event, or --label")
 
 
-def _horizon(run: Run, target: Target, cohort: Cohort) -> float | None:
+def _horizon(run: Run, target: OutcomeColumns, cohort: Cohort) -> float | None:
     """Two years in the unit that the time column names. Without one, times that reach 730 are days."""
     if not target.time or run.options.horizon:
         return run.options.horizon

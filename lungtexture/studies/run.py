@@ -14,17 +14,18 @@ import pandas as pd
 
 from lungtexture import models
 from lungtexture.analysis import Settings
-from lungtexture.cohort import BatchResult, Cases, Extra, batch, executors
-from lungtexture.cohort.folder import RunFolder
-from lungtexture.cohort.processes import Lost
+from lungtexture.cohort import BatchResult, Cases, Extra, batch
+from lungtexture.cohort.store.folder import RunFolder
+from lungtexture.cohort.workers import executors
+from lungtexture.cohort.workers.processes import Lost
 from lungtexture.errors import InputError
 from lungtexture.features import feature_names
 from lungtexture.models import Validation
-from lungtexture.models.cells import as_key, listed
-from lungtexture.models.dataset import MIN_PATIENTS
-from lungtexture.models.joining import Target
-from lungtexture.models.outcomes import limiting_count, patient_numbers, patients_by_class
-from lungtexture.models.samples import ACQUISITION
+from lungtexture.models.data.dataset import MIN_PATIENTS
+from lungtexture.models.data.joining import OutcomeColumns
+from lungtexture.models.data.outcomes import limiting_count, patient_numbers, patients_by_class
+from lungtexture.models.data.parsing import as_key, listed
+from lungtexture.models.data.samples import ACQUISITION
 from lungtexture.progress import Progress
 from lungtexture.studies.options import StudyOptions
 from lungtexture.studies.targets import Outcomes
@@ -132,7 +133,7 @@ class Run:
         if absent := sorted(set(names) - set(feature_names(self.settings.features))):
             raise InputError(f"With these settings the study lacks {listed(absent)}. Keep the preset's features.")
 
-    def cohort(self, measured: BatchResult, target: Target) -> Cohort:
+    def cohort(self, measured: BatchResult, target: OutcomeColumns) -> Cohort:
         dataset = models.read_dataset(
             measured.table,
             label=target.label,

@@ -14,7 +14,7 @@ from lungtexture.errors import InputError
 from lungtexture.io.tables_cells import plain_name
 from lungtexture.models import Estimate
 from lungtexture.models.bayes import MIN_PATIENTS_PER_CLASS, Twofold, repeated_twofold
-from lungtexture.models.outcomes import limiting_count
+from lungtexture.models.data.outcomes import limiting_count
 from lungtexture.report.study import Picture, Row, Sections, Table
 from lungtexture.report.study_figures import interval_figure
 from lungtexture.studies.run import Cohort, Run

@@ -9,7 +9,7 @@ from lungtexture.analysis import published
 from lungtexture.cohort import Extra
 from lungtexture.errors import InputError
 from lungtexture.models.bayes import MIN_PATIENTS_PER_CLASS
-from lungtexture.models.cells import listed
+from lungtexture.models.data.parsing import listed
 from lungtexture.report.study import Findings, Sections
 from lungtexture.studies import operators
 from lungtexture.studies.run import Cohort, Run

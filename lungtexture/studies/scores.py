@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lungtexture.models import Difference, Performance, holm
-from lungtexture.models.metrics import performance_as_json
+from lungtexture.models.evaluation.metrics import performance_as_json
 from lungtexture.models.model import MEASURES
 from lungtexture.report.study import Row
 

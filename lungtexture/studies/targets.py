@@ -7,9 +7,9 @@ import pandas as pd
 from lungtexture.cohort import Cases
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
-from lungtexture.models.cells import listed
-from lungtexture.models.joining import Target, label_samples
-from lungtexture.models.samples import read_samples, tidy
+from lungtexture.models.data.joining import OutcomeColumns, label_samples
+from lungtexture.models.data.parsing import listed
+from lungtexture.models.data.samples import read_samples, tidy
 from lungtexture.studies.options import StudyOptions
 
 OBVIOUS = {
@@ -30,10 +30,10 @@ class Outcomes:
         self._columns = cases.carried if table is None else table
         self._any_named = bool(options.label or options.time or options.event)
 
-    def label(self) -> Target | None:
+    def label(self) -> OutcomeColumns | None:
         return self._target("label")
 
-    def survival(self) -> Target | None:
+    def survival(self) -> OutcomeColumns | None:
         return self._target("time", "event")
 
     def lacking(self, cure: str) -> InputError:
@@ -43,7 +43,7 @@ class Outcomes:
             f"with --outcomes. The choices are: {listed(self._columns.columns, 30)}."
         )
 
-    def _target(self, *roles: str) -> Target | None:
+    def _target(self, *roles: str) -> OutcomeColumns | None:
         columns = {role: getattr(self._options, role) for role in roles}
         if self._any_named and not any(columns.values()):
             return None
@@ -53,7 +53,7 @@ class Outcomes:
                 raise self.lacking(" and ".join(f"--{role}" for role in roles))
             return None
         self._notes += [f"No {role} column was named, so '{name}' is used." for role, name in found.items()]
-        target = Target.parse({**columns, **found, "positive": self._options.positive})
+        target = OutcomeColumns.parse({**columns, **found, "positive": self._options.positive})
         label_samples(read_samples(tidy(self._keys()), []), target, self._table)
         return target
 

@@ -48,14 +48,14 @@ def reading_dicom(path: Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Member:
+class SeriesFile:
     """A file in a folder or in a zip."""
 
     path: Path
     open: Callable[[], IO[bytes]]
 
     @classmethod
-    def on_disk(cls, path: Path) -> Member:
+    def on_disk(cls, path: Path) -> SeriesFile:
         return cls(path, lambda: path.open("rb"))
 
 
@@ -63,7 +63,7 @@ class Member:
 class Header:
     """All of a file that precedes its pixel data, whose element starts at `pixels_at` if the file has one."""
 
-    member: Member
+    member: SeriesFile
     dataset: Dataset
     pixels_at: int | None
 
@@ -83,16 +83,16 @@ class Header:
 
 
 @contextmanager
-def members(path: Path) -> Iterator[list[Member]]:
+def members(path: Path) -> Iterator[list[SeriesFile]]:
     """The files in and below a folder, those in a zip, or a file itself. A zip is read in place, never unpacked."""
     match kind_of(path):
         case Kind.ZIP:
             with zipfile.ZipFile(path) as archive:
                 yield _zip_members(archive, path)
         case Kind.FOLDER:
-            yield _at_most((Member.on_disk(file) for files in files_by_folder(path) for file in files), path)
+            yield _at_most((SeriesFile.on_disk(file) for files in files_by_folder(path) for file in files), path)
         case _:
-            yield [Member.on_disk(path)]
+            yield [SeriesFile.on_disk(path)]
 
 
 def files_by_folder(root: Path) -> Iterator[list[Path]]:
@@ -103,7 +103,7 @@ def files_by_folder(root: Path) -> Iterator[list[Path]]:
         yield [path for path in paths if path.is_file()]
 
 
-def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[Member]:
+def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[SeriesFile]:
     entries = [entry for entry in archive.infolist() if not PurePosixPath(entry.filename).name.startswith(".")]
     size = sum(entry.file_size for entry in entries)
     if size > _LARGEST_ZIP_BYTES:
@@ -114,10 +114,10 @@ def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[Member]:
     known_methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others can't be unpacked a little at a time
     if any(entry.flag_bits & 1 or entry.compress_type not in known_methods for entry in entries):
         raise InputError(f"{shown(path)} has a password or an unusual compression. Unpack it, and give the folder.")
-    return _at_most((Member(Path(entry.filename), partial(archive.open, entry)) for entry in entries), path)
+    return _at_most((SeriesFile(Path(entry.filename), partial(archive.open, entry)) for entry in entries), path)
 
 
-def _at_most(found: Iterable[Member], path: Path) -> list[Member]:
+def _at_most(found: Iterable[SeriesFile], path: Path) -> list[SeriesFile]:
     kept = []
     for member in found:
         kept.append(member)
@@ -126,7 +126,7 @@ def _at_most(found: Iterable[Member], path: Path) -> list[Member]:
     return kept
 
 
-def read_headers(files: Iterable[Member]) -> tuple[list[Header], list[Member]]:
+def read_headers(files: Iterable[SeriesFile]) -> tuple[list[Header], list[SeriesFile]]:
     """The headers of the DICOM files, and the files that are damaged. Files of other kinds are passed over."""
     headers, damaged = [], []
     with without_warnings():
@@ -139,7 +139,7 @@ def read_headers(files: Iterable[Member]) -> tuple[list[Header], list[Member]]:
     return headers, damaged
 
 
-def _read_header(member: Member) -> Header | None:
+def _read_header(member: SeriesFile) -> Header | None:
     with member.open() as file:
         head = file.read(_USUAL_HEADER_BYTES)
         if not is_dicom(head):
@@ -155,7 +155,7 @@ def _read_header(member: Member) -> Header | None:
     return header
 
 
-def _image_header(member: Member, head: bytes) -> Header | None:
+def _image_header(member: SeriesFile, head: bytes) -> Header | None:
     """The header, if pixel data start within `head`. In memory, pydicom needs no system call for each element."""
     if PIXEL_DATA_TAG in head:
         with suppress(*_HEADER_DAMAGE), BytesIO(head) as file:
@@ -164,7 +164,7 @@ def _image_header(member: Member, head: bytes) -> Header | None:
     return None
 
 
-def _parse(member: Member, file: IO[bytes]) -> Header:
+def _parse(member: SeriesFile, file: IO[bytes]) -> Header:
     file.seek(0)
     dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
     position = file.tell()

@@ -13,7 +13,7 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo, Volume
 from lungtexture.io.dicom.geometry import Layout, lay_out, regrid
-from lungtexture.io.dicom.headers import Header, Member, files_by_folder, members, read_headers, reading_dicom
+from lungtexture.io.dicom.headers import Header, SeriesFile, files_by_folder, members, read_headers, reading_dicom
 from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
 from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
 from lungtexture.io.files import Kind, kind_of, listed, shown
@@ -57,21 +57,21 @@ def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, L
 
 
 @contextmanager
-def _open_headers(path: Path) -> Iterator[tuple[list[Header], list[Member]]]:
+def _open_headers(path: Path) -> Iterator[tuple[list[Header], list[SeriesFile]]]:
     """One DICOM file stands for the files of its series that lie beside it, and a DICOMDIR for its folder."""
     path = path.parent if path.name.upper() == "DICOMDIR" else path
     if kind_of(path) is not Kind.DICOM:
         with members(path) as files:
             yield read_headers(files)
         return
-    given, _ = read_headers([Member.on_disk(path)])
+    given, _ = read_headers([SeriesFile.on_disk(path)])
     if not given:
         raise ValueError("the file has no series")
-    headers, damaged = read_headers(map(Member.on_disk, next(files_by_folder(path.parent))))
+    headers, damaged = read_headers(map(SeriesFile.on_disk, next(files_by_folder(path.parent))))
     yield [header for header in headers if header["SeriesInstanceUID"] == given[0]["SeriesInstanceUID"]], damaged
 
 
-def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damaged: list[Member]) -> str:
+def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damaged: list[SeriesFile]) -> str:
     others = Counter(str(header["Modality"]) for header in headers if not header["Rows"] or header["Modality"] == "SEG")
     found = [f"{count} image(s) {kind}" for kind, count in strays.items()]
     found += [f"{count} {modality} file(s)" for modality, count in others.items()]
@@ -98,7 +98,7 @@ def _require_hounsfield_scale(stack: Stack) -> None:
         raise InputError(f"The series' values are '{unit}', not Hounsfield units. Give the conventional CT series.")
 
 
-def _notes(stack: Stack, strays: Counter[str], damaged: list[Member]) -> Iterator[str]:
+def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Iterator[str]:
     if strays:
         yield f"Images that are not part of the scan were left out: {listed([f'{n} {k}' for k, n in strays.items()])}."
     if damaged:

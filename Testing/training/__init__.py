@@ -1,1 +1,0 @@
-"""Rebuilds the default segmenter's weights: `python -m Testing.training.train`."""

@@ -1,0 +1,84 @@
+"""What can be known of a cases table before the run, from its files' headers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from lungtexture import io
+from lungtexture.cohort.cases.row import Case
+from lungtexture.cohort.cases.scan_differences import mixed_scans
+from lungtexture.cohort.cases.table import Cases, read_cases
+from lungtexture.cohort.job import explain
+from lungtexture.errors import InputError
+from lungtexture.image import ScanInfo
+from lungtexture.io.atomic import PathLike
+from lungtexture.io.files import IMAGE_KINDS, kind_of, reading
+from lungtexture.io.images import open_image
+from lungtexture.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Check:
+    problems: tuple[str, ...]
+    """Each row that would fail, and why."""
+    notes: tuple[str, ...]
+    """What to know of the cohort as a whole."""
+
+
+def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: Progress = silent) -> Check:
+    """Look for missing files, names that match no segment, and scans that differ in ways that change texture."""
+    import pandas as pd
+
+    cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
+    scan_info = cache(_scan_info)
+    problems, scans = [], {}
+    for place, case in enumerate(cases):
+        progress(place / len(cases), "Checking the files")
+        try:
+            if problem := case.obstacle():
+                raise InputError(problem)
+            scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
+            _require_names(case)
+        except Exception as error:
+            problems.append(f"{case.label}: {explain(error, case.files.values())}")
+    facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
+    facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
+    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
+
+
+def missing_files(cases: Cases) -> tuple[str, ...]:
+    """The problems that show without opening a file, and so in a moment whatever the cohort's size."""
+    return tuple(f"{case.label}: {problem}" for case in cases if (problem := case.obstacle()))
+
+
+def _scan_info(path: Path, series: str | None) -> ScanInfo:
+    """An image file records no thickness, so its step between slices stands in, as in `features.csv`."""
+    with reading(path):
+        if kind_of(path) in IMAGE_KINDS:
+            return ScanInfo(slice_thickness_mm=open_image(path).grid.lps().spacing[2])
+    return io.read_scan_info(path, series=series)
+
+
+def _require_names(case: Case) -> None:
+    if case.outline.mask:
+        io.find_mask_name(case.outline.mask, case.outline.names or None)
+    if case.lung:
+        for name in case.lung_names:
+            io.find_mask_name(case.lung, name)
+
+
+def _split_patients(scans: list[tuple[Case, ScanInfo]]) -> tuple[str, ...]:
+    """One person under two names would span the folds of a model."""
+    patients = defaultdict(set)
+    for case, info in scans:
+        if case.patient and info.patient_id:
+            patients[info.patient_id].add(case.patient)
+    return tuple(
+        f"The patients {', '.join(sorted(names)[:10])} have the same DICOM patient ID. If they are one person, give "
+        "them the same 'patient'."
+        for names in patients.values()
+        if len(names) > 1
+    )

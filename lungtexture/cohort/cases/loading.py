@@ -1,0 +1,134 @@
+"""From a row's files to what `analyze` takes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from lungtexture import analysis, io
+from lungtexture.analysis import Settings, Target, working_box
+from lungtexture.cohort.cases.row import Case, LesionSource
+from lungtexture.cohort.store.fingerprints import Source, stamp
+from lungtexture.errors import InputError
+from lungtexture.image import Box, RecistLine, Volume
+from lungtexture.io.voxels import assemble
+
+SAME_LESION_OVERLAP = 0.5
+"""Two outlines of one scan are of the same lesion if they share this much of the smaller one."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    case: Case
+    ct: Volume
+    target: Target
+    others: tuple[Volume, ...]
+    """The scan's other lesions that lie near enough to matter."""
+    lung: Volume | None
+    warnings: tuple[str, ...]
+
+
+def load(case: Case, neighbours: Sequence[LesionSource], settings: Settings) -> Inputs:
+    if (obstacle := case.obstacle()) or case.ct is None:
+        raise InputError(obstacle)
+    ct = _read_ct(case.ct, case.series)
+    target = _target(case.outline, case.lesion, ct)
+    lung = io.read_lung(case.lung, ct, case.lung_names) if case.lung else None
+    others, warnings = _others(ct, target, neighbours, settings, lung)
+    return Inputs(case, ct, target, others, lung, warnings)
+
+
+_LAST_CT: dict[tuple[str, str | None], Volume] = {}
+
+
+def _read_ct(path: Path, series: str | None) -> Volume:
+    """A worker keeps its last scan, since the next row is often another lesion of it."""
+    key = stamp([Source(path, is_ct=True)]), series
+    if key not in _LAST_CT:
+        _LAST_CT.clear()
+        _LAST_CT[key] = io.read_ct(path, series=series)
+    return _LAST_CT[key]
+
+
+def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
+    aliases = outline.names or (name,)
+    if outline.mask is None:
+        assert outline.line is not None
+        drawn = _line(outline.line, aliases, ct)
+        return Target(name, line=drawn.line, short_axis=drawn.short_axis)
+    if not outline.corrected:
+        return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
+    target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct))
+    try:
+        return replace(target, line=_line(outline.line, aliases, ct).line) if outline.line else target
+    except InputError:
+        return replace(target, warnings=("The row's line can't be used, so the corrected mask's own diameter is.",))
+
+
+def _line(source: Path | RecistLine, aliases: Sequence[str], ct: Volume) -> io.NamedLine:
+    lines = io.read_lines(source, ct)
+    wanted = {alias.casefold() for alias in aliases}
+    matches = lines if len(lines) == 1 else [named for named in lines if named.name.casefold() in wanted]
+    if len(matches) != 1:
+        offered = ", ".join(f"'{named.name}'" for named in lines)
+        raise InputError(f"The line file holds several lines. Name one in the column 'segment': {offered}.")
+    return matches[0]
+
+
+def _read_correction(path: Path, lesion: str, ct: Volume) -> Volume:
+    """The lesion's segment, or its pieces together. A file that has lost its names needs none for a lone segment."""
+    found = io.mask_names(path)
+    names = [name for name in found if re.fullmatch(rf"{re.escape(lesion)}( piece \d+)?", name)]
+    if not names and (len(found) != 1 or found[0].startswith(f"{lesion} ")):
+        raise InputError(f"The corrected file '{path.name}' has no segment '{lesion}'. Give the lesion that name.")
+    parts = [io.read_mask(path, ct, name) for name in names or found]
+    whole = assemble([(part.crop(box).array, box) for part in parts if (box := part.bounding_box())], ct.grid)
+    return reduce(Volume.with_note, parts[0].info.notes, whole)
+
+
+def _others(
+    ct: Volume, target: Target, neighbours: Sequence[LesionSource], settings: Settings, lung: Volume | None
+) -> tuple[tuple[Volume, ...], tuple[str, ...]]:
+    if not neighbours:
+        return (), ()
+
+    def mask_of(lesion: Target) -> Volume:
+        if lesion.mask is not None:
+            return lesion.mask
+        return analysis.outline(ct, lesion, settings, lung)[0].mask
+
+    reach = working_box(ct.grid, [target], settings)
+    near, unread = [], 0
+    for outline in neighbours:
+        try:
+            other = _target(outline, "other", ct)
+            if _meet(reach, _rough_box(other, ct)):
+                near.append(mask_of(other))
+        except InputError:
+            unread += 1
+    if near:
+        own = mask_of(target)
+        near = [mask for mask in near if not _is_same_lesion(own, mask)]
+    warning = "Another lesion of this scan could not be outlined, so it is not left out of this one's shells."
+    return tuple(near), (warning,) if unread else ()
+
+
+def _rough_box(lesion: Target, ct: Volume) -> Box | None:
+    if lesion.mask is not None:
+        return lesion.mask.bounding_box()
+    return ct.grid.box_around(lesion.line.points, lesion.line.length_mm) if lesion.line else None
+
+
+def _meet(first: Box, second: Box | None) -> bool:
+    return second is not None and all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second, strict=True))
+
+
+def _is_same_lesion(first: Volume, second: Volume) -> bool:
+    box = first.bounding_box()
+    shared = np.count_nonzero(first.crop(box).array & second.crop(box).array) if box else 0
+    return bool(shared >= SAME_LESION_OVERLAP * min(first.count(), second.count()))

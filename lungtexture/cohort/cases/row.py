@@ -1,0 +1,72 @@
+"""One row of a cases table: a lesion on a scan, as one reader outlined it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import isdir, isfile
+from pathlib import Path
+
+from lungtexture.image import RecistLine
+
+DEFAULT_LESION = "lesion-1"
+
+
+@dataclass(frozen=True)
+class LesionSource:
+    """Where a lesion comes from: a mask file, a line file, or a line. `names` are the aliases to look for in a file."""
+
+    mask: Path | None = None
+    line: Path | RecistLine | None = None
+    names: tuple[str, ...] = ()
+    corrected: str | None = None
+    """If `mask` is a correction, the lesion's name in it. The line that it corrects is kept."""
+    problem: str | None = None
+    """Why the row gives no outline. Unlike the row's other problems, a correction mends it."""
+
+    @property
+    def line_file(self) -> Path | None:
+        return self.line if isinstance(self.line, Path) else None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    ct: Path | None
+    outline: LesionSource
+    lesion: str = DEFAULT_LESION
+    patient: str | None = None
+    reader: str | None = None
+    series: str | None = None
+    months: float | None = None
+    lung: Path | None = None
+    lung_names: tuple[str, ...] = ()
+    problem: str | None = None
+    """Why the row can't be run as it is written."""
+
+    @property
+    def label(self) -> str:
+        """What to call the row in a message."""
+        lesion = None if self.lesion == DEFAULT_LESION else self.lesion
+        return ", ".join(filter(None, (self.name, lesion, self.reader)))
+
+    @property
+    def files(self) -> dict[str, Path]:
+        files = {"CT": self.ct, "mask": self.outline.mask, "line file": self.outline.line_file, "lung mask": self.lung}
+        return {role: path for role, path in files.items() if path}
+
+    def obstacle(self) -> str | None:
+        """`problem`, or a missing file. That stays unnamed, since it may be a folder with the patient's name."""
+        absent = (role for role, path in self.files.items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
+        messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
+        return self.problem or self.outline.problem or next(messages, None)
+
+    @cached_property
+    def key(self) -> str:
+        """The stem of the row's files: readable, safe on every file system, and its own even where case is ignored."""
+        digest = hashlib.sha256(json.dumps([self.name, self.lesion, self.reader]).encode()).hexdigest()
+        readable = re.sub(r"[^A-Za-z0-9-]+", "_", self.label).strip("_-")[:48]
+        return f"{readable or 'case'}_{digest[:10]}"

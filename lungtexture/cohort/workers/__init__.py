@@ -1,0 +1,1 @@
+"""The processes and clusters that do a run's rows."""

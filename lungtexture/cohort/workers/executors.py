@@ -1,0 +1,123 @@
+"""Run tasks on this machine or on a Dask cluster. Either way, each runs in a single-threaded child process."""
+
+from __future__ import annotations
+
+import queue
+import uuid
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from lungtexture import __version__
+from lungtexture.cohort.workers.processes import Lost, Workers
+from lungtexture.errors import InputError
+
+MOST_JOBS = 1024
+CONNECT_SECONDS = 20
+_HEARTBEAT_SECONDS = 0.2
+_MOST_IN_FLIGHT = 2048
+Submit = Callable[[bytes], "Future[Any]"]
+
+
+def completed(
+    tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: str | None, minutes: float, scratch: Path
+) -> Generator[tuple[int, Any] | None]:
+    """Each task's place and result, or `Lost`, as it finishes; `None` five times a second while nothing does.
+
+    Closing the generator stops the work.
+    """
+    if not tasks:
+        return
+    finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+    places: dict[Future[Any], int] = {}
+    waiting = enumerate(tasks)
+    with _cluster(scheduler, minutes) if scheduler else _local(jobs, minutes, scratch) as (submit, in_flight):
+        while True:
+            for place, task in islice(waiting, in_flight - len(places)):
+                future = submit(cloudpickle.dumps(task))
+                places[future] = place
+                future.add_done_callback(finished.put)
+            if not places:
+                return
+            try:
+                future = finished.get(timeout=_HEARTBEAT_SECONDS)
+            except queue.Empty:
+                yield None
+            else:
+                yield places.pop(future), _result(future)
+
+
+def _result(future: Future[Any]) -> Any:
+    try:
+        return future.result()
+    except InputError:
+        raise
+    except Exception as error:
+        if type(error).__name__ == "KilledWorker":
+            return Lost("Several Dask workers died while they held it. Give the workers more memory or more time.")
+        raise InputError(
+            f"The workers stopped answering ({type(error).__name__}). Check that the scheduler is up and that the "
+            "workers have LungTexture, then run the same command again: finished cases are kept."
+        ) from error
+
+
+@contextmanager
+def _local(jobs: int | None, minutes: float, scratch: Path) -> Iterator[tuple[Submit, int]]:
+    if jobs is None:
+        from joblib import cpu_count
+
+        jobs = cpu_count(only_physical_cores=True)
+    workers, threads = Workers(str(scratch / "compile.lock")), ThreadPoolExecutor(jobs)
+    try:
+        yield lambda task: threads.submit(workers.run, task, minutes), 3 * jobs
+    finally:
+        workers.close()
+        threads.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str, minutes: float) -> Iterator[tuple[Submit, int]]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install it with: pip install 'lungtexture[cluster]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`, and give its address."
+        ) from None
+    run = uuid.uuid4().hex
+    with client:
+        executor = client.get_executor(pure=False)
+        try:
+            yield lambda task: executor.submit(_run_on_dask_worker, run, __version__, task, minutes), _MOST_IN_FLIGHT
+        finally:
+            with suppress(Exception):
+                executor.shutdown(wait=False)
+                if client.status == "running":
+                    client.run(_close_on_dask_worker, run, on_error="ignore")
+
+
+_RUNS: dict[str, Workers] = {}
+"""In a Dask worker: the children that serve each run."""
+
+
+def _run_on_dask_worker(run: str, version: str, task: bytes, minutes: float) -> Any:
+    from distributed import get_worker
+
+    if version != __version__:
+        raise InputError(f"A Dask worker has LungTexture {__version__}, and this is {version}. Install the same one.")
+    lock = Path(get_worker().local_directory).parent / "lungtexture-compile.lock"
+    return _RUNS.setdefault(run, Workers(str(lock))).run(task, minutes)
+
+
+def _close_on_dask_worker(run: str) -> None:
+    """The closed entry stays, so that a task that arrives late starts no new child."""
+    if run in _RUNS:
+        _RUNS[run].close()

@@ -1,0 +1,1 @@
+"""Voxel-wise maps of a feature."""

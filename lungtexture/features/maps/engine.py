@@ -1,0 +1,145 @@
+"""Voxel-wise maps: each voxel of a region holds a feature of the small window around it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from difflib import get_close_matches
+from functools import partial
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from pydantic import Field
+
+from lungtexture.errors import InputError
+from lungtexture.features.catalogue import family_tags
+from lungtexture.features.maps.families import Slab
+from lungtexture.features.maps.windows import Windows
+from lungtexture.features.preparation.binning import BinScale, scale_for
+from lungtexture.features.preparation.patches import Patch, placed
+from lungtexture.features.settings import Bins
+from lungtexture.image import PADDING_BELOW_HU, Volume
+from lungtexture.image.checks import require_ct
+from lungtexture.options import Options
+from lungtexture.progress import Progress, silent
+
+MAP_FEATURES = (*family_tags("cm"), *family_tags("stat"), *family_tags("ih"))
+
+Aggregation = Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
+_BIN_WIDTH_HU = 25.0
+_FIRST_EDGE_HU = -1000.0
+_SLAB_VOXELS = 2**19
+_FEWEST_PER_THREAD = 1000
+
+
+class _Settings(Options):
+    radius: Annotated[int, Field(ge=1, le=10)]
+    aggregation: Aggregation
+    bins: Bins
+    threads: Annotated[int, Field(ge=1)]
+
+
+def feature_map(
+    ct: Volume,
+    mask: Volume,
+    feature: str = "cm_joint_entr",
+    *,
+    radius: int = 2,
+    aggregation: str | None = None,
+    bin_width: float | None = None,
+    bin_count: int | None = None,
+    threads: int = 1,
+    progress: Progress = silent,
+) -> Volume:
+    """A float32 volume on the CT's grid: the feature inside the mask, NaN where it is undefined, and 0 outside.
+
+    A window reaches `radius` voxels each way, and counts only the mask's voxels. `aggregation` is "2D_comb" (the
+    default), "2D_avg", "3D_comb" or "3D_avg", and may also end the feature's name: 2D windows lie in the axial plane,
+    "comb" counts all directions into one matrix, and "avg" averages the feature over them. Grey levels are
+    `bin_width` (25) HU wide from -1000 HU, or `bin_count` bins between the region's extremes.
+    """
+    require_ct(ct)
+    feature, aggregation = _split(feature, aggregation)
+    if bin_width is not None and bin_count is not None:
+        raise InputError("Give either a bin width or a bin count, not both.")
+    fixed = {"width": _BIN_WIDTH_HU if bin_width is None else bin_width, "origin": _FIRST_EDGE_HU}
+    bins = fixed if bin_count is None else {"count": bin_count}
+    settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
+
+    patch = Patch.of(placed(mask, ct.grid))
+    if patch is None:
+        raise InputError("The mask is empty. Check that the right segment or label is chosen.")
+    # Windows are symmetric, so of the file's order of axes it only matters which one runs from foot to head.
+    axial = 2 - int(np.abs(ct.grid.axes[2]).argmax())
+    result = np.zeros(patch.voxels.shape, np.float32)
+    hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[patch.box], patch.voxels, result))
+    _fill(target, hu, inside, feature, settings, progress)
+    return Volume.from_block(result, patch.box, ct.grid, ct.info)
+
+
+def _fill(
+    target: np.ndarray, hu: np.ndarray, inside: np.ndarray, feature: str, settings: _Settings, progress: Progress
+) -> None:
+    scale, merged = _scale(hu, inside, settings.bins), settings.aggregation.endswith("comb")
+    radii = (settings.radius if settings.aggregation.startswith("3D") else 0, settings.radius, settings.radius)
+    with ThreadPoolExecutor(settings.threads) as pool:
+        for own in _slabs(hu.shape, radii[0]):
+            progress(own.start / len(hu), "Mapping")
+            slab, centres, counted = _read(hu, inside, own, radii, scale, merged)
+            measure, parts = partial(slab.measure, feature), min(len(centres) // _FEWEST_PER_THREAD, settings.threads)
+            target[own][inside[own]] = np.nan
+            if parts > 1:
+                target[own][counted] = np.concatenate(list(pool.map(measure, np.array_split(centres, parts))))
+            elif len(centres):
+                target[own][counted] = measure(centres)
+
+
+def _split(name: str, aggregation: str | None) -> tuple[str, str]:
+    """The feature's tag and its aggregation."""
+    ending = next((ending for ending in get_args(Aggregation) if name.endswith(f"_{ending}")), None)
+    tag = name.removesuffix(f"_{ending}")
+    if tag not in MAP_FEATURES:
+        close = get_close_matches(name[:60].lower(), MAP_FEATURES, 1)
+        hint = f"Did you mean '{close[0]}'?" if close else f"Choose one of: {', '.join(MAP_FEATURES)}."
+        raise InputError(f"There is no map of '{name:.60}'. {hint}")
+    if ending and aggregation and ending != aggregation:
+        raise InputError(f"'{name}' is not of the aggregation '{aggregation:.20}'. Give one of the two.")
+    return tag, aggregation or ending or "2D_comb"
+
+
+def _counted(hu: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    return inside & (hu >= PADDING_BELOW_HU) & np.isfinite(hu)
+
+
+def _scale(hu: np.ndarray, inside: np.ndarray, bins: Bins) -> BinScale:
+    """One set of grey levels for the whole region."""
+    pieces = (hu[own][_counted(hu[own], inside[own])] for own in _slabs(hu.shape, 0))
+    extremes = [float(end) for values in pieces if values.size for end in (values.min(), values.max())]
+    if not extremes:
+        raise InputError("The mask lies outside the scan's field of view. Check that it was drawn on this scan.")
+    return scale_for(bins, min(extremes), max(extremes))
+
+
+def _slabs(shape: tuple[int, ...], margin: int) -> Iterator[slice]:
+    depth = max(_SLAB_VOXELS // math.prod(shape[1:]), margin, 1)
+    for start in range(0, shape[0], depth):
+        yield slice(start, min(start + depth, shape[0]))
+
+
+def _read(
+    hu: np.ndarray, inside: np.ndarray, own: slice, radii: tuple[int, int, int], scale: BinScale, merged: bool
+) -> tuple[Slab, np.ndarray, np.ndarray]:
+    """The slab for mapping the slices `own`, and their voxels that count: as places in the slab, and as a mask."""
+    depth, radius, _ = radii
+    first, stop = max(own.start - depth, 0), min(own.stop + depth, len(hu))
+    counted = _counted(hu[first:stop], inside[first:stop])
+    room = np.zeros(np.add(hu[own].shape, np.multiply(radii, 2)), bool)
+    room[first - own.start + depth : stop - own.start + depth, radius:-radius, radius:-radius] = counted
+    places, values = np.flatnonzero(room), hu[first:stop][counted].astype(np.float64)
+    slab = Slab(
+        np.full(room.size, np.nan), np.zeros(room.size, np.uint16), scale.top, Windows(radii, room.shape), merged
+    )
+    slab.hu[places], slab.levels[places] = values, scale.levels(values)
+    ends = np.searchsorted(places, (depth * room[0].size, (len(room) - depth) * room[0].size))
+    return slab, places[slice(*ends)], counted[own.start - first : own.stop - first]

@@ -1,0 +1,1 @@
+"""The texture matrices and their features."""

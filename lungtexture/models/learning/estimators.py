@@ -1,0 +1,206 @@
+"""The classifiers and survival models. Each is fitted along a grid of its parameters, the simplest first.
+
+They take standardised features. Penalties are given per feature, so that one grid suits 4 features and 4000.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import groupby
+from types import ModuleType
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from lungtexture.errors import InputError
+from lungtexture.models.learning.stages import Kernel, Linear, gaussian_kernel
+
+MOST_KERNEL_ROWS = 10_000
+_ROWS_PER_FEATURE = 5
+_MOST_ROTATED_ROWS = 600
+
+Parameters = dict[str, float]
+Fits = Iterator[Linear | Kernel]
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of model: its name in a sentence, its grid for so many rows and features, and how to fit that grid."""
+
+    title: str
+    grid: Callable[[int, int], list[Parameters]]
+    fit: Callable[[np.ndarray, np.ndarray, Sequence[Parameters]], Fits]
+
+    def fit_grid(self, values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> list[Linear | Kernel]:
+        """One fit for each entry of the grid. A fit that stops short still gives a score, and validation judges it."""
+        if not np.ptp(values, axis=0).any():
+            return [Linear(weights=np.zeros(values.shape[1]))] * len(grid)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return list(self.fit(values, outcome, grid))
+
+
+def _bayes(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    rotated, back = _row_space(values, most_rows=len(values))
+    for parameters in grid:
+        fitted = LinearDiscriminantAnalysis("lsqr", shrinkage=parameters["shrinkage"]).fit(rotated, labels)
+        # Classes without any spread have no covariance to invert.
+        weights = fitted.coef_[0] if fitted.coef_.any() else fitted.means_[1] - fitted.means_[0]
+        yield Linear(weights=back(weights))
+
+
+def _logistic(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    rotated, back = _row_space(values)
+    regression = LogisticRegression(warm_start=True, max_iter=200)
+    for parameters in grid:
+        regression.C = parameters["C_times_features"] / values.shape[1]
+        yield Linear(weights=back(regression.fit(rotated, labels).coef_[0]))
+
+
+def _lasso(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    emptying = max(np.abs((labels - labels.mean()) @ values).max(), 1e-9)
+    for parameters in grid:
+        C = 1 / (parameters["share_of_largest_penalty"] * emptying)
+        regression = LogisticRegression(C=C, l1_ratio=1, solver="liblinear", intercept_scaling=100, random_state=0)
+        yield Linear(weights=regression.fit(values, labels).coef_[0])
+
+
+def _linear_svm(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    products = _kernel_sized(values) @ values.T
+    for parameters in grid:
+        fitted = _svm(products, labels, parameters["C_times_features"] / values.shape[1])
+        yield Linear(weights=fitted.dual_coef_[0] @ values[fitted.support_])
+
+
+def _rbf_svm(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    for parameters, gamma, kernel in _kernels(values, grid):
+        fitted = _svm(kernel, labels, parameters["C"])
+        yield Kernel(vectors=values[fitted.support_], weights=fitted.dual_coef_[0], gamma=gamma)
+
+
+def _svm(kernel: np.ndarray, labels: np.ndarray, C: float) -> SVC:
+    """Classes weigh equally: otherwise, with a rare event, the best SVM calls all negative and ranks by chance."""
+    return SVC(kernel="precomputed", C=C, class_weight="balanced").fit(kernel, labels)
+
+
+def _cox(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    """Ridge Cox regression by L-BFGS, which needs no features-by-features matrix as Newton's method does."""
+    rotated, back = _row_space(values)
+    event, step = outcome["event"].astype(float), np.unique(outcome["time"], return_inverse=True)[1]
+    deaths = np.bincount(step, event)
+
+    def breslow(weights: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+        risk = rotated @ weights
+        risk -= risk.max()
+        hazard = np.exp(risk.clip(min=-500))
+        at_risk = np.cumsum(np.bincount(step, hazard)[::-1])[::-1]
+        loss = deaths @ np.log(at_risk) - event @ risk + penalty / 2 * weights @ weights
+        gradient = (hazard * np.cumsum(deaths / at_risk)[step] - event) @ rotated + penalty * weights
+        return loss / len(event), gradient / len(event)
+
+    weights = np.zeros(rotated.shape[1])
+    for parameters in grid:
+        penalty = values.shape[1] / parameters["C_times_features"]
+        weights = minimize(breslow, weights, (penalty,), "L-BFGS-B", jac=True, options={"maxiter": 200}).x
+        yield Linear(weights=back(weights))
+
+
+def _cox_lasso(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    shares = np.array([parameters["share_of_largest_penalty"] for parameters in grid])
+    coxnet = _scikit_survival("linear_model").CoxnetSurvivalAnalysis
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "all coefficients are zero")
+        path = coxnet(l1_ratio=1.0, n_alphas=30, alpha_min_ratio=shares.min()).fit(values, outcome)
+    for share in shares:
+        yield Linear(weights=path.coef_[:, np.abs(path.alphas_ - share * path.alphas_[0]).argmin()])
+
+
+def _survival_svm(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> Fits:
+    """The linear SVM on the kernel's eigenvectors. It is the kernel SVM, better conditioned and ten times as fast."""
+    svm = _scikit_survival("svm").FastSurvivalSVM
+    # It learns the order of the times alone, and refuses a time of 0.
+    ranked = outcome.copy()
+    ranked["time"] = 2 * np.unique(outcome["time"], return_inverse=True)[1] + ~outcome["event"] + 1
+    for gamma, entries in groupby(_kernels(values, grid), key=lambda entry: entry[1]):
+        same_kernel = list(entries)
+        squares, directions = np.linalg.eigh(same_kernel[0][2])
+        spanned = squares > 1e-8 * squares[-1]
+        lengths, directions = np.sqrt(squares[spanned]), directions[:, spanned]
+        for parameters, _, _ in same_kernel:
+            fitted = svm(alpha=parameters["C"] / len(values), optimizer="rbtree", tol=1e-3, random_state=0)
+            weights = fitted.fit(directions * lengths, ranked).coef_
+            yield Kernel(vectors=values, weights=-directions @ (weights / lengths), gamma=gamma)
+
+
+def _scikit_survival(module: str) -> ModuleType:
+    try:
+        return import_module(f"sksurv.{module}")
+    except ImportError:
+        raise InputError(
+            'This model needs scikit-survival. Install it with: pip install "lungtexture[survival]". '
+            "The model 'cox' works without it."
+        ) from None
+
+
+def _kernels(values: np.ndarray, grid: Sequence[Parameters]) -> Iterator[tuple[Parameters, float, np.ndarray]]:
+    """Each entry of the grid with its gamma and its kernel matrix, which neighbours of equal gamma share."""
+    for width, entries in groupby(grid, key=lambda parameters: parameters["gamma_times_features"]):
+        gamma = width / values.shape[1]
+        kernel = gaussian_kernel(_kernel_sized(values), values, gamma)
+        yield from ((parameters, gamma, kernel) for parameters in entries)
+
+
+def _kernel_sized(values: np.ndarray) -> np.ndarray:
+    if len(values) > MOST_KERNEL_ROWS:
+        raise InputError(f"An SVM takes at most {MOST_KERNEL_ROWS:,} rows, not {len(values):,}. Choose another model.")
+    return values
+
+
+def _row_space(
+    values: np.ndarray, most_rows: int = _MOST_ROTATED_ROWS
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Wide values rotated into the space that their rows span, and the way back for weights.
+
+    A ridge solution lies in that space, so it is the same there, and is found in as many dimensions as there are rows.
+    """
+    if len(values) >= values.shape[1] or len(values) > most_rows:
+        return values, np.array
+    squares, directions = np.linalg.eigh(values @ values.T)
+    spanned = squares > 1e-10 * squares[-1]
+    lengths, directions = np.sqrt(squares[spanned]), directions[:, spanned]
+    return directions * lengths, lambda weights: directions @ (weights / lengths) @ values
+
+
+def _bayes_grid(rows: int, features: int) -> list[Parameters]:
+    few_features = features == 1 or features * _ROWS_PER_FEATURE <= rows
+    return [{"shrinkage": share} for share in ((0.0,) if few_features else (0.9, 0.5, 0.1))]
+
+
+def _line(name: str, *values: float) -> Callable[[int, int], list[Parameters]]:
+    """A grid over one penalty. With a single feature it can't change the order of the scores, so it is not tuned."""
+    return lambda rows, features: [{name: value} for value in (values[-1:] if features == 1 else values)]
+
+
+def _kernel_grid(rows: int, features: int) -> list[Parameters]:
+    return [{"gamma_times_features": gamma, "C": C} for gamma in (0.1, 0.5, 2.5) for C in (0.3, 3.0, 30.0)]
+
+
+_LASSO_GRID = _line("share_of_largest_penalty", 0.8, 0.5, 0.3, 0.15, 0.05)
+
+FAMILIES = {
+    "bayes": Family("a linear Bayes normal classifier", _bayes_grid, _bayes),
+    "logistic": Family("ridge logistic regression", _line("C_times_features", 1, 10, 100), _logistic),
+    "lasso": Family("LASSO logistic regression", _LASSO_GRID, _lasso),
+    "linear_svm": Family("a linear SVM with balanced classes", _line("C_times_features", 0.1, 1, 10), _linear_svm),
+    "rbf_svm": Family("a Gaussian-kernel SVM with balanced classes", _kernel_grid, _rbf_svm),
+    "cox": Family("ridge Cox regression (Breslow's ties)", _line("C_times_features", 0.1, 1, 10), _cox),
+    "cox_lasso": Family("LASSO Cox regression", _LASSO_GRID, _cox_lasso),
+    "survival_svm": Family("a Gaussian-kernel ranking survival SVM", _kernel_grid, _survival_svm),
+}

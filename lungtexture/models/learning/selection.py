@@ -1,0 +1,110 @@
+"""Feature filters that work on ranks, for labels and for survival. Each keeps at least one feature."""
+
+from __future__ import annotations
+
+from math import isqrt
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import rankdata
+
+from lungtexture.models.data.outcomes import is_survival
+from lungtexture.models.evaluation.folds import patient_folds, splits
+from lungtexture.models.learning.stages import Keep
+from lungtexture.models.learning.steps import Step
+
+STABILITY_HALVES = 50
+_BLOCK = 256
+
+
+def rank_association(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Each feature's z statistic, positive where high values go with the event.
+
+    For a label this is Wilcoxon's rank-sum test, corrected for ties and not for continuity. For survival it is the
+    log-rank test for a trend over the feature's ranks, with the permutation variance.
+    """
+    return _association(_unit_columns(rankdata(values, axis=0)), outcome)
+
+
+def rank_p_values(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """The two-sided p-values of `rank_association`. They treat rows as independent."""
+    return 2 * ndtr(-np.abs(rank_association(values, outcome)))
+
+
+def strongest_first(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    return _strongest_first(rank_association(values, outcome))
+
+
+class RankSumFilter(Step):
+    """Keeps the features with a p-value below `alpha`, or failing that the `at_least` best."""
+
+    def __init__(self, alpha: float = 0.05, at_least: int = 1) -> None:
+        self.alpha = alpha
+        self.at_least = at_least
+
+    def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
+        p_values = rank_p_values(values, outcome)
+        count = max(int((p_values < self.alpha).sum()), self.at_least)
+        return Keep(columns=np.sort(np.argsort(p_values, kind="stable")[:count]))
+
+
+class StabilityFilter(Step):
+    """Stability selection: keeps what is among the √p strongest features in `share` of random halves of patients."""
+
+    def __init__(self, share: float = 0.6, seed: int = 0) -> None:
+        self.share = share
+        self.seed = seed
+
+    def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
+        ranks, votes = rankdata(values, axis=0), np.zeros(values.shape[1])
+        halves = patient_folds(outcome, patients, folds=2, repeats=STABILITY_HALVES // 2, seed=self.seed)
+        for half, _ in splits(halves):
+            strongest = _strongest_first(_association(_unit_columns(ranks[half]), outcome[half]))
+            votes[strongest[: isqrt(len(votes))]] += 1
+        return Keep(columns=np.flatnonzero(votes >= min(self.share * STABILITY_HALVES, votes.max())))
+
+
+class RedundancyFilter(Step):
+    """From the strongest feature down, drops each whose Spearman correlation with a kept one exceeds `limit`."""
+
+    def __init__(self, limit: float = 0.9) -> None:
+        self.limit = limit
+
+    def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
+        ranks = _unit_columns(rankdata(values, axis=0))
+        order = _strongest_first(_association(ranks, outcome))
+        kept: list[int] = []
+        for start in range(0, len(order), _BLOCK):
+            columns = order[start : start + _BLOCK]
+            block = ranks[:, columns]
+            free = ~(np.abs(ranks[:, kept].T @ block) > self.limit).any(axis=0)
+            clashes = np.abs(block.T @ block) > self.limit
+            for place, column in enumerate(columns):
+                if free[place]:
+                    kept.append(column)
+                    free &= ~clashes[place]
+        return Keep(columns=np.sort(kept))
+
+
+def _strongest_first(association: np.ndarray) -> np.ndarray:
+    """Rounding keeps ties, which ranks make common, from being broken by the order of the rows."""
+    return np.argsort(-np.abs(association).round(9), kind="stable")
+
+
+def _association(unit_ranks: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    target = _log_rank_scores(outcome) if is_survival(outcome) else outcome
+    return np.sqrt(len(outcome) - 1) * (_unit_columns(target[:, np.newaxis])[:, 0] @ unit_ranks)
+
+
+def _unit_columns(values: np.ndarray) -> np.ndarray:
+    """Centred and of length 1, so that a product of two columns is their correlation. Constant columns become 0."""
+    centred = values - values.mean(axis=0)
+    length = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    return centred / np.where(length > 0, length, 1)
+
+
+def _log_rank_scores(outcome: np.ndarray) -> np.ndarray:
+    """Each row's event less the Nelson-Aalen hazard that it lived through."""
+    step = np.unique(outcome["time"], return_inverse=True)[1]
+    at_risk = np.cumsum(np.bincount(step)[::-1])[::-1]
+    return outcome["event"] - np.cumsum(np.bincount(step, outcome["event"]) / at_risk)[step]

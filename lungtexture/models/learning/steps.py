@@ -1,0 +1,127 @@
+"""Imputation, harmonisation, normalisation and scaling, as scikit-learn transformers whose fit can be saved."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from lungtexture.models.data.outcomes import as_outcome, patient_numbers
+from lungtexture.models.learning.stages import (
+    CaseQuantiles,
+    FeatureQuantiles,
+    Fill,
+    Harmonise,
+    Keep,
+    Stage,
+    Standardise,
+)
+
+MIN_ROWS_PER_SITE = 3
+_KNOTS = 100
+
+
+class Step(TransformerMixin, BaseEstimator, ABC):
+    """A transformer that keeps all it learns in `stage_`. `groups` are the patients of the rows."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        values = np.asarray(X, dtype=float)
+        self.stage_ = self.learn(values, None if y is None else as_outcome(y), patient_numbers(groups, len(values)))
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        return self.stage_.apply(np.asarray(X, dtype=float))
+
+    @abstractmethod
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Stage: ...
+
+
+class Impute(Step):
+    """Missing and infinite values become the feature's median."""
+
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Fill:
+        known = np.isfinite(values)
+        ordered, count = np.sort(np.where(known, values, np.nan), axis=0), known.sum(axis=0)
+        middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0)
+        return Fill(medians=np.nan_to_num(middle.mean(axis=0)))
+
+
+class DropConstant(Step):
+    """Drops features that vary by no more than rounding does. If all do, the first stays."""
+
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Keep:
+        varying = np.flatnonzero(varies(values))
+        return Keep(columns=varying if varying.size else np.zeros(1, dtype=int))
+
+
+class Scale(Step):
+    """To z-scores, which are limited to 5 either way."""
+
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Standardise:
+        size = np.abs(values).max(axis=0).clip(min=np.finfo(float).tiny)
+        return Standardise(mean=values.mean(axis=0), sd=np.where(varies(values), (values / size).std(axis=0) * size, 1))
+
+
+class QuantileNormalise(Step):
+    """Gives all "features" a normal distribution, or all "cases" their mean distribution (Bolstad's method)."""
+
+    def __init__(self, equalise: str = "features") -> None:
+        self.equalise = equalise
+
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Stage:
+        if self.equalise == "cases":
+            return CaseQuantiles(reference=np.sort(values, axis=1).mean(axis=0))
+        places = np.linspace(0, len(values) - 1, min(len(values), _KNOTS)).round().astype(int)
+        return FeatureQuantiles(knots=np.sort(values, axis=0)[places].T)
+
+
+class ComBat(Step):
+    """Removes each site's shift and scale, shrunk across features by parametric empirical Bayes (Johnson's method).
+
+    The last column holds the site, numbered from 0, and is consumed. The outcome is no covariate, since a new case has
+    none. Rows of a negative site, or of one with fewer than `MIN_ROWS_PER_SITE` training rows, pass unchanged.
+    """
+
+    def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Harmonise:
+        values, site = values[:, :-1], values[:, -1].astype(int)
+        counts = np.bincount(site[site >= 0], minlength=1)
+        gain, shift = np.ones((len(counts), values.shape[1])), np.zeros((len(counts), values.shape[1]))
+        blocks = {number: values[site == number] for number in np.flatnonzero(counts >= MIN_ROWS_PER_SITE)}
+        if len(blocks) < 2:
+            return Harmonise(gain=gain, shift=shift)
+        usable = np.any([varies(block) for block in blocks.values()], axis=0)
+        blocks = {number: block[:, usable] for number, block in blocks.items()}
+        mean = np.concatenate(list(blocks.values())).mean(axis=0)
+        sd = np.concatenate([block - block.mean(axis=0) for block in blocks.values()]).std(axis=0)
+        for number, block in blocks.items():
+            location, variance = _site_effects((block - mean) / sd)
+            gain[number, usable] = 1 / np.sqrt(np.where(variance > 1e-12, variance, 1))
+            shift[number, usable] = mean - (mean + location * sd) * gain[number, usable]
+        return Harmonise(gain=gain, shift=shift)
+
+
+def varies(values: np.ndarray) -> np.ndarray:
+    """Which columns hold values that differ by more than rounding. Missing values do not count."""
+    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    return high - low > 1e-12 * np.maximum(np.abs(low), np.abs(high))
+
+
+def _site_effects(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior mean and variance of each feature at one site. Too few features for a prior give the plain ones."""
+    rows, means, variances = len(standard), standard.mean(axis=0), standard.var(axis=0, ddof=1)
+    if len(means) < 3 or variances.var() < 1e-12 or means.var() < 1e-12:
+        return means, variances
+    prior_mean, prior_spread = means.mean(), means.var(ddof=1)
+    shape = 2 + variances.mean() ** 2 / variances.var(ddof=1)
+    scale = variances.mean() * (shape - 1)
+    variance = variances
+    for _ in range(100):
+        location = (rows * prior_spread * means + variance * prior_mean) / (rows * prior_spread + variance)
+        squares = (rows - 1) * variances + rows * (means - location) ** 2
+        variance, before = (scale + squares / 2) / (rows / 2 + shape - 1), variance
+        if np.allclose(variance, before, rtol=1e-8, atol=0):
+            break
+    return location, variance

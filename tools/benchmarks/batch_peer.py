@@ -1,0 +1,82 @@
+"""From files to table beside pictologics' own batch: the same masks and features, one worker and one thread each.
+
+Run `python -m tools.benchmarks.batch_peer`. Times are of whole commands, start-up included, with kernels already
+compiled. Only LungTexture also measures diameters and writes segmentations and a report.
+"""
+
+import argparse
+import json
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tools.benchmarks import peers
+from tools.benchmarks.batch import DATA, cases_of, measure, run_batch
+from tools.benchmarks.features_work import our_settings, their_configs
+
+
+def run_peer(interpreter, cases, scratch, work):
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    cases.to_csv(folder / "cases.csv", index=False)
+    (folder / "configs.json").write_text(json.dumps(their_configs(work)))
+    usage = measure(interpreter, "-m", "tools.benchmarks.batch_pictologics", folder)
+    return usage, pd.read_csv(folder / "features.csv")
+
+
+def hospital_cases(data, scratch, rows):
+    """A whole chest series with its RTSTRUCT. Two copies take turns, so that no row finds its scan in memory."""
+    with tarfile.open(data / "dicom" / "LUNG1-001.tar.xz") as archive:
+        archive.extractall(scratch / "0", filter="data")
+    shutil.copytree(scratch / "0", scratch / "1")
+    copies = [next((scratch / str(n % 2)).rglob("CT")) for n in range(rows)]
+    masks = [next(ct.with_name("RTSTRUCT").iterdir()) for ct in copies]
+    return pd.DataFrame({"case": range(rows), "ct": copies, "mask": masks, "segment": "GTV-1"})
+
+
+def require_same_numbers(ours, theirs):
+    """The mean shows that both read the same voxels. Only ours drops padding."""
+    our_mean, their_mean = (
+        table.filter(regex=name).iloc[:, 0] for table, name in ((ours, "stat_mean$"), (theirs, "Q4LE"))
+    )
+    assert np.isclose(our_mean, their_mean).mean() > 0.95
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA)
+    peers.add_option(parser)
+    options = parser.parse_args()
+    interpreter = peers.python("pictologics", options.peers)
+    print("| cases | features | rows | ours: wall, CPU s | pictologics: wall, CPU s | times as fast: wall, CPU |")
+    print("|---|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        nodules, lesions = cases_of(options.data / "nodules"), cases_of(options.data / "lesions", 100)
+        settings = {
+            work: {"shells": {"regions": ["whole"]}, "features": our_settings(work)}
+            for work in ("unfiltered", "wavelet")
+        }
+        for work, chosen in settings.items():  # Compile the kernels of both.
+            run_batch(pd.concat([lesions[:10], nodules[10:20]]), scratch, chosen, "-j", 1)
+            run_peer(interpreter, pd.concat([lesions[:10], nodules[10:20]]), scratch, work)
+        for name, cases, work in (
+            ("Whole DICOM series with RTSTRUCT", hospital_cases(options.data, Path(scratch), 12), "unfiltered"),
+            ("Lesions of 13 to 104 mm, cropped", lesions, "unfiltered"),
+            ("Lesions of 13 to 104 mm, cropped", lesions, "wavelet"),
+            ("Nodules, cropped", nodules, "unfiltered"),
+            ("Nodules, cropped", nodules, "wavelet"),
+        ):
+            ours, our_table = run_batch(cases, scratch, settings[work], "-j", 1)
+            theirs, their_table = run_peer(interpreter, cases, scratch, work)
+            if work == "unfiltered":
+                require_same_numbers(our_table, their_table)
+            times = " | ".join(f"{usage.wall_s:.1f}, {usage.cpu_s:.1f}" for usage in (ours, theirs))
+            ratios = f"{theirs.wall_s / ours.wall_s:.2f}, {theirs.cpu_s / ours.cpu_s:.2f}"
+            print(f"| {name} | {work} | {len(cases)} | {times} | {ratios} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

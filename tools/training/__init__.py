@@ -1,0 +1,1 @@
+"""Rebuilds the default segmenter's weights: `python -m tools.training.train`."""
