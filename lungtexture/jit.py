@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import pickle
+import warnings
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cache, update_wrapper
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,46 +19,60 @@ def kernel(function: Function) -> Function:
 
     numba keeps the machine code beside the source, or in the user's cache folder where that is read-only.
     """
-    return cast(Function, LazyKernel(function, fastmath=False))
+    return cast(Function, Kernel(function, fastmath=False))
 
 
 def summing_kernel(function: Function) -> Function:
     """A `kernel` that may add its numbers in any order, without which loops of sums are not vectorised."""
-    return cast(Function, LazyKernel(function, fastmath={"reassoc"}))
+    return cast(Function, Kernel(function, fastmath={"reassoc"}))
 
 
-class LazyKernel:
+class Kernel:
     """Imports numba on first use, so that a process that only reads settings or hands out work never does."""
+
+    on_disk = True
 
     def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:
         update_wrapper(self, function)
-        self._function, self._fastmath = function, fastmath
+        self.function, self.options = function, {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
 
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.dispatcher(*arguments, **named)
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return compiled(self)(*arguments)
+        except OSError as error:
+            if not Kernel.on_disk:
+                raise
+            warnings.warn(
+                f"Each run must compile anew: {error}. Set NUMBA_CACHE_DIR to a writable folder.", stacklevel=1
+            )
+            Kernel.on_disk = False
+            compiled.cache_clear()
+            return compiled(self)(*arguments)
 
-    @property
-    def _numba_type_(self) -> Any:
-        """What numba asks for when one kernel calls another."""
-        return self.dispatcher._numba_type_
 
-    @cached_property
-    def dispatcher(self) -> Any:
-        import numba
-        from numba.core.caching import FunctionCache
-        from numba.core.runtime import rtsys
+@cache
+def compiled(source: Kernel) -> Any:
+    """numba's dispatcher. Its cache watches only a kernel's own file, so the rest goes into the kernel's name."""
+    import numba
+    from numba.extending import typeof_impl
 
-        class QuickCache(FunctionCache):
-            """numba's disk cache, except that loading machine code does not first import the rest of the compiler.
+    typeof_impl.register(Kernel, lambda called, _: numba.typeof(compiled(called)))
+    source.function.__qualname__ = f"{source.function.__name__}_{_fingerprint(source)}"
+    try:
+        return numba.njit(cache=Kernel.on_disk, **source.options)(source.function)
+    except RuntimeError:
+        raise PermissionError("no folder can hold the compiled kernels") from None
 
-            That import, which brings in scipy.linalg, would be a third of the time to a new process's first result.
-            """
 
-            def load_overload(self, sig: Any, target_context: Any) -> Any:
-                rtsys.initialize(target_context)
-                with self._guard_against_spurious_io_errors():
-                    return self._load_overload(sig, target_context)
-
-        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=self._fastmath)(self._function)
-        dispatcher._cache = QuickCache(self._function)
-        return dispatcher
+@cache
+def _fingerprint(source: Kernel) -> str:
+    """Of all that ends up in a kernel's machine code: its file, its options, and the constants and kernels it names."""
+    code, scope = source.function.__code__, source.function.__globals__
+    scopes = [scope, *(vars(scope[name]) for name in code.co_names if isinstance(scope.get(name), ModuleType))]
+    named = [each[name] for each in scopes for name in code.co_names if name in each]
+    parts = [
+        _fingerprint(value) if isinstance(value, Kernel) else value
+        for value in named
+        if not isinstance(value, ModuleType)
+    ]
+    return hashlib.sha256(Path(scope["__file__"]).read_bytes() + pickle.dumps((source.options, parts))).hexdigest()[:10]

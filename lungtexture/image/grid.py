@@ -200,3 +200,18 @@ def nonzero_box(array: np.ndarray) -> Box | None:
 def shifted(box: Box, offset: Iterable[int]) -> Box:
     k, j, i = (slice(side.start + step, side.stop + step) for side, step in zip(box, offset, strict=True))
     return k, j, i
+
+
+def within(box: Box, outer: Box) -> Box:
+    """A box's indices counted from the first corner of another."""
+    return shifted(box, (-side.start for side in outer))
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    k, j, i = (slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+    return k, j, i
+
+
+def box_shape(box: Box) -> tuple[int, int, int]:
+    k, j, i = (int(side.stop - side.start) for side in box)
+    return k, j, i

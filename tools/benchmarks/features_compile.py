@@ -9,7 +9,7 @@ from pathlib import Path
 
 import lungtexture as lt
 from lungtexture import synthetic
-from lungtexture.jit import Kernel
+from lungtexture.jit import Kernel, compiled
 
 
 def use_everything():
@@ -29,7 +29,7 @@ def kernels():
             module = import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
             for name, value in vars(module).items():
                 if isinstance(value, Kernel) and value.__module__ == module.__name__:
-                    yield f"{module.__name__}.{name}", value.dispatcher
+                    yield f"{module.__name__}.{name}", compiled(value)
 
 
 if __name__ == "__main__":
