@@ -59,3 +59,8 @@ def worded(text: str, word: Callable[[str, str], str]) -> str:
 def as_flag(name: str, value: str) -> str:
     """An option in the command line's words."""
     return f"--{name.replace('_', '-')} {value}".rstrip()
+
+
+def as_words(name: str, value: str) -> str:
+    """An option in a report, whose reader may have come by any way."""
+    return f"the option “{name.replace('_', ' ')}{value and ': '}{value}”"

@@ -169,3 +169,15 @@ def test_a_line_beside_the_mask_is_set_aside_with_a_warning(chest):
 def test_refusals(chest, call, message):
     with pytest.raises(lt.InputError, match=message):
         call(chest)
+
+
+@pytest.mark.parametrize("preset", ["lung", "sabr-recurrence"])
+def test_the_same_mask_saved_and_given_back_gives_the_same_numbers(chest, preset, tmp_path):
+    askew = lt.RecistLine(*chest.line.points + np.array([(2, 1, 0), (1, 3, 0)]))
+    first = lt.analyze(chest.ct, askew, preset=preset)
+    lt.write(first.lesions[0].mask, tmp_path / "mask.nii.gz")
+    lt.write(chest.ct, tmp_path / "ct.nrrd")
+    ct = lt.read_ct(tmp_path / "ct.nrrd")
+    mask = lt.read_mask(tmp_path / "mask.nii.gz", ct)
+    for target in (mask, lt.Target(mask=mask, line=chest.line), lt.Target(mask=mask, method="onecut")):
+        np.testing.assert_allclose(numbers(lt.analyze(ct, target, preset=preset)), numbers(first), rtol=1e-9)

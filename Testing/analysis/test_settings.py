@@ -44,8 +44,8 @@ def test_the_spelling_of_a_number_does_not_change_the_id():
         ('{"shells": {"outer_mm": NaN}}', "outer_mm"),
         ('{"shells": {"outer_mm": true}}', "outer_mm"),
         ('{"features": {"filters": [{"type": "log"}]}}', "sigma_mm' is missing"),
-        ('{"version": 2, "novelty": 1}', "update it"),
-        ('{"preset": "later", "shells": {"novelty": 1}, "version": 2}', "update it"),
+        ('{"version": 3, "novelty": 1}', "update it"),
+        ('{"preset": "later", "shells": {"novelty": 1}, "version": 3}', "update it"),
         ('{"preset": "lungs"}', "no preset 'lungs'"),
         ('{"shells": {}, "shells": {}}', "'shells' is given twice"),
         ('{"shells": {},}', "line 1"),
@@ -66,3 +66,21 @@ def test_a_missing_file_and_two_presets_are_refused(tmp_path):
         resolve_settings(None, tmp_path / "absent.json")
     with pytest.raises(lt.InputError, match="Leave one out"):
         resolve_settings("ibsi-a", {"preset": "ibsi-b"})
+
+
+def test_version_1_and_a_file_without_a_version_keep_the_presets_of_their_time(tmp_path):
+    (tmp_path / "old.json").write_text('{"preset": "rind-survival"}')
+    old = resolve_settings(None, tmp_path / "old.json")
+    assert old == resolve_settings("rind-survival", {"version": 1})
+    assert (old.shells.inner_mm, old.shells.outer_mm, old.shells.sphere) == (6, 6, "line")
+    new = resolve_settings(None, {"preset": "rind-survival"})
+    assert (new.shells.inner_mm, new.shells.outer_mm, new.shells.sphere) == (16, 16, "mask")
+    assert lt.Settings(version=1) == resolve_settings(None, {"version": 1})
+
+
+def test_another_segmenter_brings_its_consolidation_unless_one_is_stated():
+    def rule(preset, method, **shells):
+        return resolve_settings(preset, {"segmentation": {"method": method}, "shells": shells}).shells.consolidation
+
+    assert (rule("lung", "onecut"), rule("sabr-recurrence", "graphcut")) == ("mask", "solid")
+    assert rule("lung", "onecut", consolidation="solid") == "solid"

@@ -105,11 +105,8 @@ def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
 def shells_of(
     ct: Volume, lesion: Outline, settings: Settings, lung: Volume | None = None, neighbours: Sequence[Volume] = ()
 ) -> shells.Shells:
-    """The regions of one lesion. OneCut's whole mask counts as consolidation; of any other, only the solid part."""
-    consolidation = lesion.mask if lesion.source == "onecut" else None
-    return shells.build_shells(
-        ct, lesion.mask, settings.shells, solid=consolidation, line=lesion.line, lung=lung, others=neighbours
-    )
+    line = lesion.line if settings.shells.sphere == "line" else None
+    return shells.build_shells(ct, lesion.mask, settings.shells, line=line, lung=lung, others=neighbours)
 
 
 def _check(ct: Volume, months: float | None, lung: Volume | None, others: Sequence[Volume]) -> None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, computed_field, model_validator
 
-from lungtexture import features
+from lungtexture import features, identity
 from lungtexture.errors import InputError
 from lungtexture.features import FeatureSettings
 from lungtexture.io.atomic import PathLike
@@ -22,7 +21,6 @@ from lungtexture.shells import ShellSettings
 if TYPE_CHECKING:
     from lungtexture.models import Model
 
-FORMAT_VERSION = 1
 DEFAULT_PRESET = "lung"
 LARGEST_FILE_BYTES = 1_000_000
 
@@ -40,23 +38,37 @@ class SegmentationSettings(Options):
 class Settings(Options):
     """Everything that decides the numbers. `model_dump(mode="json")` is the content of `settings.json`."""
 
-    version: int = FORMAT_VERSION
+    version: int = identity.FORMAT_VERSION
     segmentation: SegmentationSettings = Field(default_factory=SegmentationSettings)
     shells: ShellSettings = Field(default_factory=lambda: ShellSettings.parse())
     features: FeatureSettings = Field(default_factory=lambda: features.PRESETS[DEFAULT_PRESET])
 
-    @field_validator("version")
+    @model_validator(mode="before")
     @classmethod
-    def _known_version(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise ValueError(f"this LungTexture reads version {FORMAT_VERSION}; update it to read later ones")
-        return version
+    def _in_todays_format(cls, values: Any) -> Any:
+        """A file's `algorithms` are a record of its results. Today's do the work."""
+        if not isinstance(values, Mapping):
+            return values
+        values = {key: value for key, value in values.items() if key != "algorithms"}
+        return dict(resolve_settings(None, values)) if _version(values) == 1 else values
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def algorithms(self) -> dict[str, int]:
+        return identity.algorithms({"segmentation": dict(self.segmentation), "features": dict(self.features)})
 
     @property
     def id(self) -> str:
-        """A fingerprint, the `settings_id` of tables: equal settings have equal ones."""
-        text = json.dumps(self.model_dump(mode="json"), sort_keys=True)
-        return "s" + hashlib.sha256(text.encode()).hexdigest()[:12]
+        """The `settings_id` of what is measured with these settings today."""
+        return identity.settings_id(self.model_dump(mode="json"))
+
+    def changed(self, changes: Mapping[str, Any] | None) -> Self:
+        """Another segmenter brings its own kind of consolidation, unless the changes state one."""
+        new = super().changed(changes)
+        stated = dict((changes or {}).get("shells", ()))
+        if new.segmentation.method == self.segmentation.method or "consolidation" in stated:
+            return new
+        return new.changed({"shells": {"consolidation": identity.usual_consolidation(new.segmentation.method)}})
 
 
 _WHOLE_LESION = {"shells": {"regions": ["whole"]}}
@@ -64,13 +76,15 @@ PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
     DEFAULT_PRESET: ("IBSI features of the lesion, a 6 mm outer rind and the periconsolidative region", {}),
     "sabr-recurrence": (
         "OneCut, and five features of the periconsolidative region",
-        {"segmentation": {"method": "onecut"}, "shells": {"regions": ["periconsolidative"]}},
+        {"segmentation": {"method": "onecut"}, "shells": {"regions": ["periconsolidative"], "consolidation": "mask"}},
     ),
     "rind-survival": (
-        "Five regions from slice-wise 6 mm rinds that are not clipped to the lung",
+        "Five regions from slice-wise 16 mm rinds that are not clipped to the lung",
         {
             "shells": {
                 "regions": ["whole", "inner", "outer", "whole_plus_outer", "core"],
+                "inner_mm": 16,
+                "outer_mm": 16,
                 "slicewise": True,
                 "clip_to_lung": False,
             }
@@ -91,26 +105,44 @@ PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
 """Each preset's description, and what it sets besides the feature preset of the same name."""
 
 
-def resolve_settings(
-    preset: str | None = None, settings: Settings | Mapping[str, Any] | PathLike | None = None
-) -> Settings:
-    """Lay `settings` (a dictionary or a JSON file) over a preset, which they may also name under "preset"."""
+SettingsLike = Settings | Mapping[str, Any] | PathLike | None
+
+
+def resolve_settings(preset: str | None = None, settings: SettingsLike = None) -> Settings:
+    """Lay `settings` (a dictionary or a JSON file) over a preset, which they may also name under "preset".
+
+    Settings of version 1 are laid over the preset as it was then. So is a file without a version.
+    """
     if isinstance(settings, Settings) and preset is None:
         return settings
     if isinstance(settings, Settings):
         settings = settings.model_dump()
-    if not isinstance(settings, Mapping | str | os.PathLike | None):
+    if isinstance(settings, str | os.PathLike):
+        settings = {"version": 1} | read_settings(Path(settings))
+    if not isinstance(settings, Mapping | None):
         raise InputError(f"The settings are given as {type(settings).__name__}. Give a dictionary, a file or Settings.")
-    changes = dict(settings or {}) if settings is None or isinstance(settings, Mapping) else _read(Path(settings))
-    if "version" in changes:  # First, since a later version's presets and keys would look like mistakes.
-        Settings.parse({"version": changes["version"]})
+    version = _version(settings or {})  # First, since a later version's presets and keys would look like mistakes.
+    changes = {key: value for key, value in (settings or {}).items() if key != "version"}
     named = changes.pop("preset", None)
     name = _plain(preset or named or DEFAULT_PRESET)
     if named and _plain(named) != name:
         raise InputError(f"The settings name the preset '{named}', but '{preset}' is asked for. Leave one out.")
     if name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
-    return Settings.parse({**PRESETS[name][1], "features": features.PRESETS[name]}).changed(changes)
+    base = Settings.parse({**PRESETS[name][1], "features": features.PRESETS[name]})
+    if version == 1:
+        base = base.changed(identity.before_added(base.segmentation.method))
+        base = base.changed({"shells": {"inner_mm": 6, "outer_mm": 6}})
+    return base.changed(changes)
+
+
+def _version(settings: Mapping[str, Any]) -> int:
+    version = settings.get("version", identity.FORMAT_VERSION)
+    if str(version) not in ("1", "2"):
+        raise InputError(
+            f"The settings' version is {version!r:.20}, and this LungTexture reads 1 and 2; update it to read later ones."
+        )
+    return int(version)
 
 
 def settings_of(model: Model) -> Settings:
@@ -120,10 +152,10 @@ def settings_of(model: Model) -> Settings:
             "This model does not carry its extraction settings, so it can score tables but not a scan. "
             "Train it on a features.csv that has its settings.json beside it."
         )
-    return resolve_settings(None, model.extraction)
+    return resolve_settings(None, identity.upgraded(model.extraction, model.acquisition.get("outline", ())))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
             raise InputError("it is larger than 1 MB")

@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import jinja2
 
 from lungtexture import __version__
+from lungtexture.notes import Note, as_words, worded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def render(template_name: str, **context: Any) -> str:
-    """Fill a template of `templates/`. The filter `number` shows a value to three significant digits."""
+    """Fill a template of `templates/`. The filter `number` shows a value to three significant digits.
+
+    A `Note` names its options in plain words, and the filter `worded` does the same for a refusal's text.
+    """
     return _environment().get_template(template_name).render(version=__version__, **context)
 
 
@@ -50,6 +54,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: worded(value, as_words) if isinstance(value, Note) else value,
     )
-    environment.filters["number"] = number
+    environment.filters |= {"number": number, "worded": lambda text: worded(text, as_words)}
     return environment

@@ -84,9 +84,8 @@ def build_shells(
 ) -> Shells:
     """Build the regions that the settings name.
 
-    The periconsolidative region grows from `solid` (by default the mask's solid part), within a sphere about `line`
-    (by default the mask's longest axial diameter). `lung` replaces the lung that would be found, and `others` are
-    lesions that the shells leave out.
+    `solid` and `line` replace the consolidation and the diameter that the periconsolidative region would stand on.
+    `lung` replaces the lung that would be found, and `others` are lesions that the shells leave out.
     """
     settings = ShellSettings.parse(settings)
     require_ct(ct)
@@ -188,6 +187,8 @@ class _Builder:
     def _consolidation(self, given: Volume | None) -> list[Volume]:
         if given is not None:
             return pieces(Volume(voxels_on(self.grid, given) & self.lesion, self.grid))
+        if self.settings.consolidation == "mask":
+            return self.lesion_pieces
         return pieces(Volume(self._solid(), self.grid), SMALLEST_CONSOLIDATION_MM3)
 
     def _add(

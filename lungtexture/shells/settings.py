@@ -37,7 +37,11 @@ class ShellSettings(Options):
     slicewise: bool = False
     """Measure rinds and bands within each axial slice, not in 3D."""
     periconsolidative_mm: Width = 16.0
-    """How far the periconsolidative region reaches from the consolidation, and beyond the ends of the line."""
+    """How far the periconsolidative region reaches from the consolidation, and beyond the ends of the diameter."""
+    consolidation: Literal["solid", "mask"] = "solid"
+    """What that region grows from: the mask's solid part, or all of a mask that outlines consolidation alone."""
+    sphere: Literal["mask", "line"] = "mask"
+    """The sphere that bounds it stands on the mask's longest axial diameter, or on the drawn line if there is one."""
     solid_hu: float = Field(SOLID_HU, ge=-1000, le=1000)
     """Voxels of the lesion at least this dense are solid, and the others ground glass."""
 
