@@ -63,7 +63,9 @@ def before_added(method: str) -> dict[str, dict[str, Any]]:
 def algorithms(content: Content) -> dict[str, int]:
     """Today's version of each algorithm that these settings call on."""
     names = {content["segmentation"]["method"], "lung", "shells", "features"}
-    return {name: ALGORITHMS[name] for name in sorted(names | ({"filters"} if content["features"]["filters"] else set()))}
+    return {
+        name: ALGORITHMS[name] for name in sorted(names | ({"filters"} if content["features"]["filters"] else set()))
+    }
 
 
 def upgraded(content: Content, outlines: Collection[str] = ()) -> dict[str, Any]:

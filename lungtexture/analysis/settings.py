@@ -140,7 +140,7 @@ def _version(settings: Mapping[str, Any]) -> int:
     version = settings.get("version", identity.FORMAT_VERSION)
     if str(version) not in ("1", "2"):
         raise InputError(
-            f"The settings' version is {version!r:.20}, and this LungTexture reads 1 and 2; update it to read later ones."
+            f"The settings' version is {version!r:.20}. This LungTexture reads 1 and 2; update it to read later ones."
         )
     return int(version)
 
