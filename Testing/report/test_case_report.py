@@ -91,14 +91,14 @@ def test_other_work_is_not_replaced(result, tmp_path, name):
 
 def test_a_full_disk_leaves_the_earlier_results_whole(result, tmp_path, monkeypatch):
     lt.write_results(result, tmp_path)
-    before, write = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.write_text
+    before, write = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.write_bytes
 
     def all_but_the_table(path, text, **options):
         if path.name.endswith("features.csv"):
             raise OSError(errno.ENOSPC, "No space left")
         return write(path, text, **options)
 
-    monkeypatch.setattr(Path, "write_text", all_but_the_table)
+    monkeypatch.setattr(Path, "write_bytes", all_but_the_table)
     with pytest.raises(lt.InputError, match="No space left"):
         lt.write_results(replace(result, case="other", lesions=(replace(result.lesions[0], name="new"),)), tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

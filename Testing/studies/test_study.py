@@ -41,10 +41,11 @@ def test_a_rerun_reuses_cases_and_replaces_only_its_own_files(cohorts, edited, t
     assert (out / "mine.csv").read_text() == "kept"
     with pytest.raises(lt.InputError, match="of other work"):
         lt.study("nodule-signature", cases, out)
+    (out / ".lungtexture.json").unlink()
     (out / "metrics.json").write_text(json.dumps(first.metrics | {"tables": []}))
     with pytest.raises(lt.InputError, match=r"classification\.csv of other work"):
         run(cases, out)
-    (out / "metrics.json").write_text(json.dumps(first.metrics | {"version": 2}))
+    (out / ".lungtexture.json").write_text('{"version": 2, "kind": "study sabr-recurrence"}')
     with pytest.raises(lt.InputError, match="later LungTexture"):
         run(cases, out)
     with pytest.raises(lt.InputError, match="is a file"):

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lungtexture.errors import InputError
+
+if TYPE_CHECKING:
+    from lungtexture.io.results_folder import ResultsFolder
 
 SEGMENTS = ".seg.nrrd"
 _IMAGES = (".nrrd", ".nii", ".nii.gz", ".mha")
@@ -25,11 +29,13 @@ def settings_beside(table: Path) -> Path:
     return table.with_suffix(".settings.json")
 
 
-def check_table(output: Path) -> None:
-    """Only a table that `features` wrote, and so has its settings beside it, may be replaced."""
+def check_table(output: Path) -> ResultsFolder:
+    """Where `features` writes a table and its settings. A table that has none beside it is other work."""
+    from lungtexture.io.results_folder import LEDGER, ResultsFolder
+
     _require_ending(output, _TABLES)
-    if output.exists() and not settings_beside(output).exists():
-        raise InputError(f"'{output.name}' is a table of other work, which would be replaced. Choose another name.")
+    names = [] if settings_beside(output).exists() else [output.name]
+    return ResultsFolder(output.parent, "features", names, ledger=f".{output.name}{LEDGER}")
 
 
 def _require_ending(output: Path, endings: tuple[str, ...]) -> None:
