@@ -1,0 +1,43 @@
+"""A batch folder that release 0.1.0 wrote: a given mask, an outline from a line, and a mask that was corrected."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import lungtexture as lt
+from lungtexture import cohort, columns
+
+STORED = Path(__file__).parent / "version_1" / "batch"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "elsewhere") / "run"
+
+
+def test_it_lists(run):
+    entries = cohort.list_run(run)
+    assert [(entry.case, entry.patient, entry.status, entry.corrected) for entry in entries] == [
+        ("given", "p1", "ok", False),
+        ("drawn", "p2", "ok", False),
+        ("mended", "p1", "ok", True),
+    ]
+    masks = [lt.read_mask(entry.segmentation, lt.read_ct(entry.ct), entry.lesion) for entry in entries]
+    volumes = lt.read_table(run / "features.csv").query("region == 'whole'")["volume_mm3"]
+    assert [mask.volume_mm3() for mask in masks] == pytest.approx(list(volumes))
+
+
+@pytest.mark.parametrize("keeps_records", [True, False])
+def test_it_resumes_with_its_correction_and_its_numbers(run, keeps_records):
+    before = lt.read_table(run / "features.csv")
+    (correction,) = run.glob("segmentations/mended_??????????.seg.nrrd")
+    if not keeps_records:
+        shutil.rmtree(run / "records")
+    assert cohort.resume(run, jobs=1).failed == ()
+    after = lt.read_table(run / "features.csv")
+    same = before.columns.difference([*columns.STATUS, "lungtexture_version", "table_version"])
+    pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
+    assert correction.read_bytes() == (STORED / "run/segmentations" / correction.name).read_bytes()
+    assert [entry.corrected for entry in cohort.list_run(run)] == [False, False, True]
