@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lungtexture.io.hounsfield import check_hounsfield
+from lungtexture.image.hounsfield import check_hounsfield
 from lungtexture.io.images import read_image, write
 from lungtexture.io.lines import read_line, read_lines
 from lungtexture.io.markups import NamedLine, write_line

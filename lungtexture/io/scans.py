@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lungtexture.image import ScanInfo, Volume
+from lungtexture.image.hounsfield import check_hounsfield
 from lungtexture.io.atomic import PathLike
 from lungtexture.io.files import DICOM_KINDS, kind_of, reading
-from lungtexture.io.hounsfield import check_hounsfield
 from lungtexture.io.images import open_image
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, Grid, ScanInfo
+from lungtexture.image.hounsfield import PADDING_HU
 from lungtexture.io.dicom.stacks import Stack
 from lungtexture.io.files import require_sane_size
-from lungtexture.io.hounsfield import PADDING_HU
 
 WIDEST_GAP_SLICES = 3.1
 """Up to two missing slices in a row are interpolated."""

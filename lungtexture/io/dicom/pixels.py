@@ -9,10 +9,10 @@ from pydicom import uid
 from pydicom.pixels import iter_pixels
 
 from lungtexture.errors import InputError
+from lungtexture.image.hounsfield import PADDING_HU
 from lungtexture.io.dicom import decoders
 from lungtexture.io.dicom.frames import Frame
 from lungtexture.io.dicom.headers import PIXEL_DATA_TAG, Header
-from lungtexture.io.hounsfield import PADDING_HU
 
 _ELEMENT_HEADER_BYTES = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRLittleEndian: 12}
 _HIGHEST_TISSUE_HU = 3071
