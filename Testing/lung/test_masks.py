@@ -5,6 +5,7 @@ from scipy import ndimage
 from lungtexture import io
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
+from lungtexture.image.grid import make_box
 from lungtexture.lung import find_lung, lung_around
 from Testing import bodies
 from Testing.phantoms import ball, restack
@@ -113,3 +114,15 @@ def test_a_lesion_on_a_flat_wall_needs_no_ribs():
     lesion = Volume(ball(grid, (0, 0, 0), 16).array & ~wall, grid)
     whole = lung_around(bodies.in_lung(Volume(lesion.array | wall, grid)), lesion.bounding_box()).whole.array
     assert whole[lesion.array].mean() > 0.9 and whole[wall].sum() < 0.1 * lesion.count()
+
+
+def test_slices_rows_and_columns_far_from_the_lung_change_none_of_it(dicom):
+    ct = io.read_ct(next(dicom("LUNG1-001").rglob("CT")))
+    lung, crop = find_lung(ct).whole, ct.crop(make_box((1, 1, 2), np.subtract(ct.shape, 1)))
+    assert np.array_equal(find_lung(crop).whole.array, lung.on_grid(crop.grid).array)
+
+
+def test_a_given_mask_is_judged_against_the_scan(chest):
+    ct, lesion = chest.with_lesion((-65, 20, 20), 12)
+    with pytest.raises(InputError, match="lung mask"):
+        lung_around(ct, lesion.bounding_box(), Volume(chest.body, ct.grid))

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from lungtexture.image import PADDING_BELOW_HU, Grid, Volume
 from lungtexture.lung.sampling import IN_PLANE, Parts, Sampling, fill_holes
+from lungtexture.notes import Note, Severity
 
 AERATED_BELOW_HU = -300
 LARGEST_VESSEL_MM2 = 50.0
@@ -26,9 +27,15 @@ _LEAST_SHARE_OF_LUNG = 0.005
 _LEAST_SHARE_OF_DARK_LUNG = 0.2
 """Against the largest lung. A small space as dark as gas is more likely part of the couch."""
 
-NO_LUNG = "No aerated lung was found. Check that the scan is in Hounsfield units, or give a lung mask."
-ONLY_GAS = (
-    "Nothing here looks like lung tissue, so plain air was taken for the lung. Check the regions, or give a lung mask."
+NO_LUNG = Note(
+    "no-lung",
+    "No aerated lung was found. Check that the scan is in Hounsfield units, or give a lung mask.",
+    Severity.SERIOUS,
+)
+ONLY_GAS = Note(
+    "air-as-lung",
+    "Nothing here looks like lung tissue, so plain air was taken for the lung. Check the regions, or give a lung mask.",
+    Severity.SERIOUS,
 )
 
 
@@ -40,9 +47,9 @@ def fill_vessels(air: np.ndarray, grid: Grid) -> np.ndarray:
     return fill_holes(air, LARGEST_VESSEL_MM2 / (grid.spacing[0] * grid.spacing[1]))
 
 
-def find_parenchyma(ct: Volume, lesion: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+def find_parenchyma(ct: Volume, lesion: np.ndarray, anchor: np.ndarray) -> tuple[np.ndarray, tuple[Note, ...]]:
     """The parenchyma of a scan or crop in LPS order, and any doubts. `lesion` marks a lesion's place, or is empty."""
-    sampling = Sampling(ct.grid, _SAMPLE_MM)
+    sampling = Sampling(ct.grid, _SAMPLE_MM, anchor)
     hu = sampling.take(ct.array)
     air = fill_vessels(aerated(ct.array), ct.grid)
     vascular = sampling.near(sampling.take(air) & (hu >= AERATED_BELOW_HU), _VESSEL_REACH_MM)
@@ -76,7 +83,7 @@ def _lumens(hu: np.ndarray, vascular: np.ndarray, sampling: Sampling) -> np.ndar
 
 def _choose_lungs(
     spaces: Parts, hu: np.ndarray, vascular: np.ndarray, lesion: np.ndarray
-) -> tuple[np.ndarray, tuple[str, ...]]:
+) -> tuple[np.ndarray, tuple[Note, ...]]:
     """Which air spaces are lung: those denser than gas, large ones full of vessels, and the one around the lesion."""
     present = spaces.sizes > 0
     if not present.any():

@@ -19,11 +19,17 @@ class Sampling:
 
     grid: Grid
     step_mm: float
+    anchor: np.ndarray
+    """The index of a voxel at which a block starts. It may lie outside the grid."""
 
     @property
     def strides(self) -> np.ndarray:
         strides = np.round(self.step_mm / np.array(self.grid.spacing_kji) + 1e-3)
         return np.clip(strides, 1, self.grid.shape).astype(int)
+
+    @property
+    def firsts(self) -> np.ndarray:
+        return (self.anchor + self.strides // 2) % self.strides
 
     @property
     def spacing(self) -> np.ndarray:
@@ -36,12 +42,16 @@ class Sampling:
         return float(self.spacing[1:].prod())
 
     def take(self, array: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(array[tuple(slice(stride // 2, None, stride) for stride in self.strides)])
+        return np.ascontiguousarray(
+            array[tuple(slice(a, None, n) for a, n in zip(self.firsts, self.strides, strict=True))]
+        )
 
     def spread(self, samples: np.ndarray) -> np.ndarray:
         """Give each voxel of the grid its block's sample."""
         for axis in (2, 1, 0):
-            blocks = np.arange(self.grid.shape[axis]) // self.strides[axis]
+            blocks = (np.arange(self.grid.shape[axis]) - self.firsts[axis] + self.strides[axis] // 2) // self.strides[
+                axis
+            ]
             samples = samples.take(blocks, axis, mode="clip")
         return samples
 

@@ -26,9 +26,9 @@ _JUNCTION_SHARE = 0.2
 """Where the two lungs touch, a sagittal plane cuts less than this share of what it cuts on either side."""
 
 
-def fill_lung(parenchyma: np.ndarray, ct: Volume) -> np.ndarray:
+def fill_lung(parenchyma: np.ndarray, ct: Volume, anchor: np.ndarray) -> np.ndarray:
     """The whole lung of a scan or crop in LPS order."""
-    sampling = Sampling(ct.grid, _SAMPLE_MM)
+    sampling = Sampling(ct.grid, _SAMPLE_MM, anchor)
     aerated, hu = sampling.take(parenchyma), sampling.take(ct.array)
     air = aerated | _dense_ground_glass(aerated, hu)
     by_ribs = near_ribs(hu, sampling)
