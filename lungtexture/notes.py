@@ -46,9 +46,10 @@ class Note(str):
         return Note(self.code, f"{subject}: {self}", self.severity)
 
 
-def ranked(notes: Iterable[Note]) -> tuple[Note, ...]:
-    """Each note once, the most severe first."""
-    return tuple(sorted(dict.fromkeys(notes), key=lambda note: -note.severity))
+def ranked(notes: Iterable[str]) -> tuple[Note, ...]:
+    """Each note once, the most severe first. Plain text, such as a script or an old scene holds, is a caution."""
+    coded = (note if isinstance(note, Note) else Note("uncoded", note) for note in dict.fromkeys(notes))
+    return tuple(sorted(coded, key=lambda note: -note.severity))
 
 
 def worded(text: str, word: Callable[[str, str], str]) -> str:
@@ -58,7 +59,8 @@ def worded(text: str, word: Callable[[str, str], str]) -> str:
 
 def as_flag(name: str, value: str) -> str:
     """An option in the command line's words."""
-    return f"--{name.replace('_', '-')} {value}".rstrip()
+    flag = name.replace("_", "-")
+    return f"--no-{flag}" if value == "false" else f"--{flag} {value}".rstrip()
 
 
 def as_words(name: str, value: str) -> str:

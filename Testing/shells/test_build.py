@@ -74,7 +74,12 @@ def test_the_lung_clips_shells_but_never_the_lesion():
         assert shells.share_lost["outer"] == pytest.approx(1 - shells["outer"].count() / free["outer"].count())
         assert shells.share_lost["outer"] == pytest.approx(0.5 - 6 / 2 / 15.2, abs=0.03)
         assert all(shells[name].count() == free[name].count() for name in ("whole", "inner", "core"))
-        assert shells["whole_plus_outer"].array[LESION.array].all() and said(shells, "outside the lung")
+        assert shells["whole_plus_outer"].array[LESION.array].all() and shells.warnings == ()
+
+
+def test_only_an_unusual_loss_to_the_lungs_wall_is_worth_a_caution():
+    (note,) = rinds(CT, LESION, lung=Volume(X <= -8, GRID)).warnings
+    assert (note.code, note.severity) == ("region-incomplete", 1) and "'outer'" in note and "outside the lung" in note
 
 
 def test_without_lung_there_is_no_outer_shell():

@@ -1,10 +1,9 @@
 """One case from end to end, driven by one settings object."""
 
-from lungtexture.analysis.case import analyze, outline_all, shells_of, working_box
-from lungtexture.analysis.outlines import outline
+from lungtexture.analysis.case import analyze, shells_of, with_shells, working_box
+from lungtexture.analysis.outlines import Target, outline, outline_all
 from lungtexture.analysis.result import CaseResult, LesionResult
 from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings, settings_of
-from lungtexture.analysis.target import Target
 
 __all__ = [
     "PRESETS",
@@ -18,5 +17,6 @@ __all__ = [
     "resolve_settings",
     "settings_of",
     "shells_of",
+    "with_shells",
     "working_box",
 ]

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from lungtexture import __version__, columns
+from lungtexture.analysis.outlines import Outline, segment_name
 from lungtexture.analysis.settings import Settings
 from lungtexture.features import Features
-from lungtexture.image import RecistLine, Volume
+from lungtexture.image import Volume
+from lungtexture.notes import Note, as_words, ranked, worded
 from lungtexture.palette import Colour, colour_of
 from lungtexture.segmentation import Measures
 
@@ -20,18 +22,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class LesionResult:
-    name: str
-    line: RecistLine | None
-    mask: Volume
-    outline: str
-    """Where the mask came from: a segmenter's name, or "mask" for the user's own."""
+class LesionResult(Outline):
+    """`regions` are those that exist. `features` also has those that don't, with every value missing."""
+
     measures: Measures
-    regions: Mapping[str, Volume]
-    """The regions that exist. `features` also has those that don't, with every value missing."""
     share_lost: Mapping[str, float]
     features: Mapping[str, Features]
-    warnings: tuple[str, ...]
     score: LesionScore | None = None
 
 
@@ -42,12 +38,12 @@ class CaseResult:
     settings: Settings
     months: float | None
     lesions: tuple[LesionResult, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     """Those on the scan. Each lesion has its own."""
 
-    def all_warnings(self) -> list[str]:
-        """The scan's warnings, then each lesion's behind its name."""
-        return [*self.warnings, *(f"{lesion.name}: {text}" for lesion in self.lesions for text in lesion.warnings)]
+    def all_warnings(self) -> list[Note]:
+        """The scan's warnings and each lesion's behind its name, the most severe first."""
+        return [*ranked([*self.warnings, *(note.about(each.name) for each in self.lesions for note in each.warnings)])]
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of `features.csv`: one for each lesion and region."""
@@ -81,8 +77,8 @@ class CaseResult:
             "lesion": lesion.name,
             "region": region,
             "status": "ok",
-            "warnings": columns.LIST_SEPARATOR.join((*self.warnings, *lesion.warnings)),
-            "missing": _reasons(features),
+            "warnings": worded(columns.LIST_SEPARATOR.join(ranked(self.warnings + lesion.warnings)), as_words),
+            "missing": worded(_reasons(features), as_words),
             "volume_mm3": lesion.regions[region].volume_mm3() if region in lesion.regions else None,
             "long_axis_mm": lesion.measures.long_axis_mm,
             "short_axis_mm": lesion.measures.short_axis_mm,
@@ -104,10 +100,6 @@ class CaseResult:
             "not_features": "",
             **features,
         }
-
-
-def segment_name(lesion: str, region: str) -> str:
-    return lesion if region == "whole" else f"{lesion} {region}"
 
 
 def _reasons(features: Features, most_names: int = 6) -> str:

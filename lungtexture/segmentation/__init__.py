@@ -1,8 +1,10 @@
 """From a RECIST line to a lesion's mask, and the measures of any mask."""
 
+from lungtexture.image.diameter import longest_axial_line
+from lungtexture.image.pieces import split_lesions
 from lungtexture.segmentation.comparison import Comparison, compare
 from lungtexture.segmentation.lesion import Lesion, Method, reach_mm, segment
-from lungtexture.segmentation.measures import Measures, longest_axial_line, measure, split_lesions
+from lungtexture.segmentation.measures import Measures, measure
 
 __all__ = [
     "Comparison",

@@ -12,6 +12,7 @@ from lungtexture.image.diameter import long_axis
 from lungtexture.image.masks import voxels_on
 from lungtexture.lung import lung_around
 from lungtexture.lung.parenchyma import aerated
+from lungtexture.notes import Note, Severity
 from lungtexture.segmentation.geometry import heading, voxels_along
 
 LENGTH_TOLERANCE, LENGTH_SLACK_MM = 0.2, 2.0
@@ -24,42 +25,56 @@ NO_LUNG_SHARE, LITTLE_LUNG_SHARE = 0.05, 0.4
 PERHAPS_GAS_HU = -950
 LEAST_CONTRAST_HU, LEAST_DENSE_SHARE = 50, 0.4
 
-AT_EDGE = "The lesion meets the edge of the scan, so part of it may be missing."
-OUTSIDE_LUNG = "The mask seems to lie outside the lung, or deep in dense tissue. Check where the line is drawn."
-BURIED = "Most of the mask borders dense tissue, where its outline is a guess from the line. Check it for leaks."
-LINE_IN_AIR = "Most of the line runs through air, as across a cavity or a crescent. Check that the mask holds no lung."
-NO_CONTRAST = "The mask is hardly denser than the lung around it. Check that the line lies on the lesion."
+AT_EDGE = Note("lesion-at-edge", "The lesion meets the edge of the scan, so part of it may be missing.")
+OUTSIDE_LUNG = Note(
+    "mask-misplaced",
+    "The mask seems to lie outside the lung, or deep in dense tissue. Check where the line is drawn.",
+    Severity.SERIOUS,
+)
+BURIED = Note(
+    "outline-guessed",
+    "Most of the mask borders dense tissue, where its outline is a guess from the line. Check it for leaks.",
+)
+LINE_IN_AIR = Note(
+    "line-in-air",
+    "Most of the line runs through air, as across a cavity or a crescent. Check that the mask holds no lung.",
+)
+NO_CONTRAST = Note(
+    "mask-misplaced", "The mask is hardly denser than the lung around it. Check that the line lies on the lesion."
+)
 
 
-def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None) -> tuple[str, ...]:
+def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None) -> tuple[Note, ...]:
     """Warnings about a mask that is not empty."""
     lesion = mask.tight().to_lps()
     return *_line_doubts(lesion, line), *_place_doubts(ct, line, lesion, lung)
 
 
-def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[str]:
+def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[Note]:
     rise = abs(heading(line) @ lesion.grid.axes[:, 2])
     if rise > np.sin(np.radians(STEEPEST_AXIAL_DEGREES)):
-        yield "The line does not lie in an axial slice. Check the mask, or draw the longest axial diameter."
+        yield Note("line-not-axial", "The line does not lie in an axial slice. Draw the longest axial diameter.")
         return
     diameter_mm = float(np.linalg.norm(np.diff(long_axis(lesion), axis=0)))
     index = np.round(lesion.grid.to_index(np.linspace(line.points[0], line.points[1], 50))).T
     covered = ndimage.map_coordinates(lesion.array.view(np.uint8), index, order=0).mean()
     if abs(diameter_mm - line.length_mm) > LENGTH_TOLERANCE * line.length_mm + LENGTH_SLACK_MM:
-        yield (
+        yield Note(
+            "mask-against-line",
             f"The mask disagrees with the line: its longest axial diameter is {diameter_mm:.0f} mm, and the line is "
-            f"{line.length_mm:.0f} mm. Check the mask, and that the line runs from edge to edge."
+            f"{line.length_mm:.0f} mm. Check the mask, and that the line runs from edge to edge.",
         )
     elif covered < LEAST_LINE_COVERED:
-        yield f"The mask disagrees with the line: it covers only {covered:.0%} of it. Check the mask."
+        yield Note("mask-against-line", f"The mask disagrees with the line: it covers only {covered:.0%} of it.")
 
 
-def _place_doubts(ct: Volume, line: RecistLine, lesion: Volume, lung: Volume | None) -> Iterator[str]:
+def _place_doubts(ct: Volume, line: RecistLine, lesion: Volume, lung: Volume | None) -> Iterator[Note]:
     box = lesion.on_grid(ct.grid).bounding_box()
     assert box is not None
     near = ct.crop(ct.grid.grow(box, PROBE_MM)).to_lps()
     inside = lesion.on_grid(near.grid).array
-    shell = _grown(inside, np.maximum(np.round(PROBE_MM / np.array(near.grid.spacing_kji)), 1)) & ~inside
+    steps = np.maximum(np.round(PROBE_MM / np.array(near.grid.spacing_kji)), 1).astype(int)
+    shell = _grown(inside, steps) & ~inside
     around = near.array[shell]
     cut_off = any(side.start == 0 or side.stop == size for side, size in zip(box, ct.shape, strict=True))
     if cut_off or np.any(around < PADDING_BELOW_HU):
@@ -85,7 +100,7 @@ def _place_doubts(ct: Volume, line: RecistLine, lesion: Volume, lung: Volume | N
 def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """The mask dilated by a box. Shifting whole arrays is many times quicker than scipy's dilation."""
     grown = mask.copy()
-    for axis, count in enumerate(voxels.astype(int)):
+    for axis, count in enumerate(voxels):
         planes = np.moveaxis(grown, axis, 0)
         for _ in range(count):
             planes[1:] |= planes[:-1]

@@ -9,6 +9,7 @@ from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.grid import nonzero_box
 from lungtexture.image.pieces import TOUCHING
+from lungtexture.notes import Note, Severity
 from lungtexture.segmentation.corrections import PINNED, Corrections, pull_mm
 from lungtexture.segmentation.evidence import SURE, weigh_evidence
 from lungtexture.segmentation.geometry import distance_mm, voxels_along
@@ -19,15 +20,20 @@ SMOOTHING = 0.01
 MOST_SMOOTHING_MM = 0.4
 _IN_SLICE = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None, None]
 
-MEETS_LIMIT = (
+MEETS_LIMIT = Note(
+    "search-limit",
     "The lesion may go on beyond the region that was searched. Check its far ends, and that the line is its longest "
-    "diameter."
+    "diameter.",
 )
-UNTRIED = "The segmenter was built for lines of 4 to 150 mm, on slices up to 5 mm apart. Check the mask closely."
-NOTHING_FOUND = "No lesion was found on the line, so the mask holds little more than the line. Check where it is drawn."
+UNTRIED = Note("untried-size", "The segmenter is for lines of 4 to 150 mm, on slices up to 5 mm apart. Check the mask.")
+NOTHING_FOUND = Note(
+    "nothing-found",
+    "No lesion was found on the line, so the mask holds little more than the line. Check where it is drawn.",
+    Severity.SERIOUS,
+)
 
 
-def graph_cut(ct: Volume, line: RecistLine, corrections: Corrections) -> tuple[Volume, tuple[str, ...]]:
+def graph_cut(ct: Volume, line: RecistLine, corrections: Corrections) -> tuple[Volume, tuple[Note, ...]]:
     """The lesion on the line, on a crop of the scan in LPS order, and warnings."""
     evidence = weigh_evidence(ct, line)
     odds = evidence.odds

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.image.checks import require_ct
+from lungtexture.notes import Note, ranked
 
 Method = Literal["graphcut", "onecut"]
 
@@ -22,7 +23,7 @@ class Lesion:
     mask: Volume
     line: RecistLine
     method: str
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
 
 
 def segment(
@@ -56,13 +57,10 @@ def segment(
     if method == "graphcut":
         mask, warnings = graph_cut(ct, line, corrections)
     elif corrections:
-        raise InputError(
-            "OneCut takes no points and no short axis. Remove them, or use the default method, 'graphcut'."
-        )
+        raise InputError("OneCut takes no points and no short axis. Remove them. Or try `method=graphcut`.")
     else:
         mask, warnings = onecut.onecut(ct, line, lung=lung)
-    warnings = tuple(dict.fromkeys(warnings + doubts(ct, line, mask, lung)))
-    return Lesion(mask.on_grid(ct.grid), line, method, warnings)
+    return Lesion(mask.on_grid(ct.grid), line, method, ranked(warnings + doubts(ct, line, mask, lung)))
 
 
 def reach_mm(line: RecistLine) -> float:

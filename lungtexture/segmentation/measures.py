@@ -9,12 +9,10 @@ import numpy as np
 
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.checks import require_ct
-from lungtexture.image.diameter import long_axis, longest_axial_line, short_axis_mm
+from lungtexture.image.diameter import long_axis, short_axis_mm
 from lungtexture.image.line import LONGEST_MM, SHORTEST_MM
 from lungtexture.image.masks import lesion_on
-from lungtexture.image.pieces import SOLID_HU, pieces, split_lesions
-
-__all__ = ["Measures", "longest_axial_line", "measure", "split_lesions"]
+from lungtexture.image.pieces import SOLID_HU, pieces
 
 
 @dataclass(frozen=True)

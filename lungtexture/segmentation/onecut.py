@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy import ndimage
 
@@ -14,19 +12,28 @@ from lungtexture.image.grid import nonzero_box
 from lungtexture.image.hull import convex_slices
 from lungtexture.image.pieces import SOLID_HU, TOUCHING, largest_piece
 from lungtexture.lung import CONTEXT_MM, lung_around
+from lungtexture.notes import Note
+from lungtexture.palette import LUNG_WINDOW_HU
+from lungtexture.segmentation.geometry import distance_mm, voxels_along
 from lungtexture.segmentation.onecut_slice import cut_slice
 
 FOREGROUND_MARGIN_MM = 5.0
 BACKGROUND_MARGIN_MM = 10.0
 """How far each sphere of seeds reaches beyond the ends of the line."""
-WINDOW_HU = (-1350, 150)
 
 _LEAST_SOLID_SHARE = 0.4
 _LEAST_SHARE_IN_LUNG = 0.75
-_OTHER_METHOD = "Use the default method, 'graphcut'."
+_OTHER_METHOD = "Try `method=graphcut`."
 _GROUND_GLASS = (
-    f"OneCut needs solid tissue, and nothing on the line reaches {SOLID_HU:g} HU: the lesion is ground glass. "
-    + _OTHER_METHOD
+    f"OneCut needs solid tissue, and all of the line is ground glass, under {SOLID_HU:g} HU. {_OTHER_METHOD}"
+)
+_MOSTLY_HAZY = Note(
+    "line-not-solid", f"Most of the line is not on solid tissue, and OneCut outlines only that. {_OTHER_METHOD}"
+)
+_LUNG_CLOSED = Note(
+    "lung-closed",
+    "The lung mask leaves out much of the line, so it was closed over the lesion. "
+    "Check where the outline meets the chest wall, mediastinum or diaphragm.",
 )
 
 
@@ -35,7 +42,7 @@ def reach_mm(line: RecistLine) -> float:
     return line.length_mm / 2 + CONTEXT_MM
 
 
-def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple[Volume, tuple[str, ...]]:
+def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple[Volume, tuple[Note, ...]]:
     """The consolidation on the line, on the scan's grid, and warnings."""
     line.require_inside(ct.grid)
     radius_mm = line.length_mm / 2
@@ -44,16 +51,13 @@ def onecut(ct: Volume, line: RecistLine, *, lung: Volume | None = None) -> tuple
     parenchyma, whole = (each.on_grid(crop.grid).array for each in (found.parenchyma, found.whole))
     foreground, background = seeds(crop, line, parenchyma)
     warnings = [*found.warnings]
-    on_line = _voxels_along(line, crop.grid)
+    on_line = voxels_along(crop.grid, line.points)
     if not foreground[on_line].any():
         raise InputError(_GROUND_GLASS)
     if foreground[on_line].mean() < _LEAST_SOLID_SHARE:
-        warnings.append(f"Most of the line is not on solid tissue, and OneCut outlines only that. {_OTHER_METHOD}")
+        warnings.append(_MOSTLY_HAZY)
     if misses_line := whole[on_line].mean() < _LEAST_SHARE_IN_LUNG:
-        warnings.append(
-            "The lung mask leaves out much of the line, so it was closed over the lesion. "
-            "Check where the outline meets the chest wall, mediastinum or diaphragm."
-        )
+        warnings.append(_LUNG_CLOSED)
     if misses_line or lung is None:
         whole = whole | _bridge(whole, crop.grid, line)
     mask = Volume(_cut_slices(crop.array, foreground, background) & whole, crop.grid)
@@ -77,9 +81,9 @@ def clean_up(mask: Volume, line: RecistLine) -> Volume:
     """Keep the piece closest to the line, then the largest part of each slice, then the largest piece of those."""
     labels, count = ndimage.label(mask.array, TOUCHING)
     if not count:
-        raise InputError(f"All that OneCut found lies outside the lung. Give a lung mask. {_OTHER_METHOD}")
+        raise InputError(f"All that OneCut found lies outside the lung. Give `lung=`. {_OTHER_METHOD}")
     owners = labels[mask.array]
-    distances = _distances_to(line, mask.grid.to_patient(np.argwhere(mask.array)))
+    distances = distance_mm(mask.grid, line.points)[mask.array]
     # Every piece that the line passes through is equally close, and the paper then takes the largest.
     closest = np.unique(owners[distances <= max(distances.min(), min(mask.spacing)) + TIE_MM])
     piece = labels == closest[np.bincount(owners)[closest].argmax()]
@@ -89,17 +93,12 @@ def clean_up(mask: Volume, line: RecistLine) -> Volume:
 def _cut_slices(hu: np.ndarray, foreground: np.ndarray, background: np.ndarray) -> np.ndarray:
     box = nonzero_box(background)
     assert box is not None
-    grey = np.interp(hu[box], WINDOW_HU, (0, 255)).round().astype(np.uint8)
+    grey = np.interp(hu[box], LUNG_WINDOW_HU, (0, 255)).round().astype(np.uint8)
     mask = np.zeros_like(foreground)
     for cut, *plane in zip(mask[box], grey, foreground[box], background[box], strict=True):
         if plane[1].any():
             cut[:] = cut_slice(*plane)
     return mask
-
-
-def _voxels_along(line: RecistLine, grid: Grid) -> tuple[np.ndarray, ...]:
-    points = np.linspace(line.points[0], line.points[1], 2 * math.ceil(line.length_mm / min(grid.spacing)))
-    return tuple(np.clip(np.floor(grid.to_index(points) + 0.501), 0, np.subtract(grid.shape, 1)).astype(int).T)
 
 
 def _bridge(lung: np.ndarray, grid: Grid, line: RecistLine) -> np.ndarray:
@@ -111,9 +110,3 @@ def _bridge(lung: np.ndarray, grid: Grid, line: RecistLine) -> np.ndarray:
 def _beyond_ends_mm(grid: Grid, line: RecistLine) -> np.ndarray:
     """The distance from the sphere whose diameter is the line."""
     return grid.distance_mm(line.midpoint) - line.length_mm / 2 - TIE_MM
-
-
-def _distances_to(line: RecistLine, points: np.ndarray) -> np.ndarray:
-    start, end = line.points
-    shares = np.clip((points - start) @ (end - start) / line.length_mm**2, 0, 1)
-    return np.linalg.norm(points - start - shares[:, None] * (end - start), axis=1)

@@ -1,18 +1,7 @@
 """Regions in and around a lesion, in millimetres from its surface."""
 
 from lungtexture.shells.build import Shells, build_shells, reach_mm, rinds
-from lungtexture.shells.perturbation import PERTURBATIONS, Perturbation, perturb
-from lungtexture.shells.settings import RIND_REGIONS, Region, ShellSettings
+from lungtexture.shells.perturbation import PERTURBATIONS, perturb
+from lungtexture.shells.settings import RIND_REGIONS, ShellSettings
 
-__all__ = [
-    "PERTURBATIONS",
-    "RIND_REGIONS",
-    "Perturbation",
-    "Region",
-    "ShellSettings",
-    "Shells",
-    "build_shells",
-    "perturb",
-    "reach_mm",
-    "rinds",
-]
+__all__ = ["PERTURBATIONS", "RIND_REGIONS", "ShellSettings", "Shells", "build_shells", "perturb", "reach_mm", "rinds"]

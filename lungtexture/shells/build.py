@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.diameter import long_axis
 from lungtexture.image.distance import TIE_MM, signed_distance
 from lungtexture.image.masks import lesion_on, voxels_on, widen
 from lungtexture.image.pieces import pieces
-from lungtexture.shells import cautions
+from lungtexture.notes import Note, Severity, ranked
+from lungtexture.shells.placement import misplacement
 from lungtexture.shells.settings import RIND_REGIONS, ShellSettings
-from lungtexture.shells.surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from lungtexture.lung import Lung
 
 SMALLEST_CONSOLIDATION_MM3 = 14.0
 """A ball 3 mm across. Smaller dense specks in a lesion are noise or vessels."""
 _LUNG_TRUSTED_MM = 20.0
 """Shells that reach farther than this widen the box in which the lung is found."""
+_BEYOND_SCAN, _IN_OTHERS = "beyond the scan's edge or field of view", "in another lesion"
+_OUTSIDE_LUNG, _NOT_AERATED = "outside the lung", "outside aerated lung"
+_NOTABLE_LOSS = {_BEYOND_SCAN: 0.01, _IN_OTHERS: 0.25, _OUTSIDE_LUNG: 0.7, _NOT_AERATED: 0.7}
+"""Real lesions on the pleura or hilum lose up to two thirds of a shell to the lung's wall. `share_lost` tells it."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,11 @@ class Shells(Mapping[str, Volume]):
     """The share of each region's volume that lay outside the lung or the scan, or in another lesion."""
     absent: dict[str, str]
     """Why each region that was asked for, but is undefined or empty, is so."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
 
     def __getitem__(self, name: str) -> Volume:
         if name in self.absent:
-            raise KeyError(cautions.absent(name, self.absent[name]))
+            raise KeyError(f"There is no region '{name}': {self.absent[name]}.")
         return self.regions[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -61,14 +69,8 @@ def rinds(
     others: Sequence[Volume] = (),
 ) -> Shells:
     """The regions `whole`, `inner`, `outer`, `whole_plus_outer` and `core`, and any bands."""
-    settings = {
-        "regions": RIND_REGIONS,
-        "inner_mm": inner_mm,
-        "outer_mm": outer_mm,
-        "bands_mm": bands_mm,
-        "clip_to_lung": clip_to_lung,
-        "slicewise": slicewise,
-    }
+    widths = {"inner_mm": inner_mm, "outer_mm": outer_mm, "bands_mm": bands_mm}
+    settings = {"regions": RIND_REGIONS, **widths, "clip_to_lung": clip_to_lung, "slicewise": slicewise}
     return build_shells(ct, mask, settings, lung=lung, others=others)
 
 
@@ -90,20 +92,18 @@ def build_shells(
     settings = ShellSettings.parse(settings)
     require_ct(ct)
     lesion = lesion_on(ct.grid, mask)
-    box = lesion.on_grid(ct.grid).bounding_box()
-    assert box is not None
-    outward_mm = _outward_mm(settings)
-    grid = lesion.grid.crop(widen(lesion.grid.box, lesion.grid, outward_mm + max(ct.spacing) * 1.01))
-    around = Surroundings(ct, grid, ct.grid.grow(box, max(outward_mm - _LUNG_TRUSTED_MM, 0)), lung, others)
-    builder = _Builder(settings, around, lesion.on_grid(grid).array, pieces(lesion))
-    builder.warnings += (note for note in lesion.info.notes if note not in mask.info.notes)
-    builder.warnings += cautions.about_lesion(builder.lesion, len(builder.lesion_pieces), around.scanned)
+    builder = _Builder(ct, lesion, settings, lung, others)
+    builder.notes += (note for note in lesion.info.notes if note not in mask.info.notes)
     builder.add_lesion_parts()
     if settings.spans_mm:
         builder.add_spans()
     if "periconsolidative" in settings.regions:
         builder.add_periconsolidative(solid, line)
-    return builder.shells()
+    needs_lung = "periconsolidative" in settings.regions or (settings.clip_to_lung and _outward_mm(settings) > 0)
+    notes = [*misplacement(ct, lesion, needs_lung), *builder.notes, *(builder.lung.warnings if needs_lung else ())]
+    notes += (Note("region-absent", f"There is no region '{name}': {why}.") for name, why in builder.absent.items())
+    regions = {name: builder.regions[name] for name in settings.names if name in builder.regions}
+    return Shells(regions, builder.share_lost, builder.absent, ranked(notes))
 
 
 def reach_mm(settings: ShellSettings | Mapping[str, Any] | None = None) -> float:
@@ -120,99 +120,127 @@ def _outward_mm(settings: ShellSettings) -> float:
     return max([periconsolidative_mm, *(high for _, high in settings.spans_mm.values())])
 
 
-@dataclass
 class _Builder:
-    settings: ShellSettings
-    around: Surroundings
-    lesion: np.ndarray
-    lesion_pieces: list[Volume]
-    regions: dict[str, Volume] = field(default_factory=dict)
-    share_lost: dict[str, float] = field(default_factory=dict)
-    absent: dict[str, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    """Works on `grid`, a block around the lesion that may reach beyond the scan."""
 
-    @property
-    def grid(self) -> Grid:
-        return self.around.grid
+    def __init__(
+        self, ct: Volume, lesion: Volume, settings: ShellSettings, lung: Volume | None, others: Sequence[Volume]
+    ) -> None:
+        self.ct, self.settings, self.given_lung, self.pieces = ct, settings, lung, pieces(lesion)
+        margin_mm = _outward_mm(settings) + max(ct.spacing) * 1.01
+        self.grid = lesion.grid.crop(widen(lesion.grid.box, lesion.grid, margin_mm))
+        scan = ct.crop(ct.grid.box_around(self.grid.corners()))
+        self.mask, self.lesion = lesion.on_grid(ct.grid), lesion.on_grid(self.grid).array
+        self.solid = self.lesion & (scan.on_grid(self.grid).array >= settings.solid_hu)
+        self.allowed = {_BEYOND_SCAN: scan.with_array(scan.array >= PADDING_BELOW_HU).on_grid(self.grid).array}
+        if others:
+            taken = np.logical_or.reduce([voxels_on(self.grid, other) for other in others])
+            self.allowed[_IN_OTHERS] = self.lesion | ~taken
+        self.regions: dict[str, Volume] = {}
+        self.share_lost: dict[str, float] = {}
+        self.absent: dict[str, str] = {}
+        self.notes: list[Note] = []
+
+    @cached_property
+    def lung(self) -> Lung:
+        from lungtexture.lung import lung_around
+
+        box = self.mask.bounding_box()
+        assert box is not None
+        wider = self.ct.grid.grow(box, max(_outward_mm(self.settings) - _LUNG_TRUSTED_MM, 0))
+        return lung_around(self.ct, wider, self.given_lung)
 
     def add_lesion_parts(self) -> None:
-        if "whole" in self.settings.regions:
-            self._add("whole", self.lesion, "")
-        threshold = f"{self.settings.solid_hu:g} HU"
-        if "solid" in self.settings.regions:
-            self._add("solid", self._solid(), f"no voxel of the lesion reaches {threshold}")
-        if "ground_glass" in self.settings.regions:
-            self._add("ground_glass", self.lesion & ~self._solid(), f"no voxel of the lesion is below {threshold}")
+        if len(self.pieces) > 1:
+            self._note("mask-in-pieces", f"The mask is in {len(self.pieces)} separate pieces, measured as one lesion.")
+        if _borders(self.lesion, ~self.allowed[_BEYOND_SCAN]):
+            self._note("lesion-at-edge", "The lesion reaches the edge of the scan, so part of it may be missing.")
+        parts = {
+            "whole": (self.lesion, ""),
+            "solid": (self.solid, f"no voxel of the lesion reaches {self.settings.solid_hu:g} HU"),
+            "ground_glass": (
+                self.lesion & ~self.solid,
+                f"no voxel of the lesion is below {self.settings.solid_hu:g} HU",
+            ),
+        }
+        for name in filter(parts.__contains__, self.settings.regions):
+            self._add(name, *parts[name], {})
 
     def add_spans(self) -> None:
         spans, slicewise = self.settings.spans_mm, self.settings.slicewise
         limits = {limit for span in spans.values() for limit in span}
         outward_mm, inward_mm = max(*limits, 0), -min(0, *filter(isfinite, limits))
-        distances = signed_distance(self.lesion_pieces, self.grid, outward_mm, inward_mm, slicewise=slicewise)
+        distances = signed_distance(self.pieces, self.grid, outward_mm, inward_mm, slicewise=slicewise)
         below = {limit: distances <= np.float32(limit + np.sign(limit) * TIE_MM) for limit in limits}
-        deepest_mm = -float(distances.min())
+        centre_mm = float(distances.min()) + TIE_MM
+        step, step_mm = ("pixel", max(self.grid.spacing[:2])) if slicewise else ("slice", max(self.grid.spacing))
+        clips = outward_mm and self.settings.clip_to_lung
+        lung = {_OUTSIDE_LUNG: self.lung.whole.on_grid(self.grid).array | self.lesion} if clips else {}
         for name, (low, high) in spans.items():
-            lung = self.around.whole_lung if high > 0 and self.settings.clip_to_lung else None
-            self._add(name, below[high] & ~below[low], cautions.why_empty(high, deepest_mm), lung)
-            if name in self.regions:
-                self.warnings += cautions.about_span(name, low, high, deepest_mm, self.grid, slicewise)
-        if outward_mm and self.settings.clip_to_lung:
-            self.warnings += self.around.lung.warnings
+            too_deep = f"no voxel lies more than {-high:g} mm under the lesion's surface"
+            why_empty = too_deep if high <= centre_mm else "it is thinner than the voxels, and holds none"
+            if not self._add(name, below[high] & ~below[low], why_empty, lung):
+                continue
+            if 0 < (width_mm := high - (low if isfinite(low) else 0)) < step_mm - TIE_MM:
+                text = f"The region '{name}' has a rind of {width_mm:g} mm, thinner than a {step_mm:.3g} mm {step}"
+                self._note("region-thin", f"{text}, so it has gaps.")
+            if isfinite(low) and low <= centre_mm:
+                self._note("region-no-rind", f"The region '{name}' reaches the lesion's centre, so it is not a rind.")
 
     def add_periconsolidative(self, solid: Volume | None, line: RecistLine | None) -> None:
-        name, width_mm = "periconsolidative", self.settings.periconsolidative_mm
-        consolidation = self._consolidation(solid)
-        if not consolidation:
+        name, width_mm, voxels = "periconsolidative", self.settings.periconsolidative_mm, self.mask.count()
+        if solid is not None:
+            core = pieces(Volume(voxels_on(self.grid, solid) & self.lesion, self.grid))
+        elif self.settings.consolidation == "solid":
+            core = pieces(Volume(self.solid, self.grid), SMALLEST_CONSOLIDATION_MM3)
+        else:
+            core = self.pieces
+            if (share := np.count_nonzero(self.solid) / voxels) < 0.5:
+                text = (
+                    f"Only {share:.0%} of the mask is solid, yet the periconsolidative region begins outside all of it"
+                )
+                self._note("region-past-ground-glass", f"{text}. Set 'consolidation' to solid to sample ground glass.")
+        if not core:
             self.absent[name] = "it grows from consolidation, and the lesion has no solid part"
             return
-        ends = long_axis(self.lesion_pieces[0]) if line is None else line.points
+        if (share := sum(map(Volume.count, core)) / voxels) < 0.1:
+            text = f"The periconsolidative region grows from a solid part that is only {share:.1%} of the lesion"
+            self._note("region-from-speck", f"{text}, and may be a vessel.")
+        ends = long_axis(self.pieces[0]) if line is None else line.points
         radius_mm = np.linalg.norm(ends[1] - ends[0]) / 2 + width_mm
         sphere = self.grid.distance_mm(ends.mean(axis=0)) <= radius_mm + TIE_MM
-        distances = signed_distance(consolidation, self.grid, width_mm)
+        distances = signed_distance(core, self.grid, width_mm)
         near = (distances > 0) & (distances <= width_mm + TIE_MM)
-        self._add(name, near & sphere, "the line is not near the lesion", self.around.parenchyma, spare_lesion=False)
-        self.warnings += self.around.lung.warnings
-        solid_share = sum(map(Volume.count, consolidation)) / np.count_nonzero(self.lesion)
-        self.warnings += cautions.about_consolidation(solid_share)
+        aerated = {_NOT_AERATED: self.lung.parenchyma.on_grid(self.grid).array}
+        self._add(name, near & sphere, "the line is not near the lesion", aerated)
 
-    def shells(self) -> Shells:
-        names = [name for name in self.settings.names if name in self.regions]
-        warnings = [*self.warnings, *(cautions.absent(name, why) for name, why in self.absent.items())]
-        regions = {name: self.regions[name] for name in names}
-        return Shells(regions, self.share_lost, self.absent, tuple(dict.fromkeys(warnings)))
-
-    def _solid(self) -> np.ndarray:
-        return self.lesion & (self.around.hu >= self.settings.solid_hu)
-
-    def _consolidation(self, given: Volume | None) -> list[Volume]:
-        if given is not None:
-            return pieces(Volume(voxels_on(self.grid, given) & self.lesion, self.grid))
-        if self.settings.consolidation == "mask":
-            return self.lesion_pieces
-        return pieces(Volume(self._solid(), self.grid), SMALLEST_CONSOLIDATION_MM3)
-
-    def _add(
-        self, name: str, region: np.ndarray, why_empty: str, lung: np.ndarray | None = None, spare_lesion: bool = True
-    ) -> None:
+    def _add(self, name: str, region: np.ndarray, why_empty: str, lung: Mapping[str, np.ndarray]) -> bool:
         """Clip a region, and record it or why it is absent."""
-        full = np.count_nonzero(region)
-        if not full:
-            self.absent[name] = why_empty
-            return
-        allowed = {cautions.Loss.SCAN: self.around.scanned}
-        if self.around.other_lesions:
-            allowed[cautions.Loss.OTHERS] = ~self.around.others | self.lesion
-        if lung is not None:
-            cause = cautions.Loss.LUNG if spare_lesion else cautions.Loss.PARENCHYMA
-            allowed[cause] = lung | self.lesion if spare_lesion else lung
-        left, losses = full, {}
-        for cause, voxels in allowed.items():
+        left = full = np.count_nonzero(region)
+        losses = {}
+        for cause, voxels in {**self.allowed, **lung}.items():
             region = region & voxels
             before, left = left, np.count_nonzero(region)
-            losses[cause] = (before - left) / full
+            if left < before:
+                losses[cause] = (before - left) / full
         if not left:
-            self.absent[name] = cautions.why_lost(losses)
-            return
-        self.regions[name] = Volume(region, self.grid).tight().on_grid(self.around.ct.grid)
+            cure = ". Give `lung=`. Or try `clip_to_lung=false`" if _OUTSIDE_LUNG in losses else ""
+            self.absent[name] = f"all of it lies {' or '.join(losses)}{cure}" if full else why_empty
+            return False
+        self.regions[name] = Volume(region, self.grid).tight().on_grid(self.ct.grid)
         self.share_lost[name] = float(1 - left / full)
-        self.warnings += cautions.about_losses(name, losses)
+        for cause, share in losses.items():
+            if (notable := share > _NOTABLE_LOSS[cause]) or cause in self.allowed:
+                amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+                text = f"The region '{name}' is incomplete: {amount} of it lies {cause}."
+                self._note("region-incomplete", text, Severity.CAUTION if notable else Severity.INFO)
+        return True
+
+    def _note(self, code: str, text: str, severity: Severity = Severity.CAUTION) -> None:
+        self.notes.append(Note(code, text, severity))
+
+
+def _borders(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether a voxel of one shares a face with a voxel of the other."""
+    pairs = ((np.moveaxis(first, axis, 0), np.moveaxis(second, axis, 0)) for axis in range(3))
+    return bool(second.any()) and any((a[1:] & b[:-1]).any() or (a[:-1] & b[1:]).any() for a, b in pairs)

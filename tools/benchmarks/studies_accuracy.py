@@ -14,7 +14,7 @@ import pandas as pd
 import lungtexture as lt
 from lungtexture import synthetic
 from lungtexture.cohort.cases.table import LINE_COLUMNS
-from lungtexture.segmentation.measures import longest_axial_line
+from lungtexture.segmentation import longest_axial_line
 from lungtexture.studies import demo, rind_survival
 from Testing.conftest import SHARED
 

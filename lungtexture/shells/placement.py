@@ -1,0 +1,61 @@
+"""Whether a mask lies on a lesion: one that does is denser than its surroundings, and would fit no better if moved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy
+
+from lungtexture.image import Volume
+from lungtexture.image.hull import convex_slices
+from lungtexture.notes import Note, Severity
+
+LEAST_CONTRAST_HU = 50
+LEAST_SHARE_OF_BEST_FIT = 0.7
+LAYER_MM = 3.0
+_SAMPLES_ACROSS = 14
+_CURE = "Check that it was drawn on this scan, and is not mirrored or shifted."
+
+
+def misplacement(ct: Volume, lesion: Volume, needs_lung: bool) -> Iterator[Note]:
+    """`lesion` is a tight crop. Far from any lung there is no contrast to go by, unless the settings expect lung."""
+    size_mm = lesion.volume_mm3() ** (1 / 3)
+    reach_mm = max(0.6 * size_mm, 5)
+    near = ct.crop(ct.grid.box_around(lesion.grid.corners(), reach_mm + LAYER_MM + 1)).to_lps()
+    inside, spacing = lesion.on_grid(near.grid).array, np.array(near.grid.spacing_kji)
+    steps = np.maximum(size_mm / _SAMPLES_ACROSS / spacing, 1).astype(int)
+    sampled = tuple(map(slice, np.unravel_index(inside.argmax(), inside.shape) % steps, near.shape, steps))
+    hu = near.array[sampled].clip(-1000, 0).astype(np.float32)
+    for contrast, best, shift_mm in _fits(hu, inside[sampled], spacing * steps, reach_mm):
+        if contrast >= max(LEAST_CONTRAST_HU, LEAST_SHARE_OF_BEST_FIT * best * (shift_mm >= LAYER_MM)):
+            return
+    wider = ct.crop(ct.grid.box_around(lesion.grid.corners(), 50)).array[::2, ::4, ::4]
+    held = np.median(hu[inside[sampled]])
+    if held > -200 and not needs_lung and np.mean((wider > -950) & (wider < -500)) < 0.05:
+        yield Note("mask-unchecked", "There is no lung near the mask, so its place was not checked.", Severity.INFO)
+    elif contrast >= LEAST_CONTRAST_HU:
+        text = f"The mask's edge does not follow the scan: it would fit better about {shift_mm:.0f} mm away. {_CURE}"
+        yield Note("mask-misplaced", text, Severity.SERIOUS)
+    else:
+        tissue = "air" if held < -950 else "lung" if held < -500 else "soft tissue"
+        text = f"The mask holds mostly {tissue}, and is hardly denser than what lies around it. {_CURE}"
+        yield Note("mask-misplaced", text, Severity.SERIOUS)
+
+
+def _fits(hu: np.ndarray, mask: np.ndarray, spacing: np.ndarray, reach_mm: float) -> Iterator[tuple[float, ...]]:
+    """The contrast with the layer around it, the best within reach, and how far away that is, for three readings.
+
+    The mask may be a plain lesion, a shell around a lesion, or a lesion whose wall encloses a cavity.
+    """
+    layer = 2 * np.maximum(np.round(LAYER_MM / spacing), 1).astype(int) + 1
+    offsets = np.ix_(*(np.fft.fftfreq(count, 1 / count) * step for count, step in zip(hu.shape, spacing, strict=True)))
+    shifts = np.sqrt(sum(each**2 for each in offsets))
+    for reading in ("plain", "shell", "wall"):
+        body = convex_slices(mask) if reading == "shell" else mask
+        around = scipy.ndimage.maximum_filter(body, layer) & ~body
+        body = body & ~scipy.ndimage.minimum_filter(body, layer, mode="constant") if reading == "wall" else body
+        weights = np.float32(body / body.sum() - around / max(around.sum(), 1))
+        contrasts = scipy.fft.irfftn(scipy.fft.rfftn(hu) * scipy.fft.rfftn(weights).conj(), hu.shape)
+        best = np.where(shifts <= reach_mm, contrasts, -np.inf).argmax()
+        yield contrasts.flat[0], contrasts.flat[best], shifts.flat[best]
