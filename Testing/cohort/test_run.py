@@ -13,7 +13,8 @@ import SimpleITK
 
 from lungtexture import io
 from lungtexture.analysis import Target, analyze
-from lungtexture.cohort import Extra, batch, list_run, plan, read_cases, resume, store_correction
+from lungtexture.cohort import Extra, batch, list_run, read_cases, resume, store_correction
+from lungtexture.cohort.steps import plan
 from lungtexture.cohort.store import fingerprints as sources
 from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.errors import InputError
@@ -318,7 +319,7 @@ def test_folders_that_a_run_would_spoil_are_refused(run, tmp_path):
     with RunFolder(folder).locked(), pytest.raises(InputError, match="Another run"):
         run()
     for name, content, message in (
-        ("features.csv", "mine", "no batch run wrote"),
+        ("features.csv", "mine", "of other work"),
         ("lungtexture-run.json", '{"version": 2}', "A later LungTexture"),
         ("lungtexture-run.json", "{", "is damaged"),
     ):
@@ -326,7 +327,7 @@ def test_folders_that_a_run_would_spoil_are_refused(run, tmp_path):
         with pytest.raises(InputError, match=message):
             run()
     assert (folder / "features.csv").read_text() == "mine"
-    with pytest.raises(InputError, match="can't be written"):
+    with pytest.raises(InputError, match="is a file"):
         batch(tmp_path / "data/cases.csv", folder / "features.csv")
 
 

@@ -10,8 +10,9 @@ from PIL import Image
 
 from lungtexture import columns
 from lungtexture.image import Volume
+from lungtexture.notes import Note, Severity
 from lungtexture.report import cohort
-from lungtexture.report.cohort import Contour, write_cohort_report
+from lungtexture.report.cohort import Tile, cohort_pages
 from lungtexture.report.cohort_thumbnails import thumbnail
 from lungtexture.report.cohort_visits import courses
 from Testing.cohorts import GRID
@@ -38,9 +39,12 @@ def table_of(*rows):
     )
 
 
-def write(table, scan, path):
-    write_cohort_report(table, [Contour(case, picture_of(*scan), "file") for case in table["case"]], path)
-    return path.read_text(encoding="utf-8")
+def pages_of(table, scan, notes=None, failures=()):
+    picture, tiles = picture_of(*scan), []
+    for row in table.to_dict("records"):
+        found = (notes or {}).get(row["case"], [])
+        tiles.append(Tile(row["case"], row, picture, "file", found, [n for n in found if n.code != "region-cut"]))
+    return cohort_pages(table, tiles, failures, [])
 
 
 def test_a_thumbnail_is_as_radiologists_view_it_however_the_file_is_ordered(scan):
@@ -61,35 +65,35 @@ def test_a_thumbnail_is_as_radiologists_view_it_however_the_file_is_ordered(scan
         np.testing.assert_allclose(middle, 0, atol=0.02)
 
 
-def test_doubtful_contours_come_first_and_rare_doubts_before_common_ones(scan, tmp_path):
-    table = table_of(
-        {"case": "plain"},
-        {"case": "remark", "warnings": "The region 'outer' is incomplete: 30% of it lies outside the lung."},
-        {"case": "common1", "warnings": "It is in 2 pieces."},
-        {"case": "common2", "warnings": "It is in 3 pieces."},
-        {"case": "<b>rare", "warnings": "It may <i>leak."},
-        {"case": "broken", "status": "failed: <no file>"},
-    )
-    html = write(table, scan, tmp_path / "report.html")
-    assert re.findall(r"<b>(.+?)</b> ·", html) == ["&lt;b&gt;rare", "common1", "common2", "remark", "plain"]
-    assert html.count('class="doubtful"') == 3
+def test_contours_are_ranked_by_severity_and_then_rarity_whatever_the_words(scan):
+    notes = {
+        "plain": [],
+        "usual": [Note("done", "It may leak.", Severity.INFO)],
+        "remark": [Note("region-cut", "It may leak.")],
+        "common1": [Note("pieces", "It is in pieces.")],
+        "common2": [Note("pieces", "Es ist zerteilt.")],
+        "<b>rare": [Note("leak", "It may <i>leak.")],
+        **{f"serious{n}": [Note("wrong", "The region is fine.", Severity.SERIOUS)] for n in range(3)},
+    }
+    table = table_of(*({"case": case} for case in notes))
+    html = pages_of(table, scan, notes, [("broken", "<no file>")])["report.html"]
+    assert re.findall(r"<b>(.+?)</b> ·", html) == [
+        *("serious0", "serious1", "serious2", "&lt;b&gt;rare", "common1", "common2", "remark", "usual", "plain")
+    ]
+    assert html.count('class="doubtful"') == 6
     assert "&lt;no file&gt;" in html and "<i>" not in html
 
 
-def test_a_large_cohort_has_pages_that_hold_every_contour(scan, tmp_path, monkeypatch):
+def test_a_large_cohort_has_pages_that_hold_every_contour(scan, monkeypatch):
     monkeypatch.setattr(cohort, "CONTOURS_PER_PAGE", 2)
     table = table_of(*({"case": f"c{n}"} for n in range(5)))
-    first = write(table, scan, tmp_path / "report.html")
-    later = [
-        (tmp_path / link).read_text(encoding="utf-8") for link in sorted(set(re.findall(r'href="(report.+?)"', first)))
-    ]
-    assert re.findall(r"<b>(c\d)</b>", first + "".join(later)) == table["case"].tolist()
-    assert 'href="../report.html"' in later[0]
-    write(table[:2], scan, tmp_path / "report.html")
-    assert not list((tmp_path / "report").iterdir())
+    pages = pages_of(table, scan)
+    assert sorted(set(re.findall(r'href="(report.+?)"', pages["report.html"]))) == list(pages)[1:]
+    assert re.findall(r"<b>(c\d)</b>", "".join(pages.values())) == table["case"].tolist()
+    assert 'href="../report.html"' in pages["report/page-2.html"]
 
 
-def test_visits_are_followed_in_time_for_each_lesion(scan, tmp_path):
+def test_visits_are_followed_in_time_for_each_lesion(scan):
     table = table_of(
         {"case": "p6", "patient": "p", "months_since_sabr": 6, "long_axis_mm": 30.0, "kernel": "B60f"},
         {"case": "p3", "patient": "p", "months_since_sabr": 3, "long_axis_mm": 20.0, "kernel": "B30f"},
@@ -101,7 +105,25 @@ def test_visits_are_followed_in_time_for_each_lesion(scan, tmp_path):
     ).assign(sabr_entropy=8.0)
     titles, (grown, stable) = courses(table)
     assert titles == ["Long axis (mm)", "Volume (mm³)", "Whole: entropy (bits)"]
-    assert [(mark.months, mark.value) for mark in grown.charts[0]] == [(3, 20), (6, 30)]
-    assert grown.charts[0][0].y > grown.charts[0][1].y and grown.caution and not stable.caution
-    assert [mark.months for mark in stable.charts[2]] == [0, 12]
-    assert write(table, scan, tmp_path / "report.html").count("<polyline") == 6
+    first, second = grown.charts[0][0]
+    assert (first.months, first.value, second.months, second.value) == (3, 20, 6, 30) and first.y > second.y
+    assert [len(lines) for lines in grown.charts] == [1, 1, 2] and not grown.is_scanned_alike
+    assert [mark.months for mark in stable.charts[2][0]] == [0, 12] and stable.is_scanned_alike
+    assert pages_of(table, scan)["report.html"].count("<polyline") == 5
+
+
+def test_no_line_joins_visits_that_were_outlined_in_different_ways(scan):
+    ways = {3: "graphcut", 6: "mask", 9: "graphcut", 12: "corrected"}
+    table = table_of(*({"case": f"m{m}", "patient": "p", "months_since_sabr": m, "outline": ways[m]} for m in ways))
+    (course,) = courses(table.assign(sabr_entropy=8.0))[1]
+    assert [[[mark.months for mark in line] for line in lines] for lines in course.charts] == [[[3, 9], [6], [12]]] * 3
+    assert re.findall("●&nbsp;(\\w+)", pages_of(table, scan)["report.html"]) == ["graphcut", "mask", "corrected"]
+
+
+def test_months_that_contradict_the_dates_are_not_drawn():
+    rows = [
+        {"case": f"{patient}{months}", "patient": patient, "months_since_sabr": months, "scan_date": day}
+        for patient, days in {"p": ("2020-01-01", "2020-10-01"), "swapped": ("2020-10-01", "2020-01-01")}.items()
+        for months, day in zip((3, 12), days, strict=True)
+    ]
+    assert [course.name for course in courses(table_of(*rows))[1]] == ["p, a"]

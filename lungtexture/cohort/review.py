@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lungtexture import columns, io
+from lungtexture import io
 from lungtexture.cohort.cases.table import absolute_path
-from lungtexture.cohort.collect import status_of
 from lungtexture.cohort.run import BatchResult, batch
 from lungtexture.cohort.store.folder import RunFolder
+from lungtexture.cohort.store.records import notes_in
 from lungtexture.errors import InputError
-from lungtexture.image import Volume
+from lungtexture.image import RecistLine, Volume
 from lungtexture.io.atomic import PathLike
+from lungtexture.notes import Note
 from lungtexture.palette import colour_of
 from lungtexture.progress import Progress, silent
 
@@ -32,8 +33,14 @@ class RunEntry:
     segmentation: Path | None
     status: str
     """Either "ok", "failed: " and the cause, or "pending" if it has not run since it was corrected or changed."""
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     corrected: bool
+    outline: str | None
+    """Where the lesion in `segmentation` came from, as the column `outline` says."""
+    line: RecistLine | None
+    months: float | None
+    outline_notes: tuple[Note, ...]
+    """The warnings on the scan and the outline, without those on its regions."""
 
 
 def list_run(folder: PathLike) -> list[RunEntry]:
@@ -63,25 +70,19 @@ def resume(folder: PathLike, *, jobs: int | None = None, progress: Progress = si
     table = absolute_path(last["cases"], run.path)
     if table is None:
         raise InputError("A study or a script made this run. Run that again, and it will use the corrections.")
-    return batch(
-        table,
-        folder,
-        settings=last["settings"],
-        use_lines=last["use_lines"],
-        dicom=last["dicom"],
-        jobs=jobs,
-        progress=progress,
-    )
+    options = {name: last[name] for name in ("settings", "use_lines", "dicom")}
+    return batch(table, folder, jobs=jobs, progress=progress, **options)
 
 
 def _entry(run: RunFolder, entry: dict[str, Any]) -> RunEntry:
-    record = run.record(entry["key"]) or {}
+    record = run.record(entry["key"])
     correction = run.segmentations.correction(entry["key"])
     written = run.segmentations.next_path(entry["key"])
     has_same_outline = record.get("correction") == (correction and correction.name)
     is_measured = has_same_outline and record.get("recipe") == entry["recipe"] and written.exists()
-    has_failed = has_same_outline and "failure" in record
-    warnings = record["rows"][0]["warnings"] if is_measured else ""
+    status = f"failed: {record['failure']}" if has_same_outline and "failure" in record else "pending"
+    row = record["rows"][0] if is_measured else {}
+    notes, outline_notes = notes_in(record) if is_measured else ((), ())
     return RunEntry(
         key=entry["key"],
         case=entry["name"],
@@ -91,7 +92,11 @@ def _entry(run: RunFolder, entry: dict[str, Any]) -> RunEntry:
         ct=absolute_path(entry["ct"], run.path),
         series=entry["series"],
         segmentation=written if is_measured else correction,
-        status=status_of(record) if is_measured or has_failed else "pending",
-        warnings=tuple(filter(None, warnings.split(columns.LIST_SEPARATOR))),
+        status=row.get("status", status),
+        warnings=notes,
+        outline_notes=outline_notes,
         corrected=correction is not None,
+        outline="corrected" if correction else row.get("outline"),
+        line=RecistLine(*record["line"]) if is_measured and record.get("line") else None,
+        months=row.get("months_since_sabr"),
     )

@@ -1,1 +1,1 @@
-"""The cases table: drafting, reading and checking it, and loading its rows."""
+"""The cases table: drafting and reading it."""

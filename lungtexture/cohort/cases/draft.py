@@ -17,6 +17,7 @@ from lungtexture.cohort.cases.table import DRAFT_COLUMN, relative_path
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike
+from lungtexture.notes import Note
 from lungtexture.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ Row = dict[str, str | Path | None]
 @dataclass(frozen=True)
 class Draft:
     table: pd.DataFrame
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def draft_cases(
@@ -73,14 +74,15 @@ def draft_cases(
         for lesion in _lesions(scan, outlines[id(scan)], names)
     ]
     if not all(scan.info.patient_id for scan in scans):
-        notes.append("Image files name no patient. Where one person has several scans, give them the same 'patient'.")
+        text = "Image files name no patient. Where one person has several scans, give them the same 'patient'."
+        notes.append(Note("patients-unknown", text))
     cells = [[_cell(row.get(name), path.parent) for name in _COLUMNS] for row in rows]
     table = pd.DataFrame(cells, columns=list(_COLUMNS))
     write_table(table, path)
     return Draft(table, tuple(notes))
 
 
-def _paired(found: Sequence[Found], scans: Sequence[Found], root: Path) -> tuple[dict[int, list[Found]], list[str]]:
+def _paired(found: Sequence[Found], scans: Sequence[Found], root: Path) -> tuple[dict[int, list[Found]], list[Note]]:
     """The masks and lines of each scan, by its `id`, and a note on each file that is left out."""
     pairing, taken = Pairing(scans, root), set(map(id, scans))
     outlines, notes = defaultdict(list), []
@@ -94,7 +96,7 @@ def _paired(found: Sequence[Found], scans: Sequence[Found], root: Path) -> tuple
             notes.append(f"{name} is left out, as it seems to hold lungs. To use it, add a column 'lung'.")
         else:
             outlines[id(scan)].append(one)
-    return outlines, notes
+    return outlines, [Note("file-left-out", text) for text in notes]
 
 
 def _case_names(scans: Sequence[Found], root: Path, folder_names: bool) -> list[str]:

@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import isdir, isfile
+from os.path import exists
 from pathlib import Path
 
 from lungtexture.image import RecistLine
@@ -55,12 +55,14 @@ class Case:
 
     @property
     def files(self) -> dict[str, Path]:
-        files = {"CT": self.ct, "mask": self.outline.mask, "line file": self.outline.line_file, "lung mask": self.lung}
+        """Those that the row can't do without. A correction needs no line."""
+        line = None if self.outline.mask else self.outline.line_file
+        files = {"CT": self.ct, "mask": self.outline.mask, "line file": line, "lung mask": self.lung}
         return {role: path for role, path in files.items() if path}
 
     def obstacle(self) -> str | None:
         """`problem`, or a missing file. That stays unnamed, since it may be a folder with the patient's name."""
-        absent = (role for role, path in self.files.items() if not (isfile(path) or isdir(path)))  # noqa: PTH112, PTH113
+        absent = (role for role, path in self.files.items() if not exists(path))  # noqa: PTH110 (Path's may raise)
         messages = (f"The {role} was not found. Paths start from the table's folder." for role in absent)
         return self.problem or self.outline.problem or next(messages, None)
 

@@ -16,6 +16,7 @@ from lungtexture.cohort.cases.row import DEFAULT_LESION, Case, LesionSource
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.atomic import PathLike
+from lungtexture.notes import Note, Severity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +57,7 @@ class Cases:
     """The columns that ride along, with a row for each case."""
     path: Path
     use_lines: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     left_out: tuple[Case, ...] = ()
     """Rows that `select` dropped. Their lesions are still kept out of the others' shells."""
 
@@ -109,7 +110,8 @@ def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
     used = [name for role, name in headers.items() if role not in _FACTS]
     used += filter(None, (find_column(frame, name) for name in (*_OUTPUT_NAMES, DRAFT_COLUMN)))
     personal = [name for name in frame if _PERSONAL.fullmatch(name)]
-    notes = tuple(f"The column '{name}' identifies patients, and is left out of the results." for name in personal)
+    text = "The column '{}' identifies patients, and is left out of the results."
+    notes = tuple(Note("column-left-out", text.format(name), Severity.INFO) for name in personal)
     carried = frame.drop(columns=[*used, *personal]).reset_index(drop=True)
     if "reader" in cells:
         carried.insert(0, "reader", [case.reader for case in rows.values()])

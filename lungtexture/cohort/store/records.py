@@ -11,34 +11,36 @@ from typing import Any
 
 import numpy as np
 
+from lungtexture.columns import LIST_SEPARATOR
+from lungtexture.notes import Note
+
 Record = dict[str, Any]
 _JSON = "json"
 
 
 def pack(record: Mapping[str, Any]) -> bytes:
     """Arrays keep their type at the top level; deeper ones become lists."""
-    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
-    plain = {name: value for name, value in record.items() if name not in arrays}
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(_JSON, json.dumps(plain, default=_plain))
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, array, allow_pickle=False)
+    arrays: Record = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(_JSON, json.dumps({name: record[name] for name in record.keys() - arrays}, default=_plain))
     return buffer.getvalue()
 
 
-def unpack(path: Path, prefix: str | tuple[str, ...] = "") -> Record | None:
-    """The values, and the arrays whose names start with `prefix`; `None` if the file is absent or damaged."""
+def unpack(path: Path, prefix: str | tuple[str, ...] = "") -> Record:
+    """The values, and the arrays whose names start with `prefix`. A file that is absent or damaged holds nothing."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            record = json.loads(archive.read(_JSON))
-            for name in archive.namelist():
-                if name != _JSON and name.startswith(prefix):
-                    record[name.removesuffix(".npy")] = np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return None
-    return record
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            arrays = {name: archive[name] for name in archive if name != _JSON and name.startswith(prefix)}
+            return json.loads(archive[_JSON]) | arrays
+    except (OSError, ValueError, KeyError, EOFError, RecursionError, zipfile.BadZipFile):
+        return {}
+
+
+def notes_in(record: Record) -> tuple[tuple[Note, ...], ...]:
+    """All of a measured row's notes, and those on its scan and outline. Release 0.1.0 recorded only their texts."""
+    texts = [("stored", text) for text in record["rows"][0]["warnings"].split(LIST_SEPARATOR) if text]
+    return tuple(tuple(Note(*fields) for fields in record.get(name, texts)) for name in ("notes", "outline_notes"))
 
 
 def _plain(value: object) -> Any:

@@ -3,28 +3,17 @@
 It is run by its path and imports nothing of the package by itself, so that a failed import is an answer too.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle
 import signal
 import sys
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 
-def send(pipe: BinaryIO, message: bytes) -> None:
-    pipe.write(len(message).to_bytes(8, "little") + message)
+def send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(pickle.dumps(message))
     pipe.flush()
-
-
-def receive(pipe: BinaryIO) -> bytes:
-    header = pipe.read(8)
-    size = int.from_bytes(header, "little")
-    message = pipe.read(size)
-    if len(header) < 8 or len(message) < size:
-        raise EOFError
-    return message
 
 
 def _compile_in_turns(lock_file: str) -> None:
@@ -44,26 +33,20 @@ def _compile_in_turns(lock_file: str) -> None:
     event.register("numba:compiler_lock", Turns())
 
 
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(50_000)  # Imports and DICOM headers make many objects and little garbage.
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    sys.path[:], lock_file = pickle.loads(receive(requests))
-    _compile_in_turns(lock_file)
-    send(answers, pickle.dumps(os.getpid()))
-    while True:
-        request = receive(requests)
-        try:
-            answer = pickle.dumps((True, pickle.loads(request)()))
-        except Exception as error:
-            answer = pickle.dumps((False, f"{type(error).__name__}: {error}"))
-        send(answers, answer)
-        gc.collect(1)
-
-
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(100_000)  # Imports and DICOM headers make many objects and little garbage.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
     try:
-        _serve()
+        sys.path[:], compile_lock = pickle.load(sys.stdin.buffer)
+        _compile_in_turns(compile_lock)
+        send(answers, os.getpid())
+        while task := pickle.load(sys.stdin.buffer):
+            try:
+                send(answers, (True, pickle.loads(task)()))
+            except Exception as error:
+                send(answers, (False, f"{type(error).__name__}: {error}"))
+            gc.collect(1)
     except (EOFError, BrokenPipeError):
         os._exit(0)

@@ -24,6 +24,15 @@ _MOST_IN_FLIGHT = 2048
 Submit = Callable[[bytes], "Future[Any]"]
 
 
+def require_sane(jobs: int | None, scheduler: str | None, minutes: float) -> None:
+    if jobs is not None and scheduler:
+        raise InputError("A scheduler's own workers decide how many cases run at once. Give jobs or a scheduler.")
+    if jobs is not None and not 1 <= jobs <= MOST_JOBS:
+        raise InputError(f"{jobs} jobs are asked for. Give 1 to {MOST_JOBS}, or leave it out to use all cores.")
+    if not 0 < minutes <= 10_000:
+        raise InputError(f"The time for a case is {minutes} minutes. Give more than 0, and at most 10000.")
+
+
 def completed(
     tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: str | None, minutes: float, scratch: Path
 ) -> Generator[tuple[int, Any] | None]:

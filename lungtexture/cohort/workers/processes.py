@@ -1,7 +1,7 @@
-"""Worker processes that may crash or hang at the cost of one task.
+"""Worker processes that may crash or hang at the cost of one task. Each thread talks to its own through two pipes.
 
-A `ProcessPoolExecutor` loses every running task with one worker, can't say which task did it, and imports the user's
-script again. Here each thread has a child process of its own, and talks to it through a pair of pipes.
+loky is as fast, but like every pool built on `multiprocessing` it can't start in a Dask worker, which is a daemon, and
+on Windows it hands its queues to Slicer's launcher, not the interpreter. Its workers also outlive a run that is killed.
 """
 
 from __future__ import annotations
@@ -15,18 +15,14 @@ import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 from lungtexture.cohort.workers import child
 from lungtexture.errors import InputError
 
-_ONE_THREAD = dict.fromkeys(
-    (
-        *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-        *("NUMBA_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"),
-    ),
-    "1",
-)
+_THREADED = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _THREADED}
+_ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1"}
 ATTEMPTS = 2
 
 
@@ -41,10 +37,8 @@ class Workers:
     """A child process for each thread that calls `run`."""
 
     def __init__(self, compile_lock: str) -> None:
-        self._compile_lock = compile_lock
+        self._compile_lock, self._guard, self._closed = compile_lock, threading.Lock(), False
         self._children: dict[int, _Child] = {}
-        self._guard = threading.Lock()
-        self._closed = False
 
     def run(self, task: bytes, minutes: float) -> Any:
         """Call a pickled function. A worker may be killed from outside, so its task gets a second, fresh one."""
@@ -52,43 +46,38 @@ class Workers:
             with self._guard:
                 if self._closed:
                     return Lost("The run was stopped.")
-                if threading.get_ident() not in self._children:
-                    self._children[threading.get_ident()] = _Child(self._compile_lock)
-                worker = self._children[threading.get_ident()]
+                worker = self._children[threading.get_ident()] = self._children.get(threading.get_ident()) or _Child()
             try:
-                return worker.call(task, minutes)
-            except (EOFError, OSError):
+                return worker.call(task, minutes, self._compile_lock)
+            except (EOFError, OSError, pickle.UnpicklingError):
                 with self._guard:
                     self._children.pop(threading.get_ident(), None)
                 last_words = worker.close()
             if worker.timed_out:
-                return Lost(
-                    f"It took more than {minutes:g} minutes, and was stopped. Raise the limit, or check its files."
-                )
+                return Lost(f"It took more than {minutes:g} minutes. Check its files, or raise `minutes_per_case=`.")
         if worker.pid is None and not self._closed:
             raise InputError(f"A worker process could not start ({last_words}). Check the installation.")
+        ending = signal.strsignal(-worker.returncode) if worker.returncode < 0 else f"exit code {worker.returncode}"
         return Lost(
-            f"Its worker process died {ATTEMPTS} times ({_ending(worker.process.returncode)}). "
+            f"Its worker process died {ATTEMPTS} times ({ending}). "
             "A file may be damaged, or memory may have run out: check the files, or use fewer jobs."
         )
 
     def close(self) -> None:
         """Stop the children, busy or not."""
         with self._guard:
-            self._closed = True
-            children, self._children = self._children, {}
+            self._closed, children, self._children = True, self._children, {}
         for worker in children.values():
             worker.close()
 
 
 class _Child:
-    def __init__(self, compile_lock: str) -> None:
+    def __init__(self) -> None:
         self.pid: int | None = None
         """The interpreter's own, once it is ready. `sys.executable` is only a launcher in Slicer and on Windows."""
-        self.timed_out = False
-        self._greeting = pickle.dumps((sys.path, compile_lock))
+        self.timed_out, self.returncode = False, 0
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
+        self._process: Any = subprocess.Popen(
             [sys.executable, "-P", child.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -96,12 +85,10 @@ class _Child:
             env={**os.environ, **_ONE_THREAD},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._requests, self._answers = cast(BinaryIO, self.process.stdin), cast(BinaryIO, self.process.stdout)
 
-    def call(self, task: bytes, minutes: float) -> Any:
-        if self.pid is None:
-            self.pid = self._ask(self._greeting)
-        timer = threading.Timer(60 * minutes, self._time_out)
+    def call(self, task: bytes, minutes: float, compile_lock: str) -> Any:
+        self.pid = self.pid or self._ask((sys.path, compile_lock))
+        timer = threading.Timer(60 * minutes, self._kill, [True])
         timer.start()
         try:
             succeeded, result = self._ask(task)
@@ -113,30 +100,23 @@ class _Child:
 
     def close(self) -> str:
         """End the process, and return the last line of its standard error."""
-        self._kill()
-        self.process.wait()
-        with suppress(OSError, ValueError), self._log, self._answers, self._requests:
+        self._kill(self.timed_out)
+        self.returncode = self._process.wait()
+        with suppress(OSError, ValueError, IndexError), self._log, self._process:
             self._log.seek(0)
-            return (self._log.read().decode(errors="replace").strip().splitlines() or ["no message"])[-1]
+            return self._log.read().decode(errors="replace").strip().splitlines()[-1]
         return "no message"
 
-    def _ask(self, message: bytes) -> Any:
+    def _ask(self, message: Any) -> Any:
         try:
-            child.send(self._requests, message)
-            return pickle.loads(child.receive(self._answers))
+            child.send(self._process.stdin, message)
+            return pickle.load(self._process.stdout)
         except ValueError:  # Another thread has closed the pipes.
             raise EOFError from None
 
-    def _time_out(self) -> None:
-        self.timed_out = True
-        self._kill()
-
-    def _kill(self) -> None:
-        if self.pid and self.process.poll() is None:
+    def _kill(self, timed_out: bool) -> None:
+        self.timed_out = timed_out
+        if self.pid and self._process.poll() is None:
             with suppress(OSError):
                 os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self.process.kill()
-
-
-def _ending(code: int) -> str:
-    return (signal.strsignal(-code) or "a signal").lower() if code < 0 else f"exit code {code}"
+        self._process.kill()

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from lungtexture import io
 from lungtexture.cohort.cases.row import Case
-from lungtexture.cohort.cases.scan_differences import mixed_scans
 from lungtexture.cohort.cases.table import Cases, read_cases
-from lungtexture.cohort.job import explain
+from lungtexture.cohort.steps.job import explain
 from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo
 from lungtexture.io.atomic import PathLike
 from lungtexture.io.files import IMAGE_KINDS, kind_of, reading
 from lungtexture.io.images import open_image
+from lungtexture.notes import Note
 from lungtexture.progress import Progress, silent
 
 
@@ -24,13 +25,15 @@ from lungtexture.progress import Progress, silent
 class Check:
     problems: tuple[str, ...]
     """Each row that would fail, and why."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     """What to know of the cohort as a whole."""
 
 
 def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: Progress = silent) -> Check:
     """Look for missing files, names that match no segment, and scans that differ in ways that change texture."""
     import pandas as pd
+
+    from lungtexture.cohort.steps.collect import mixed_scans
 
     cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
     scan_info = cache(_scan_info)
@@ -41,12 +44,15 @@ def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: P
             if problem := case.obstacle():
                 raise InputError(problem)
             scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
-            _require_names(case)
+            if case.outline.mask:
+                io.find_mask_name(case.outline.mask, case.outline.names or None)
+            for name in case.lung_names if case.lung else ():
+                io.find_mask_name(case.files["lung mask"], name)
         except Exception as error:
             problems.append(f"{case.label}: {explain(error, case.files.values())}")
     facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
     facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
-    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(list(scans.values()))))
+    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(scans.values())))
 
 
 def missing_files(cases: Cases) -> tuple[str, ...]:
@@ -62,23 +68,12 @@ def _scan_info(path: Path, series: str | None) -> ScanInfo:
     return io.read_scan_info(path, series=series)
 
 
-def _require_names(case: Case) -> None:
-    if case.outline.mask:
-        io.find_mask_name(case.outline.mask, case.outline.names or None)
-    if case.lung:
-        for name in case.lung_names:
-            io.find_mask_name(case.lung, name)
-
-
-def _split_patients(scans: list[tuple[Case, ScanInfo]]) -> tuple[str, ...]:
+def _split_patients(scans: Iterable[tuple[Case, ScanInfo]]) -> Iterator[Note]:
     """One person under two names would span the folds of a model."""
     patients = defaultdict(set)
     for case, info in scans:
         if case.patient and info.patient_id:
             patients[info.patient_id].add(case.patient)
-    return tuple(
-        f"The patients {', '.join(sorted(names)[:10])} have the same DICOM patient ID. If they are one person, give "
-        "them the same 'patient'."
-        for names in patients.values()
-        if len(names) > 1
-    )
+    for names in (", ".join(sorted(names)[:10]) for names in patients.values() if len(names) > 1):
+        cure = "If they are one person, give them the same 'patient'."
+        yield Note("patient-split", f"The patients {names} have the same DICOM patient ID. {cure}")

@@ -15,8 +15,9 @@ from lungtexture.analysis import Settings, Target, working_box
 from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.cohort.store.fingerprints import Source, stamp
 from lungtexture.errors import InputError
-from lungtexture.image import Box, RecistLine, Volume
+from lungtexture.image import RecistLine, Volume
 from lungtexture.io.voxels import assemble
+from lungtexture.notes import Note, Severity
 
 SAME_LESION_OVERLAP = 0.5
 """Two outlines of one scan are of the same lesion if they share this much of the smaller one."""
@@ -30,29 +31,28 @@ class Inputs:
     others: tuple[Volume, ...]
     """The scan's other lesions that lie near enough to matter."""
     lung: Volume | None
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
 
 
 def load(case: Case, neighbours: Sequence[LesionSource], settings: Settings) -> Inputs:
     if (obstacle := case.obstacle()) or case.ct is None:
         raise InputError(obstacle)
-    ct = _read_ct(case.ct, case.series)
+    ct = _read_ct(case.ct, case.series, stamp([Source(case.ct, is_ct=True)]))
     target = _target(case.outline, case.lesion, ct)
     lung = io.read_lung(case.lung, ct, case.lung_names) if case.lung else None
-    others, warnings = _others(ct, target, neighbours, settings, lung)
+    others, warnings = _others(ct, target, neighbours, settings, lung) if neighbours else ((), ())
     return Inputs(case, ct, target, others, lung, warnings)
 
 
 _LAST_CT: dict[tuple[str, str | None], Volume] = {}
 
 
-def _read_ct(path: Path, series: str | None) -> Volume:
-    """A worker keeps its last scan, since the next row is often another lesion of it."""
-    key = stamp([Source(path, is_ct=True)]), series
-    if key not in _LAST_CT:
+def _read_ct(path: Path, series: str | None, stamped: str) -> Volume:
+    """A worker keeps its last scan, since the next row is often another lesion of it. It never holds two."""
+    if (stamped, series) not in _LAST_CT:
         _LAST_CT.clear()
-        _LAST_CT[key] = io.read_ct(path, series=series)
-    return _LAST_CT[key]
+        _LAST_CT[stamped, series] = io.read_ct(path, series=series)
+    return _LAST_CT[stamped, series]
 
 
 def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
@@ -63,11 +63,12 @@ def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
         return Target(name, line=drawn.line, short_axis=drawn.short_axis)
     if not outline.corrected:
         return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
-    target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct))
+    target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct), method="corrected")
     try:
         return replace(target, line=_line(outline.line, aliases, ct).line) if outline.line else target
     except InputError:
-        return replace(target, warnings=("The row's line can't be used, so the corrected mask's own diameter is.",))
+        text = "The row's line can't be used, so the corrected mask's own diameter is."
+        return replace(target, warnings=(Note("line-unused", text, Severity.INFO),))
 
 
 def _line(source: Path | RecistLine, aliases: Sequence[str], ct: Volume) -> io.NamedLine:
@@ -93,39 +94,25 @@ def _read_correction(path: Path, lesion: str, ct: Volume) -> Volume:
 
 def _others(
     ct: Volume, target: Target, neighbours: Sequence[LesionSource], settings: Settings, lung: Volume | None
-) -> tuple[tuple[Volume, ...], tuple[str, ...]]:
-    if not neighbours:
-        return (), ()
-
+) -> tuple[tuple[Volume, ...], tuple[Note, ...]]:
     def mask_of(lesion: Target) -> Volume:
-        if lesion.mask is not None:
-            return lesion.mask
-        return analysis.outline(ct, lesion, settings, lung)[0].mask
+        return analysis.outline(ct, lesion, settings, lung)[0].mask if lesion.mask is None else lesion.mask
 
-    reach = working_box(ct.grid, [target], settings)
-    near, unread = [], 0
+    reach, near, notes = working_box(ct.grid, [target], settings), [], set()
     for outline in neighbours:
         try:
             other = _target(outline, "other", ct)
-            if _meet(reach, _rough_box(other, ct)):
+            box = other.mask.bounding_box() if other.mask is not None else None
+            box = box or (other.line and ct.grid.box_around(other.line.points, other.line.length_mm))
+            if box and all(a.start < b.stop and b.start < a.stop for a, b in zip(reach, box, strict=True)):
                 near.append(mask_of(other))
         except InputError:
-            unread += 1
+            text = "Another lesion of this scan could not be outlined, so it is not left out of this one's shells."
+            notes.add(Note("neighbour-unread", text))
     if near:
         own = mask_of(target)
         near = [mask for mask in near if not _is_same_lesion(own, mask)]
-    warning = "Another lesion of this scan could not be outlined, so it is not left out of this one's shells."
-    return tuple(near), (warning,) if unread else ()
-
-
-def _rough_box(lesion: Target, ct: Volume) -> Box | None:
-    if lesion.mask is not None:
-        return lesion.mask.bounding_box()
-    return ct.grid.box_around(lesion.line.points, lesion.line.length_mm) if lesion.line else None
-
-
-def _meet(first: Box, second: Box | None) -> bool:
-    return second is not None and all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second, strict=True))
+    return tuple(near), tuple(notes)
 
 
 def _is_same_lesion(first: Volume, second: Volume) -> bool:

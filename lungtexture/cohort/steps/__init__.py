@@ -1,0 +1,1 @@
+"""The steps of a run: plan the rows, load and measure each one, and collect them into a table."""

@@ -1,0 +1,141 @@
+"""The work of one row, as a worker does it. It reads files and returns a record: only the run writes its folder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungtexture import __version__, columns, io
+from lungtexture.analysis import CaseResult, Settings, analyze
+from lungtexture.cohort.cases.row import Case, LesionSource
+from lungtexture.cohort.steps.loading import Inputs, load
+from lungtexture.cohort.store import records
+from lungtexture.cohort.store.fingerprints import Source, digest, stamp
+from lungtexture.errors import InputError
+from lungtexture.image import RecistLine
+from lungtexture.notes import Note, ranked
+from lungtexture.report.cohort_thumbnails import thumbnail
+
+EXTRA = "extra."
+"""In a record, what stands in front of the names that an `Extra` gives."""
+RECORD_VERSION = 2
+"""Raise it when a record gains a field, or a file is read to other voxels than before. All rows are then redone."""
+
+
+@dataclass(frozen=True)
+class Extra:
+    """More work for each row, done in the worker as `function(inputs, result, parameters)`.
+
+    It returns a dictionary of arrays and of anything that JSON holds. Rows are redone when the function's name, the
+    parameters or LungTexture's version change, but not when its code does.
+    """
+
+    function: Callable[[Inputs, CaseResult, Any], Mapping[str, Any]]
+    parameters: Any = None
+    """Anything that JSON holds."""
+
+    @property
+    def identity(self) -> str:
+        try:
+            name = self.function.__module__, self.function.__qualname__
+            return json.dumps([__version__, name, self.parameters], sort_keys=True)
+        except (AttributeError, TypeError) as error:
+            raise InputError(f"An Extra needs a named function, and parameters that JSON holds: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    neighbours: tuple[LesionSource, ...]
+    settings: Settings
+    method: str
+    """The identity of the settings, the algorithms and the `Extra`."""
+    extra: Extra | None = None
+    dicom: bool = False
+
+    @property
+    def recipe(self) -> str:
+        """A fingerprint of all that decides the result, apart from the files. It holds no path, so data may move."""
+        case = self.case
+        outlines = [[bool(o.mask), o.names, o.corrected, _ends(o.line)] for o in (case.outline, *self.neighbours)]
+        cells = [case.series, case.months, case.lung_names, case.problem or case.outline.problem]
+        return hashlib.sha256(json.dumps([RECORD_VERSION, self.method, cells, outlines]).encode()).hexdigest()
+
+    @property
+    def sources(self) -> list[Source]:
+        outlines = (self.case.outline, *self.neighbours)
+        files = [self.case.lung, *(path for outline in outlines for path in (outline.mask, outline.line_file))]
+        return [Source(path, is_ct=not place) for place, path in enumerate([self.case.ct, *files]) if path]
+
+    def __call__(self) -> records.Record:
+        try:
+            return self._run()
+        except Exception as error:
+            return {"failure": explain(error, [source.path for source in self.sources])}
+
+    def _run(self) -> records.Record:
+        """The fingerprints come first, so that a file that changes meanwhile counts as changed."""
+        case = self.case
+        fingerprints = {"recipe": self.recipe, "stamp": stamp(self.sources), "digest": digest(self.sources)}
+        inputs = load(case, self.neighbours, self.settings)
+        given: dict[str, Any] = {"case": case.name, "months": case.months, "lung": inputs.lung, "others": inputs.others}
+        result = analyze(inputs.ct, [inputs.target], self.settings, threads=1, **given)
+        extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}
+        extras = {EXTRA + name: value for name, value in extras.items()}
+        records.pack(extras)  # What can't be stored fails here, at the cost of its own row.
+        objects, unwritten = _dicom_objects(result) if self.dicom and inputs.ct.info.series_uid else ({}, [])
+        result = replace(result, warnings=(*result.warnings, *inputs.warnings, *unwritten))
+        notes = ranked([*result.warnings, *(note for lesion in result.lesions for note in lesion.warnings)])
+        of_features = {note.code for each in result.lesions for row in each.features.values() for note in row.warnings}
+        of_outline = [note for note in notes if not (note.code.startswith("region-") or note.code in of_features)]
+        # The features are one array: a cohort's would not fit in memory as Python floats.
+        rows, reserved = result.rows(), set(columns.RESERVED)
+        names = list(dict.fromkeys(name for row in rows for name in row if name not in reserved))
+        return {
+            **fingerprints,
+            "rows": [{name: row.get(name) for name in columns.RESERVED} for row in rows],
+            "names": names,
+            "values": np.array([[row.get(name, np.nan) for name in names] for row in rows], float),
+            "notes": [note.fields() for note in notes],
+            "outline_notes": [note.fields() for note in of_outline],
+            "line": _ends(result.lesions[0].line),
+            "thumbnail": thumbnail(result),
+            "nrrd": io.segmentation_bytes(result.segments(), colours=result.colours()),
+            "dicom": self.dicom,
+            "objects": objects,
+            **extras,
+        }
+
+
+def explain(error: Exception, paths: Iterable[Path]) -> str:
+    """Why a row failed. Libraries quote paths, whose folders may be named after the patient."""
+    if isinstance(error, InputError):
+        return str(error)
+    message = str(error)
+    for folder in (str(folder) for path in paths for folder in (path, path.parent)):
+        message = message.replace(folder, "…").replace(repr(folder)[1:-1], "…")
+    return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
+
+
+def _ends(line: Path | RecistLine | None) -> list[list[float]] | None:
+    return line.points.tolist() if isinstance(line, RecistLine) else None
+
+
+def _dicom_objects(result: CaseResult) -> tuple[dict[str, bytes], list[Note]]:
+    """An export that fails gives a warning, and the row keeps its numbers."""
+    objects, notes = {}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        for kind, write in (("SEG", io.write_dicom_seg), ("RTSTRUCT", io.write_rtstruct)):
+            try:
+                write(result.segments(), result.ct, path := Path(scratch, f"{kind}.dcm"))
+                objects[kind] = path.read_bytes()
+            except InputError as error:
+                notes.append(Note("export-failed", f"No {kind} was written. {error}"))
+    return objects, notes
