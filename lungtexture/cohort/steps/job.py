@@ -93,7 +93,8 @@ class Job:
         objects, unwritten = _dicom_objects(result) if self.dicom and inputs.ct.info.series_uid else ({}, [])
         result = replace(result, warnings=(*result.warnings, *inputs.warnings, *unwritten))
         notes = ranked([*result.warnings, *(note for lesion in result.lesions for note in lesion.warnings)])
-        of_features = {note.code for each in result.lesions for row in each.features.values() for note in row.warnings}
+        regions = [region for lesion in result.lesions for region in lesion.features.values()]
+        of_features = {note.code for region in regions for note in ranked(region.warnings)}
         of_outline = [note for note in notes if not (note.code.startswith("region-") or note.code in of_features)]
         # The features are one array: a cohort's would not fit in memory as Python floats.
         rows, reserved = result.rows(), set(columns.RESERVED)
