@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from lungtexture.notes import Note
+
 PADDING_BELOW_HU = -1450
 """Lower values are the scanner's filling outside its field of view (-1500, -2000, -3024), and never enter a region.
 
@@ -28,7 +30,7 @@ class ScanInfo:
     contrast: bool | None = None
     series_uid: str | None = None
     frame_of_reference_uid: str | None = None
-    notes: tuple[str, ...] = ()
-    """Sentences for the user on what was dropped, regridded or doubtful. They become a result's warnings."""
+    notes: tuple[Note, ...] = ()
+    """What was dropped, regridded or doubtful. They become a result's warnings."""
     source: str | None = field(default=None, repr=False)
     """The path that was read. It may hold a patient's name, so it is never shown."""

@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same ending, which replaces `path` once the block has finished."""
     path = Path(path)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name.lower()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()

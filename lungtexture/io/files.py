@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
+from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,10 +20,13 @@ from lungtexture.errors import InputError
 
 MOST_VOXELS = 2**31
 """As in 2048 slices of 1024 x 1024."""
+MOST_BYTES = 2**33
 HEAD_BYTES = 1024
-_LONGEST_HEADER = 2**24
 _MOST_LISTED = 60
-DAMAGE: tuple[Any, ...] = (OSError, EOFError, ValueError, LookupError, zlib.error, isal_zlib.error, zipfile.BadZipFile)
+DAMAGE: tuple[Any, ...] = (
+    OSError, EOFError, ValueError, LookupError, ArithmeticError, RecursionError, struct.error, zlib.error,
+    isal_zlib.error, zipfile.BadZipFile,
+)  # fmt: skip
 
 
 class Kind(Enum):
@@ -42,41 +47,51 @@ def kind_of(path: Path) -> Kind:
     """Tell by the content, since a file's ending may be wrong or absent."""
     if path.is_dir():
         return Kind.FOLDER
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    if is_gzip(head):
-        with igzip.open(path) as unpacked:
-            return Kind.NIFTI if _is_nifti(unpacked.read(HEAD_BYTES)) else Kind.OTHER
+    with unzipped(path) as stream:
+        head = stream.read(HEAD_BYTES)
+    if head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0":
+        return Kind.NIFTI
+    if isinstance(stream, igzip.IGzipFile):
+        return Kind.OTHER
     if head.startswith(b"NRRD"):
         return Kind.NRRD
     if head.startswith(b"PK\x03\x04"):
         return Kind.ZIP
-    if _is_nifti(head):
-        return Kind.NIFTI
     if is_dicom(head):
         return Kind.DICOM
     return Kind.METAIMAGE if re.search(rb"(?m)^NDims *=", head) else Kind.OTHER
 
 
-def is_gzip(head: bytes) -> bool:
-    return head.startswith(b"\x1f\x8b")
+@contextmanager
+def unzipped(path: Path) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        yield igzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
+
+
+def inflated(file: IO[bytes], window_bits: int = 32 + zlib.MAX_WBITS) -> IO[bytes]:
+    """A zlib stream as a file, which Python has only for gzip."""
+    inflater = isal_zlib.decompressobj(window_bits)
+
+    class Inflated(RawIOBase):
+        def readable(self) -> bool:
+            return True
+
+        def readinto(self, buffer: Any) -> int:
+            while not inflater.eof:
+                packed = inflater.unconsumed_tail or file.read(2**18)
+                if content := inflater.decompress(packed, len(buffer)):
+                    buffer[: len(content)] = content
+                    return len(content)
+                if not packed and not inflater.eof:
+                    raise EOFError("the compressed data end early")
+            return 0
+
+    return BufferedReader(Inflated())
 
 
 def is_dicom(head: bytes) -> bool:
     """Planning systems often leave out the preamble, and start with an element of group 2 or 8."""
     return head[128:132] == b"DICM" or (head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\x00")
-
-
-def _is_nifti(head: bytes) -> bool:
-    return head[344:348] == b"n+1\0" or head[4:8] == b"n+2\0"
-
-
-def header_lines(file: IO[bytes]) -> Iterator[str]:
-    """The lines of a text header. The file's position stays at the end of the last one taken."""
-    while line := file.readline(_LONGEST_HEADER):
-        if file.tell() > _LONGEST_HEADER:
-            raise ValueError("the header has no end")
-        yield line.decode(errors="replace")
 
 
 def shown(path: Path) -> str:

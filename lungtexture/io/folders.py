@@ -30,8 +30,8 @@ from lungtexture.io.dicom.reports import groups_with_lines
 from lungtexture.io.dicom.stacks import Stack, find_stacks
 from lungtexture.io.files import IMAGE_KINDS, Kind, kind_of, reading
 from lungtexture.io.images import open_image
+from lungtexture.io.labels import named_segments
 from lungtexture.io.segments import Segment, by_name
-from lungtexture.io.slicer_segments import slicer_segments
 from lungtexture.progress import Progress, silent
 
 FoundKind = Literal["ct", "image", "mask", "rtstruct", "seg", "report", "line", "damaged"]
@@ -86,7 +86,7 @@ def _in_file(path: Path) -> list[Found]:
                     return [replace(one, path=path) for one in _in_dicom(read_headers(files)[0], path)]
             if kind in IMAGE_KINDS:
                 image = open_image(path)
-                names = _usable(slicer_segments(image))
+                names = _usable(named_segments(image))
                 is_mask = names or image.dtype.itemsize == 1
                 return [Found("mask" if is_mask else "image", path, grid=image.grid, names=names)]
     except InputError as error:

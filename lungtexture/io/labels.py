@@ -1,55 +1,79 @@
-"""Label images: zero is background, and each other whole number is a region."""
+"""The regions of an image file: labels, which the header of a .seg.nrrd names."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.image import Grid, ScanInfo, Volume
+from lungtexture.image import Box, Grid, ScanInfo, Volume
+from lungtexture.image.grid import nonzero_box, shifted
+from lungtexture.io.itk import ImageFile
 from lungtexture.io.segments import Segment
-from lungtexture.io.voxels import ImageFile
+from lungtexture.io.voxels import assemble
 
+EMPTY_EXTENT = "0 -1 0 -1 0 -1"
 _MOST_LABELS = 1000
 
 
-def label_segments(image: ImageFile) -> list[Segment]:
-    """A segment for each label, named by its number."""
+def named_segments(image: ImageFile) -> list[Segment]:
+    """The segments that the header names; none if it is a plain label image."""
+    fields, layers = image.fields, cache(partial(_layers, image))
+    if fields.get("Segmentation_MasterRepresentation", "").startswith("Fractional"):
+        raise InputError("The segmentation is a fractional labelmap. Convert it to a binary labelmap in Slicer.")
+    segments = []
+    for place in sorted({int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_(ID|Name)", key))}):
+        prefix = f"Segment{place}_"
+        layer = int(fields.get(prefix + "Layer", place if image.layers > 1 else 0))  # Slicer 4.10 had a layer each
+        label = int(fields.get(prefix + "LabelValue", 1))
+        name = fields.get(prefix + "Name") or fields.get(prefix + "ID") or str(label)
+        unusable = "is empty" if fields.get(prefix + "Extent") == EMPTY_EXTENT else None
+        segments.append(Segment(name, label, partial(_load, image, layers, layer, label), unusable))
+    return segments
+
+
+def numbered_segments(image: ImageFile) -> list[Segment]:
+    """Zero is background, and each other whole number is a region."""
     if image.layers != 1 or image.dtype.kind not in "iuf":
         raise InputError("The mask has several values per voxel and no segment names. Save it as a .seg.nrrd.")
-    (layer,) = image.read_layers()
-    if not layer.count():
+    layers = _layers(image)
+    if not layers[0].count():
         return []
-    labels = _labels(layer.tight().array)
-    if not np.isfinite(labels).all() or labels[0] < 0 or len(labels) > _MOST_LABELS or np.any(labels % 1):
+    values = layers[0].tight().array
+    highest = values.max()
+    if highest and np.count_nonzero(values == highest) == np.count_nonzero(values):  # most masks have one label
+        labels = np.array([highest])
+    else:
+        labels = np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in values]))
+    if not np.isfinite(labels).all() or np.any(labels < 0) or len(labels) > _MOST_LABELS or np.any(labels % 1):
         raise InputError(
             f"The mask holds {len(labels)} different values from {labels[0]:g} to {labels[-1]:g}, so it is no label "
             "image. Check that scan and mask are not swapped, and threshold a probability map first."
         )
-    return [Segment(str(n), n, partial(load_label, image, lambda: layer, n)) for n in map(int, labels)]
+    return [Segment(str(n), n, partial(_load, image, lambda: layers, 0, n)) for n in map(int, labels)]
 
 
-def _labels(block: np.ndarray) -> np.ndarray:
-    highest = block.max()
-    if highest and np.count_nonzero(block == highest) == np.count_nonzero(block):  # most masks have one label
-        return np.array([highest])
-    return np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in block]))
+def _layers(image: ImageFile) -> list[Volume]:
+    """Each layer, storing only the block around its labels, so that the zeros of a large mask are never held."""
+    pieces: list[list[tuple[np.ndarray, Box]]] = [[] for _ in range(image.layers)]
+    first = 0
+    for slab in image.slabs():
+        for layer in range(image.layers if slab.any() else 0):
+            if box := nonzero_box(slab[..., layer]):
+                pieces[layer].append((slab[..., layer][box].copy(), shifted(box, (first, 0, 0))))
+        first += len(slab)
+    return [assemble(blocks, image.grid) for blocks in pieces]
 
 
-def load_label(image: ImageFile, layer: Callable[[], Volume], label: int, ct: Volume) -> Volume:
+def _load(image: ImageFile, layers: Callable[[], list[Volume]], layer: int, label: int, ct: Volume) -> Volume:
     _require_geometry(image.grid, ct.grid)
-    values = layer()
-    box = values.bounding_box()
-    if box is None:
+    found = layers()[layer].nonzero_block()
+    if not found or not (box := nonzero_box(inside := found[1] == label)):
         return Volume.empty_mask(image.grid)
-    stored = values.crop(box)
-    mask = Volume(stored.array == label, stored.grid, ScanInfo(notes=image.notes))
-    if not mask.count():
-        return mask
-    tight = mask.tight()
-    return tight.with_array(tight.array.copy())  # a view would keep the block of all labels alive
+    return Volume(inside[box].copy(), image.grid.crop(found[0]).crop(box), ScanInfo(notes=image.notes))
 
 
 def _require_geometry(mask: Grid, scan: Grid) -> None:

@@ -39,7 +39,7 @@ def read_markups(path: Path) -> list[NamedLine]:
         raise InputError(f"{shown(path)} is far too large for a line. Give a .mrk.json file.")
     text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
     stem = re.sub(r"(?i)(\.mrk)?\.\w+$", "", path.name)
-    with reading(path, TypeError, AttributeError, RecursionError, csv.Error):
+    with reading(path, TypeError, AttributeError, csv.Error):
         if text.startswith("{"):
             return _json_lines(_parse_json(text, path).get("markups", []), stem)
         if text.startswith("# Annotation"):

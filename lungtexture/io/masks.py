@@ -12,11 +12,11 @@ from lungtexture.image import Volume
 from lungtexture.io.atomic import PathLike
 from lungtexture.io.files import DICOM_KINDS, kind_of, reading
 from lungtexture.io.images import open_image
-from lungtexture.io.labels import label_segments
+from lungtexture.io.labels import named_segments, numbered_segments
 from lungtexture.io.placement import place
 from lungtexture.io.segments import Segment, SegmentName, by_name, choose, lung_names
-from lungtexture.io.slicer_segments import slicer_segments
 from lungtexture.io.voxels import assemble
+from lungtexture.notes import Note
 
 
 def read_mask(path: PathLike, ct: Volume, name: SegmentName | None = None, *, allow_outside: bool = False) -> Volume:
@@ -42,7 +42,7 @@ def read_masks(path: PathLike, ct: Volume, *, allow_outside: bool = False) -> di
                 refusals[name] = error
     if not masks:
         raise next(iter(refusals.values()), InputError("The mask is empty. Check that the right file was saved."))
-    notes = [f"'{name}' was left out. {error}" for name, error in refusals.items()]
+    notes = [Note("region-left-out", f"'{name}' was left out. {error}") for name, error in refusals.items()]
     return {name: reduce(Volume.with_note, notes, mask) for name, mask in masks.items()}
 
 
@@ -85,7 +85,7 @@ def _open_segments(path: PathLike) -> Iterator[dict[str, Segment]]:
                 yield by_name(segments)
         else:
             image = open_image(path)
-            yield by_name(slicer_segments(image) or label_segments(image))
+            yield by_name(named_segments(image) or numbered_segments(image))
 
 
 def _load(segment: Segment, name: str, ct: Volume) -> Volume:

@@ -1,86 +1,74 @@
-"""NIfTI-1 and NIfTI-2 in one file, plain or gzipped."""
+"""NIfTI-1 and NIfTI-2 in one file, plain or gzipped.
+
+SimpleITK is given the header alone. It would fill up a file that ends early, turn NaN into 0 HU, and take the voxels
+of `a.nii.gz` from an `a.nii` beside it.
+"""
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
-from isal import igzip
-from nibabel.nifti1 import Nifti1Header
-from nibabel.nifti2 import Nifti2Header
-from nibabel.spatialimages import HeaderDataError
-from nibabel.wrapstruct import WrapStructError
 
-from lungtexture.errors import InputError
-from lungtexture.image import Grid, Volume
-from lungtexture.io.files import HEAD_BYTES, is_gzip, reading, require_sane_size, shown
-from lungtexture.io.voxels import RAS_TO_LPS, ImageFile, read_slabs, slabs_of, stored_dtype, write_gzip
+from lungtexture.image import Grid
+from lungtexture.io.files import HEAD_BYTES, unzipped
+from lungtexture.io.itk import ImageFile, open_header
+from lungtexture.notes import Note
 
-_MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
-_NO_EXTENSIONS = bytes(4)
+_FIELDS = {
+    "dim": ((40, "8h"), (16, "8q")),
+    "type": ((70, "2h"), (12, "2h")),
+    "pixdim": ((76, "8f"), (104, "8d")),
+    "offset": ((108, "f"), (168, "q")),
+    "scale": ((112, "2f"), (176, "2d")),
+    "units": ((123, "B"), (500, "i")),
+    "codes": ((252, "2h"), (344, "2i")),
+    "qform": ((256, "6f"), (352, "6d")),
+    "sform": ((280, "12f"), (400, "12d")),
+}
+"""The place and type of each in NIfTI-1, and in NIfTI-2, which SimpleITK does not know."""
+_LONGEST_HEADER = 2**24
+_SCANNER = 1
+_MILLIMETRES = {1: 1000.0, 3: 0.001}
 
 
 def open_nifti(path: Path) -> ImageFile:
-    with reading(path, HeaderDataError, WrapStructError), _opened(path) as stream:
+    with unzipped(path) as stream:
         head = stream.read(HEAD_BYTES)
-        version = Nifti2Header if head[4:7] == b"n+2" else Nifti1Header
-        header = version(head[: version.sizeof_hdr], check=False)
-        sizes = header.get_data_shape()
-        if len(sizes) < 3 or any(size != 1 for size in sizes[3:]):
-            raise InputError(f"{shown(path)} has the sizes {list(sizes)}. Give one 3D volume.")
-        shape = sizes[2::-1]
-        require_sane_size(shape)
-        affine, notes = _affine(header, path)
-        is_scaled = header.get_slope_inter() not in ((None, None), (1, 0))
-        dtype = np.dtype(np.float32) if is_scaled else header.get_data_dtype()
-    slabs = partial(_slabs, path, header, (*shape, 1), is_scaled)
-    return ImageFile(Grid.from_affine(shape, affine[:, [2, 1, 0, 3]]), dtype, slabs, notes=notes)
+    order, is_second = ">" if head[0] == 0 else "<", head[4:7] == b"n+2"
+    own = {key: struct.unpack_from(order + at[is_second][1], head, at[is_second][0]) for key, at in _FIELDS.items()}
+    (qform_code, sform_code), sform = own["codes"], np.reshape(own["sform"], (3, 4))
+    if sform_code and (sform_code == _SCANNER or qform_code != _SCANNER):
+        axes = Grid.from_affine((1, 1, 1), sform[:, [2, 1, 0, 3]])  # refuses shear, where ITK would take the qform
+        left, _, right = np.linalg.svd(axes.axes)
+        sform[:, :3] = left @ right * axes.spacing  # ITK allows less rounding than headers have
+    image = _described(own | {"sform": sform.ravel()})
+    start = max(int(own["offset"][0]), 544 if is_second else 352)
+    if start > _LONGEST_HEADER:
+        raise ValueError("the header has no end")
+    slope, intercept = np.nan_to_num(own["scale"]).tolist()
+    is_scaled = slope != 0 and (slope, intercept) != (1, 0)
+
+    def slabs() -> Iterator[np.ndarray]:
+        with unzipped(path) as stream:
+            stream.seek(start)
+            for slab in image.slabs_from(stream, order):
+                yield (slab * slope + intercept).astype(np.float32) if is_scaled else slab
+
+    claims = [np.diag([-1, -1, 1]) @ sform[:, [2, 1, 0, 3]] * _MILLIMETRES.get(own["units"][0] % 8, 1.0)]
+    claims += [_described(own | {"codes": (qform_code, 0)}).grid.affine[:3]] if qform_code and sform_code else []
+    if sform_code and not np.allclose(claims, image.grid.affine[:3], atol=0.01):
+        text = "The NIfTI file's sform contradicts its qform or its voxel size. It was placed as Slicer places it."
+        image = replace(image, notes=(Note("two-positions", text),))
+    return replace(image, dtype=np.dtype("f4") if is_scaled else image.dtype, slabs=slabs)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
-        yield igzip.open(file) if is_gzip(file.peek(2)) else file
-
-
-def _affine(header: Nifti1Header, path: Path) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The matrix from `(i, j, k, 1)` to LPS millimetres, and any doubt about it."""
-    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1  # many writers leave this sign at zero
-    sform, qform = header.get_sform(coded=True)[0], header.get_qform(coded=True)[0]
-    if sform is None and qform is None:
-        raise InputError(f"{shown(path)} does not say where its voxels lie. Save it with an sform or a qform.")
-    notes: tuple[str, ...] = ()
-    if sform is not None and qform is not None and not np.allclose(sform, qform, atol=0.01):
-        notes = ("The NIfTI file gives two positions for its voxels. The sform was used, not the qform.",)
-    scale = _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
-    return scale * RAS_TO_LPS @ (qform if sform is None else sform), notes
-
-
-def _slabs(path: Path, header: Nifti1Header, shape: tuple[int, ...], is_scaled: bool) -> Iterator[np.ndarray]:
-    slope, intercept = header.get_slope_inter()
-    with _opened(path) as stream:
-        stream.seek(max(header.get_data_offset(), header.single_vox_offset))
-        for slab in read_slabs(stream, shape, header.get_data_dtype()):
-            yield (slab * slope + intercept).astype(np.float32) if is_scaled else slab
-
-
-def write_nifti(volume: Volume, path: Path) -> None:
-    header = Nifti1Header(endianness="<")
-    header.set_data_shape(volume.shape[::-1])
-    header.set_data_dtype(stored_dtype(volume))
-    header.set_data_offset(header.single_vox_offset)
-    header.set_xyzt_units("mm")
-    affine = RAS_TO_LPS @ volume.grid.affine[:, [2, 1, 0, 3]]
-    header.set_sform(affine, "scanner")
-    header.set_qform(affine, "scanner")
-    chunks = chain([header.binaryblock + _NO_EXTENSIONS], slabs_of(volume))
-    with path.open("wb") as file:
-        if path.suffix.lower() == ".gz":
-            write_gzip(file, chunks)
-        else:
-            file.writelines(chunks)  # type: ignore[arg-type]
+def _described(fields: dict[str, Any]) -> ImageFile:
+    header = bytearray(struct.pack("<i340x4s4x", 348, b"n+1"))
+    for key, values in (fields | {"offset": [len(header)], "scale": [1, 0]}).items():
+        struct.pack_into("<" + _FIELDS[key][0][1], header, _FIELDS[key][0][0], *values)
+    return open_header(bytes(header), "NiftiImageIO")

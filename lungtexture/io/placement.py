@@ -9,6 +9,7 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
 from lungtexture.image.grid import SAME_PLACE_VOXELS
+from lungtexture.notes import Note
 
 
 def place(mask: Volume, grid: Grid, name: str, *, allow_outside: bool = False) -> Volume:
@@ -30,7 +31,9 @@ def place(mask: Volume, grid: Grid, name: str, *, allow_outside: bool = False) -
     if not placed.count():
         raise InputError(f"The region '{name}' is too small to fill one voxel of the scan. Draw it on this scan.")
     if outside:
-        return placed.with_note(f"{share} of the region '{name}' lies outside the scan, and was left out.")
+        return placed.with_note(
+            Note("region-cut", f"{share} of the region '{name}' lies outside the scan, and was left out.")
+        )
     return placed
 
 

@@ -17,6 +17,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from lungtexture import __version__
 from lungtexture.errors import InputError
 from lungtexture.image import Box, Volume
+from lungtexture.image.grid import enclosing
 from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.dicom.frames import Frame
 from lungtexture.io.dicom.geometry import lay_out
@@ -26,7 +27,6 @@ from lungtexture.io.dicom.series import source_stack
 from lungtexture.io.dicom.stacks import Stack
 from lungtexture.io.placement import on_one_grid
 from lungtexture.io.segments import colours_for
-from lungtexture.io.voxels import enclosing
 from lungtexture.palette import Colour
 
 _PRODUCT = "LungTexture"

@@ -13,10 +13,10 @@ from lungtexture.image import PADDING_BELOW_HU, Grid, ScanInfo
 from lungtexture.image.hounsfield import PADDING_HU
 from lungtexture.io.dicom.stacks import Stack
 from lungtexture.io.files import require_sane_size
+from lungtexture.notes import Note
 
 WIDEST_GAP_SLICES = 3.1
 """Up to two missing slices in a row are interpolated."""
-_REGRIDDED = "The scan was regridded from its slices' true positions, which smooths its texture"
 
 
 def rounding_mm(step_mm: float) -> float:
@@ -25,7 +25,7 @@ def rounding_mm(step_mm: float) -> float:
 
 
 def was_regridded(info: ScanInfo) -> bool:
-    return any(note.startswith(_REGRIDDED) for note in info.notes)
+    return any(note.code == "regridded" for note in info.notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Layout:
 
     grid: Grid
     corners: np.ndarray
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     """Empty if the slices are those of the grid."""
 
 
@@ -58,7 +58,8 @@ def lay_out(stack: Stack) -> Layout:
     shape = (high - low + (1, stack.first["Rows"], stack.first["Columns"])).astype(int).tolist()
     require_sane_size(shape)
     origin = plane.position + plane.axes @ (low[::-1] * spacing)
-    notes = (f"{_REGRIDDED}: {'; '.join(reasons)}.",) if reasons else ()
+    text = f"The scan was regridded from its slices' true positions, which smooths its texture: {'; '.join(reasons)}."
+    notes = (Note("regridded", text),) if reasons else ()
     return Layout(Grid(tuple(shape), spacing, origin, plane.axes), corners - low, notes)  # type: ignore[arg-type]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import struct
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -23,15 +22,14 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from lungtexture.errors import InputError
-from lungtexture.io.files import DAMAGE, Kind, is_dicom, kind_of, reading, shown
+from lungtexture.io.files import DAMAGE, MOST_BYTES, Kind, is_dicom, kind_of, reading, shown
 
-_DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, struct.error, AttributeError, TypeError, RuntimeError)
+_DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
 _HEADER_DAMAGE = DAMAGE + _DICOM_DAMAGE
 PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 _BIG_ENDIAN_TAG = b"\x7f\xe0\x00\x10"
 _USUAL_HEADER_BYTES = 2**14
-_LARGEST_ZIP_BYTES = 2**33
 _MOST_FILES = 100_000
 _UNDEFINED_LENGTH = 2**32 - 1
 
@@ -106,9 +104,9 @@ def files_by_folder(root: Path) -> Iterator[list[Path]]:
 def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[SeriesFile]:
     entries = [entry for entry in archive.infolist() if not PurePosixPath(entry.filename).name.startswith(".")]
     size = sum(entry.file_size for entry in entries)
-    if size > _LARGEST_ZIP_BYTES:
+    if size > MOST_BYTES:
         raise InputError(
-            f"{shown(path)} would unpack to {size / 2**30:.0f} GiB; up to {_LARGEST_ZIP_BYTES >> 30} GiB are accepted. "
+            f"{shown(path)} would unpack to {size / 2**30:.0f} GiB; up to {MOST_BYTES >> 30} GiB are accepted. "
             "Give a zip or folder with one scan."
         )
     known_methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others can't be unpacked a little at a time

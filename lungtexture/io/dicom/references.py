@@ -7,6 +7,7 @@ from pydicom.dataset import Dataset
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.dicom.headers import items, text
+from lungtexture.notes import Note
 
 _PATHS_TO_SERIES = (
     ("ReferencedFrameOfReferenceSequence", "RTReferencedStudySequence", "RTReferencedSeriesSequence"),
@@ -22,7 +23,7 @@ def referenced_series(dataset: Dataset) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, uids)))
 
 
-def check_same_scan(dataset: Dataset, frame_of_reference: str | None, ct: Volume) -> tuple[str, ...]:
+def check_same_scan(dataset: Dataset, frame_of_reference: str | None, ct: Volume) -> tuple[Note, ...]:
     """Refuse an object that was made on another scan. Where that can't be told, the result is a note."""
     series = referenced_series(dataset)
     own_frame, own_series = ct.info.frame_of_reference_uid, ct.info.series_uid
@@ -38,4 +39,4 @@ def check_same_scan(dataset: Dataset, frame_of_reference: str | None, ct: Volume
         )
     if (frame_of_reference and own_frame) or (series and own_series):
         return ()
-    return ("The files do not record whether the mask was drawn on this scan. Check the outline.",)
+    return (Note("scan-unknown", "The files do not record whether the mask was drawn on this scan. Check it."),)

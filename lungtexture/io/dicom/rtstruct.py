@@ -16,6 +16,7 @@ from lungtexture.io.dicom.polygons import fill
 from lungtexture.io.dicom.references import check_same_scan, referenced_series
 from lungtexture.io.files import require_sane_size
 from lungtexture.io.segments import Segment
+from lungtexture.notes import Note
 
 _SAME_PLANE_SLICES = 0.25
 
@@ -82,7 +83,7 @@ def _planes(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, np.searchsorted(distinct, heights, side="right") - 1
 
 
-def _nearest_planes(heights: np.ndarray, ct: Volume, is_own_series: bool) -> tuple[int, np.ndarray, tuple[str, ...]]:
+def _nearest_planes(heights: np.ndarray, ct: Volume, is_own_series: bool) -> tuple[int, np.ndarray, tuple[Note, ...]]:
     """The first slice that the contours reach, the plane that each slice from there takes (or -1), and any doubt.
 
     Contours on the scan's own slices are taken as drawn. Otherwise each stands for a slab as thick as their spacing.
@@ -100,9 +101,11 @@ def _nearest_planes(heights: np.ndarray, ct: Volume, is_own_series: bool) -> tup
     nearest = np.full(stops[-1] - starts[0], -1)
     for plane, (start, stop) in enumerate(zip(starts - starts[0], stops - starts[0], strict=True)):
         nearest[start:stop] = plane
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     if not as_drawn:
-        notes = ("The contours do not lie on the scan's slices one for one, so each slice took the nearest contour.",)
+        text = "The contours do not lie on the scan's slices one for one, so each slice took the nearest contour."
+        notes = (Note("contours-off-slices", text),)
     elif round(spacing) > 1 or np.any(gaps.round() == 2):
-        notes = ("The contours skip slices, which stay outside the mask. Interpolate them if that was not meant.",)
+        text = "The contours skip slices, which stay outside the mask. Interpolate them if that was not meant."
+        notes = (Note("contours-skip-slices", text),)
     return int(starts[0]), nearest, notes

@@ -19,6 +19,7 @@ from lungtexture.io.dicom.references import check_same_scan, referenced_series
 from lungtexture.io.files import require_sane_size
 from lungtexture.io.segments import Segment
 from lungtexture.io.voxels import assemble
+from lungtexture.notes import Note
 
 
 def seg_segments(header: Header) -> list[Segment]:
@@ -54,7 +55,7 @@ def _load(whole: Callable[[], Dataset], frames: list[Dataset], own: list[int], n
             start, stop = corners[index] + [side.start for side in box], corners[index] + [side.stop for side in box]
             pieces.append((inside[None][box].copy(), make_box(start, stop)))
     if has_fractions:
-        notes += ("The segmentation holds fractions. Voxels of one half or more were taken.",)
+        notes += (Note("fractions", "The segmentation holds fractions. Voxels of one half or more were taken."),)
     mask = assemble(pieces, grid)
     mask.info = ScanInfo(notes=notes)
     return mask

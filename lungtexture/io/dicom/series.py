@@ -17,6 +17,7 @@ from lungtexture.io.dicom.headers import Header, SeriesFile, files_by_folder, me
 from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
 from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
 from lungtexture.io.files import Kind, kind_of, listed, shown
+from lungtexture.notes import Note, Severity
 
 
 def read_series(path: Path, series: str | int | None) -> Volume:
@@ -98,15 +99,17 @@ def _require_hounsfield_scale(stack: Stack) -> None:
         raise InputError(f"The series' values are '{unit}', not Hounsfield units. Give the conventional CT series.")
 
 
-def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Iterator[str]:
+def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Iterator[Note]:
     if strays:
-        yield f"Images that are not part of the scan were left out: {listed([f'{n} {k}' for k, n in strays.items()])}."
+        kinds = listed([f"{count} {kind}" for kind, count in strays.items()])
+        yield Note("strays", f"Images that are not part of the scan were left out: {kinds}.", Severity.INFO)
     if damaged:
-        yield f"{len(damaged)} damaged file(s) were left out: {listed([member.path.name for member in damaged][:3])}."
+        names = listed([shown(member.path) for member in damaged[:3]])
+        yield Note("damaged-files", f"{len(damaged)} damaged file(s) were left out: {names}.")
     if copies := sum(len(frames) - 1 for frames in stack.slices):
-        yield f"{copies} duplicate slice(s) were left out."
+        yield Note("duplicate-slices", f"{copies} duplicate slice(s) were left out.", Severity.INFO)
     if stack.first["LossyImageCompression"] == "01":
-        yield "The scan has been through lossy compression, which changes its texture."
+        yield Note("lossy", "The scan has been through lossy compression, which changes its texture.")
 
 
 def _read_slices(stack: Stack) -> np.ndarray:
