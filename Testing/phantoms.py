@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from lungtexture.image import Grid, Volume
+from lungtexture.image.resample import Resampling
 
 OBLIQUE = Rotation.from_euler("xyz", (9, -14, 21), degrees=True).as_matrix()
 
@@ -26,3 +27,9 @@ def restack(volume, order=(0, 1, 2), flips=(False, False, False)):
 
 def ball(grid, centre, radius_mm):
     return Volume(grid.distance_mm(centre) <= radius_mm, grid)
+
+
+def resample(volume, spacing, interpolation="linear"):
+    """The whole volume at another spacing."""
+    resampling = Resampling(volume, spacing)
+    return Volume(resampling.values(lambda box: volume.array[box], resampling.grid.box, interpolation), resampling.grid)

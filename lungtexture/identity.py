@@ -57,7 +57,7 @@ def usual_consolidation(method: str) -> str:
 
 def before_added(method: str) -> dict[str, dict[str, Any]]:
     """Each setting that version 1 lacks, with the value that does what version 1 did."""
-    return {"shells": {"consolidation": usual_consolidation(method), "sphere": "line"}}
+    return {"shells": {"consolidation": usual_consolidation(method), "sphere": "line"}, "features": {"lattice": "scan"}}
 
 
 def algorithms(content: Content) -> dict[str, int]:

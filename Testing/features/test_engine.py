@@ -1,6 +1,7 @@
 import math
 import pickle
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from lungtexture.errors import InputError
 from lungtexture.features import PRESETS, extract, extract_regions, feature_names, reach_mm
 from lungtexture.features.families import spatial
 from lungtexture.features.preparation import resampled as stage
-from lungtexture.image import Grid, Volume, resample
+from lungtexture.image import Grid, Volume
 from lungtexture.image.grid import make_box
-from Testing.phantoms import OBLIQUE, ball, noise, restack
+from Testing.phantoms import OBLIQUE, ball, noise, resample, restack
 
 NATIVE = {"resample_mm": None}
 EVERYTHING = {
@@ -222,7 +223,7 @@ def test_the_largest_slice_is_chosen_for_all_regions_together():
 
 def test_a_label_image_on_another_grid_is_placed_and_that_is_said():
     ct, whole, _ = scene()
-    fine = resample.resample(whole, (0.5, 0.5, 0.5))
+    fine = resample(whole, (0.5, 0.5, 0.5))
     features = extract(ct, fine.with_array(fine.array * np.uint8(7)), settings=NATIVE)
     assert features["morph_vol_approx"] == pytest.approx(whole.volume_mm3(), rel=0.05)
     assert "another grid" in features.warnings[0]
@@ -259,3 +260,69 @@ def test_refusals(monkeypatch):
     monkeypatch.setattr(stage, "MOST_VOXELS", 100)
     with pytest.raises(InputError, match="smaller region"):
         extract(ct, whole, settings=NATIVE)
+
+
+RESAMPLING = {
+    "features": (*PRESETS["lung"].features, "fractal", "morph_moran_i"),
+    "filters": [
+        {"type": "wavelet", "bands": "HLH"},
+        {"type": "log", "sigma_mm": 1},
+        {"type": "laws", "kernels": "E5L5S5"},
+    ],
+}
+
+
+def scan_of(volume, box, move_mm=(0, 0, 0)):
+    """A box of a volume as another file would hold it: knowing nothing of the rest."""
+    grid = volume.grid.crop(box)
+    return Volume(volume.array[box], Grid(grid.shape, grid.spacing, np.add(grid.origin, move_mm), grid.direction))
+
+
+@pytest.mark.parametrize(
+    ("preset", "settings"),
+    [
+        ("lung", RESAMPLING),
+        ("lung", {"resample_mm": 1.7, "interpolation": "nearest"}),
+        ("nodule-signature", None),
+        ("nodule-components", None),
+    ],
+)
+def test_neither_the_scans_extent_nor_its_origin_changes_a_value(preset, settings):
+    ct, whole, shell = scene((44, 110, 130), OBLIQUE)
+    regions, chosen = {"whole": whole, "shell": shell}, PRESETS[preset].changed(settings)
+    expected = extract_regions(ct, regions, chosen)
+    for start, less, move_mm in [
+        ((1, 0, 0), (0, 0, 0), (0, 0, 0)),
+        ((0, 0, 0), (1, 0, 0), (0, 0, 0)),
+        ((0, 3, 0), (0, 0, 1), (0, 0, 0)),
+        ((2, 1, 5), (3, 2, 0), (0.37, -412.19, 1000.5)),
+    ]:
+        box = make_box(start, np.subtract(ct.shape, less))
+        found = extract_regions(
+            scan_of(ct, box, move_mm), {n: scan_of(m, box, move_mm) for n, m in regions.items()}, chosen
+        )
+        assert all(same(found[name], expected[name]) for name in regions)
+
+
+def test_the_ibsis_lattice_follows_the_scan():
+    ct, whole, _ = scene()
+    box = make_box((1, 0, 0), ct.shape)
+    assert {PRESETS[name].lattice for name in PRESETS if name.startswith("ibsi")} == {"scan"}
+    shorter, longer = extract(scan_of(ct, box), scan_of(whole, box), "ibsi-c"), extract(ct, whole, "ibsi-c")
+    assert shorter["stat_var"] != pytest.approx(longer["stat_var"], rel=1e-3)
+
+
+def test_a_mirrored_patient_has_the_same_values():
+    ct, _, shell = scene()
+    settings = {"features": ("stat", "cm", "szm", "morph_vol_approx"), "round_hu": False}
+    mirrored = extract(*(each.with_array(np.flip(each.array)) for each in (ct, shell)), settings=settings)
+    assert dict(mirrored) == pytest.approx(dict(extract(ct, shell, settings=settings)))
+
+
+def test_a_lattice_on_the_region_adds_no_volume_on_average():
+    ct, _, _ = scene()
+    blocks = [
+        block(ct, (3, 5, 7), np.add((3, 5, 7), size)) for size in product(range(2, 6), range(5, 15), range(6, 16))
+    ]
+    found = [extract(ct, mask, settings={"features": "morph_vol_approx"})["morph_vol_approx"] for mask in blocks[::3]]
+    assert sum(found) == pytest.approx(sum(mask.volume_mm3() for mask in blocks[::3]), rel=0.02)

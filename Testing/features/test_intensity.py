@@ -31,7 +31,7 @@ def test_statistics_equal_numpys(seed, count, kind):
         "sd": values.std(), "skew": stats.skew(values), "kurt": stats.kurtosis(values), "energy": values @ values,
         "rmad": np.abs(central - central.mean()).mean(), "medad": np.abs(values - median).mean(),
     }  # fmt: skip
-    found = statistics(values, values.min(), values.max())
+    found = statistics(values)
     assert {name: found[f"stat_{name}"] for name in expected} == pytest.approx(expected, 1e-7, 1e-9)
 
 

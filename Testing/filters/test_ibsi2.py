@@ -14,7 +14,7 @@ MAPS = (
     "1.a.1 1.a.2 1.a.3 1.a.4 1.b.1 2.a 2.b 2.c 3.a.1 3.a.2 3.a.3 3.b.1 3.b.2 3.b.3 3.c.1 3.c.2 3.c.3 4.a.1 4.a.2 "
     "4.b.1 4.b.2 5.a.1 5.a.2 6.a.1 6.a.2 7.a.1 7.a.2 8.a.1 8.a.2 8.a.3 9.a 9.b.1 10.b.1"
 )
-CONFIGURATIONS = {"A": {"resample_mm": None}, "B": {"resample_mm": 1, "interpolation": "cubic"}}
+CONFIGURATIONS = {"A": {"resample_mm": None}, "B": {"resample_mm": 1, "interpolation": "cubic", "lattice": "scan"}}
 COLUMNS = {
     "mean": {"support": "support"},
     "log": {"sigma_mm": "sigma_mm", "truncate": "truncate_sigmas"},

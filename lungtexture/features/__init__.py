@@ -1,11 +1,10 @@
 """Radiomic features as the IBSI defines them, and those that the published methods add."""
 
-from typing import Any
-
 from lungtexture.features.catalogue import AGGREGATIONS, FAMILIES, SLICE_RULES
 from lungtexture.features.engine import extract, extract_regions
+from lungtexture.features.maps.engine import feature_map
 from lungtexture.features.names import PER_VOLUME, Description, describe, feature_names
-from lungtexture.features.preparation.patches import largest_slice
+from lungtexture.features.preparation.masks import largest_slice
 from lungtexture.features.preparation.resampled import reach_mm
 from lungtexture.features.presets import PRESETS
 from lungtexture.features.result import Features
@@ -29,11 +28,3 @@ __all__ = [
     "largest_slice",
     "reach_mm",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "feature_map":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from lungtexture.features.maps.engine import feature_map
-
-    return feature_map

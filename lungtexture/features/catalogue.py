@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -137,23 +136,15 @@ def select(wanted: tuple[str, ...], aggregations: tuple[str, ...]) -> Selection:
 
 def _expand(word: str, aggregations: tuple[str, ...]) -> list[tuple[str, Entry, str]]:
     family = word.partition("_")[0]
-    if word == family or word in entries():
-        found = [
-            (tag, entry, aggregation)
-            for tag, entry, aggregation in _variants(family, aggregations)
-            if word == entry.tag or (word == family and not entry.by_name_only)
-        ]
-    else:
-        found = [variant for variant in _variants(family, AGGREGATIONS) if variant[0] == word]
+    chosen = aggregations if word == family or word in entries() else AGGREGATIONS
+    found = [
+        (full, entries()[tag], aggregation)
+        for aggregation in (chosen if family in TEXTURE_FAMILIES else ("",))
+        for tag, full in zip(family_tags(family), family_tags(family, aggregation), strict=True)
+        if word in (tag, full) or (word == family and not entries()[tag].by_name_only)
+    ]
     if not found:
         close = get_close_matches(word[:60].lower(), [*FAMILIES, *entries()], 1)
         hint = f"did you mean '{close[0]}'?" if close else f"the families are {', '.join(FAMILIES)}"
         raise ValueError(f"there is no feature or family '{word:.60}' ({hint})")
     return found
-
-
-def _variants(family: str, aggregations: Iterable[str]) -> Iterable[tuple[str, Entry, str]]:
-    plain = family_tags(family) if family in FAMILIES else ()
-    for aggregation in (aggregations if family in TEXTURE_FAMILIES else ("",)) if plain else ():
-        for tag, full in zip(plain, family_tags(family, aggregation), strict=True):
-            yield full, entries()[tag], aggregation

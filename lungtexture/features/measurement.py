@@ -9,22 +9,22 @@ from functools import lru_cache, partial
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.features import reasons
-from lungtexture.features.catalogue import Entry, Selection
+from lungtexture.features.catalogue import Selection
 from lungtexture.features.families import intensity
 from lungtexture.features.families.fractal import fractal_dimensions
-from lungtexture.features.families.spatial import autocorrelation, check_autocorrelation_size, intensity_peaks
+from lungtexture.features.families.sabr import published_features
+from lungtexture.features.families.spatial import autocorrelation, intensity_peaks
 from lungtexture.features.names import PER_VOLUME
-from lungtexture.features.parallel import Job
 from lungtexture.features.preparation.binning import BinScale, scale_for
-from lungtexture.features.preparation.patches import Patch
 from lungtexture.features.preparation.region import Region
-from lungtexture.features.result import Features
+from lungtexture.features.result import Features, explain, unfounded
 from lungtexture.features.settings import Bins, FeatureSettings
 from lungtexture.features.shape.morphology import morphology
 from lungtexture.features.texture.aggregation import Texture
 from lungtexture.filters import padding_as_air
-from lungtexture.image import Point
+from lungtexture.image import Point, Volume
+from lungtexture.image.volume import Block
+from lungtexture.notes import Note
 
 CT = ""
 """The name of the unfiltered image, whose features have no prefix."""
@@ -38,20 +38,19 @@ _AUTOCORRELATION = {"morph_moran_i", "morph_geary_c"}
 class Measurement:
     """Holds a region's masks, hands out the jobs that measure it in each image, and gathers what they find."""
 
-    def __init__(self, patch: Patch, ct: np.ndarray, spacing_kji: Point, settings: FeatureSettings) -> None:
+    def __init__(self, block: Block, ct: np.ndarray, spacing_kji: Point, settings: FeatureSettings) -> None:
         self._settings, self._selections = settings, (settings.selection, settings.filtered_selection)
-        self._kept = _resegment(patch.voxels, ct[patch.box], settings)
-        self.region = Region(patch.voxels, self._kept, patch.box, spacing_kji)
-        self._autocorrelation = not _AUTOCORRELATION.isdisjoint(settings.selection.tags)
-        if self._autocorrelation:
-            check_autocorrelation_size(self.region)
+        self._kept = _resegment(block.voxels, ct[block.box], settings)
+        self.region = Region(block, self._kept, spacing_kji)
         self._places: np.ndarray | None = None
         self._texture = Texture(self.region)
         self._found: dict[str, dict[str, float]] = {}
         self._constant: dict[str, bool] = {}
-        self._binning_warnings: list[str] = []
+        self._binning_warnings: list[Note] = []
 
-    def jobs(self, name: str, image: np.ndarray, *, own: bool = False, finely: bool = False) -> Iterator[Job]:
+    def jobs(
+        self, name: str, image: np.ndarray, *, own: bool = False, finely: bool = False
+    ) -> Iterator[Callable[[], None]]:
         """Jobs that may run at the same time. `own` marks an image of the user's; `finely` asks for more jobs."""
         region, selection = self.region, self._selections[name != CT]
         values = self._values(image)
@@ -65,7 +64,7 @@ class Measurement:
                 parts += [partial(self._texture.measure, values, scale, some) for some in textures]
             if "loc" in selection.families:
                 parts.append(lambda: intensity_peaks(region, values, padding_as_air(image) if name == CT else image))
-            if name == CT and self._autocorrelation:
+            if not _AUTOCORRELATION.isdisjoint(selection.tags):
                 parts.insert(0, partial(autocorrelation, region, values))
         if "morph" in selection.families:
             parts.append(partial(morphology, region, values, selection.tags))
@@ -108,10 +107,9 @@ class Measurement:
         scale = scale_for(bins, low, high)
         floor = scale.origin - scale.span
         if bins.width and low < floor and (share := np.count_nonzero(values < floor) / len(values)) > _NOTABLE_SHARE:
-            self._binning_warnings.append(
-                f"{share:.0%} of the region's values{name and ' in ' + name} lie well below {scale.origin:g}, where "
-                "the grey levels start, so their texture is lost."
-            )
+            which = f"{share:.0%} of the region's values{name and ' in ' + name}"
+            text = f"{which} lie well below {scale.origin:g}, where the grey levels start, so their texture is lost."
+            self._binning_warnings.append(Note("below-first-level", text))
         return scale
 
     def _with_origin(self, bins: Bins) -> Bins:
@@ -123,55 +121,49 @@ class Measurement:
         self, name: str, values: np.ndarray, low: float, high: float, scale: BinScale | None
     ) -> dict[str, float]:
         families, settings = self._selections[name != CT].families, self._settings
-        found = intensity.statistics(values, low, high) if "stat" in families else {}
+        found = intensity.statistics(values) if "stat" in families else {}
         if "ih" in families and scale:
             found |= intensity.histogram(values, scale)
-        if "ivh" in families and name == CT:
-            bins = settings.ivh_bins and self._with_origin(settings.ivh_bins)
+        if "ivh" in families:
+            bins = settings.ivh_bins and self._with_origin(settings.ivh_bins) if name == CT else _RESPONSE_IVH_BINS
             found |= intensity.volume_histogram(values, low, high, bins, settings.range_hu or (None, None))
-        elif "ivh" in families:
-            found |= intensity.volume_histogram(values, low, high, _RESPONSE_IVH_BINS, (None, None))
         if "hu" in families:
             found |= intensity.hu_histogram(values)
         return found
 
-    def features(self, drawn: Patch, published: Features | None, warnings: Sequence[str]) -> Features:
-        """Once every job has run. `drawn` is the region before resampling, and `published` its `sabr` family."""
+    def features(self, ct: Volume, drawn: Block, warnings: Sequence[Note]) -> Features:
+        """Once every job has run. `drawn` is the region on the scan's own voxels, which the `sabr` family measures."""
         values: dict[str, float] = {}
-        missing = dict(published.missing) if published else {}
-        divided: dict[str, float] = {}
-        self._found[CT].update(published or {})
+        missing, divisible, flat = {}, [], 1 in drawn.voxels.shape
+        if "sabr" in self._selections[0].families:
+            hu = ct.array[drawn.box][drawn.voxels].astype(np.float64)
+            self._found[CT] |= published_features(Region(drawn, drawn.voxels, ct.grid.spacing_kji), hu)
         for image, found in self._found.items():
             selection = self._selections[image != CT]
             names, row = _names(image, selection), list(found.values())[: len(selection.tags)]
             values.update(zip(names, row, strict=True))
-            if 1 in drawn.voxels.shape or not math.isfinite(sum(row)):
+            if flat or self._settings.per_volume or not math.isfinite(sum(row)):
                 for name, entry in zip(names, selection.tags.values(), strict=True):
-                    if reason := missing.get(name) or self._reason(image, entry, values[name], drawn):
+                    reason = flat and unfounded(entry, drawn.voxels.size)
+                    if not reason and not math.isfinite(values[name]):
+                        resampled = self.region.count, self._constant[image]
+                        count, constant = (len(hu), not np.ptp(hu)) if entry.family == "sabr" else resampled
+                        reason = explain(entry, count, constant, self.region.side - 2)
+                    if reason:
                         values[name], missing[name] = math.nan, reason
-            if self._settings.per_volume:
-                for name, entry in zip(names, selection.tags.values(), strict=True):
-                    if entry.family != "morph":
-                        divided[name + PER_VOLUME] = values[name] / self.region.volume_mm3
-        missing = {name: reason for name, reason in missing.items() if name in values}
-        missing |= {name + PER_VOLUME: reason for name, reason in missing.items() if name + PER_VOLUME in divided}
-        return Features(values | divided, missing, (*warnings, *self._warnings(drawn)))
+                    if self._settings.per_volume and entry.family != "morph":
+                        divisible.append(name)
+        values |= {name + PER_VOLUME: values[name] / self.region.volume_mm3 for name in divisible}
+        missing |= {name + PER_VOLUME: missing[name] for name in divisible if name in missing}
+        return Features(values, missing, (*warnings, *self._warnings(drawn), *self._binning_warnings[:1]))
 
-    def _reason(self, image: str, entry: Entry, value: float, drawn: Patch) -> str | None:
-        """Why a feature is missing, if it is."""
-        if 1 in drawn.voxels.shape and (reason := reasons.unfounded(entry, drawn.voxels.size)):
-            return reason
-        if math.isfinite(value):
-            return None
-        return reasons.explain(entry, self.region.count, self._constant[image], self.region.side - 2)
-
-    def _warnings(self, drawn: Patch) -> Iterator[str]:
+    def _warnings(self, drawn: Block) -> Iterator[Note]:
         region, used = self.region, self._selections[: len(self._found)]
         if (lost := 1 - region.count / region.outline_count) > _NOTABLE_SHARE:
-            yield f"Re-segmentation left out {lost:.0%} of the region's voxels."
+            yield Note("resegmented", f"Re-segmentation left out {lost:.0%} of the region's voxels.")
         if 1 in (len(drawn.voxels), len(region.slices)) and any(3 in selection.textures for selection in used):
-            yield "The region lies in one slice, so its 3D texture is not comparable with that of thicker regions."
-        yield from self._binning_warnings[:1]
+            text = "The region lies in one slice, so its 3D texture is not comparable with that of thicker regions."
+            yield Note("one-slice-texture", text)
 
 
 def _resegment(outline: np.ndarray, ct: np.ndarray, settings: FeatureSettings) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
-from lungtexture.features.catalogue import FAMILIES, Entry
+from lungtexture.features.catalogue import FAMILIES
 from lungtexture.features.presets import SettingsLike, resolve
-from lungtexture.features.settings import FeatureSettings
 from lungtexture.filters import response_names
 
 PER_VOLUME = "_per_mm3"
@@ -31,24 +31,16 @@ def describe(settings: SettingsLike = None, images: Iterable[str] = ()) -> list[
     """A row for each feature, in the order of `extract`."""
     settings = resolve(None, settings)
     plain, divided = [], []
-    for image, tag, entry in _features(settings, images):
+    filtered = product((*response_names(settings.filters), *images), settings.filtered_selection.tags.items())
+    for image, (tag, entry) in (*product([""], settings.selection.tags.items()), *filtered):
         unit = entry.unit
         if entry.family == "ivh" and (image or (settings.ivh_bins and settings.ivh_bins.count)):
             unit = unit.replace("HU", "level")
         details = [FAMILIES[entry.family], tag.removeprefix(entry.tag)[1:], image and f"on {image}"]
         text = f"{entry.description} ({', '.join(filter(None, details))})"
-        row = Description(
-            f"{image}_{tag}" if image else tag, entry.code, unit.replace("HU", "response" if image else "HU"), text
-        )
+        name, unit = (f"{image}_{tag}", unit.replace("HU", "response")) if image else (tag, unit)
+        row = Description(name, entry.code, unit, text)
         plain.append(row)
         if settings.per_volume and entry.family != "morph":
             divided.append(Description(row.name + PER_VOLUME, "", f"{row.unit}/mm3", f"{text}, divided by volume"))
     return plain + divided
-
-
-def _features(settings: FeatureSettings, images: Iterable[str]) -> Iterator[tuple[str, str, Entry]]:
-    for tag, entry in settings.selection.tags.items():
-        yield "", tag, entry
-    for image in (*response_names(settings.filters), *images):
-        for tag, entry in settings.filtered_selection.tags.items():
-            yield image, tag, entry

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 from lungtexture.errors import InputError
 from lungtexture.features.catalogue import SLICE_RULES, TEXTURE_FAMILIES
 from lungtexture.features.settings import FeatureSettings
 
-
-def _words(text: str) -> list[str]:
-    return text.split()
-
-
-_IBSI = {"features": ("morph", "morph_moran_i", "morph_geary_c", "loc", "stat", "ih", "ivh", *TEXTURE_FAMILIES)}
+_STANDARD = ("morph", "morph_moran_i", "morph_geary_c", "loc", "stat", "ih", "ivh", *TEXTURE_FAMILIES)
+_IBSI = {"lattice": "scan", "features": _STANDARD}
 _SLICEWISE = ("2D_avg", "2D_comb", "2_5D_avg", "2_5D_comb")
 _IBSI_2D = {**_IBSI, "range_hu": (-500, 400), "aggregations": _SLICEWISE}
 _IBSI_3D = {**_IBSI, "resample_mm": 2}
 
-_SIGNATURE_INTENSITY = _words(
+_SIGNATURE_INTENSITY = (
     "stat_min stat_max loc_peak_loc stat_mean stat_sd stat_rms stat_cov stat_skew stat_kurt stat_energy ih_entropy "
     "ih_uniformity stat_median stat_range"
 )
-_SIGNATURE_UNFILTERED = _words(
+_SIGNATURE_UNFILTERED = (
     "ivh_v10 ivh_v40 ivh_v90 ivh_i10 ivh_i30 ivh_i90 ivh_diff_v10_v90 ivh_diff_i10_i90 "
     "morph_volume morph_area_mesh morph_av morph_comp_1 morph_comp_2 morph_sph_dispr morph_sphericity morph_diam "
     "morph_pca_elongation morph_pca_flatness morph_vol_dens_conv_hull "
@@ -82,34 +77,15 @@ _VALUES: dict[str, dict[str, Any]] = {
     },
     "nodule-signature": {
         "bins": {"count": 256},
-        "features": (*_SIGNATURE_INTENSITY, *_SIGNATURE_UNFILTERED),
+        "features": (*_SIGNATURE_INTENSITY.split(), *_SIGNATURE_UNFILTERED.split()),
         "aggregations": "3D_comb",
         "filters": [{"type": "log", "sigma_mm": (1, 1.5, 2, 2.5, 3, 3.5)}, {"type": "wavelet"}, {"type": "laws"}],
         "filtered_bins": {"count": 256},
-        "filtered_features": (*_SIGNATURE_INTENSITY, "cm_contrast", "cm_inv_diff_mom"),
+        "filtered_features": (*_SIGNATURE_INTENSITY.split(), "cm_contrast", "cm_inv_diff_mom"),
     },
 }
 
-
-@cache
-def _build(name: str) -> FeatureSettings:
-    return FeatureSettings.parse(_VALUES[name])
-
-
-class _Presets(Mapping[str, FeatureSettings]):
-    """Builds each preset on first use, which keeps the import quick."""
-
-    def __getitem__(self, name: str) -> FeatureSettings:
-        return _build(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_VALUES)
-
-    def __len__(self) -> int:
-        return len(_VALUES)
-
-
-PRESETS: Mapping[str, FeatureSettings] = _Presets()
+PRESETS = {name: FeatureSettings.parse(values) for name, values in _VALUES.items()}
 SettingsLike = FeatureSettings | Mapping[str, Any] | None
 
 
@@ -121,6 +97,6 @@ def resolve(preset: str | None = None, settings: SettingsLike = None) -> Feature
         settings = settings.model_dump(include=settings.model_fields_set)
     if not isinstance(settings, Mapping | None):
         raise InputError(f"The feature settings are a {type(settings).__name__}. Give a dictionary or FeatureSettings.")
-    if not isinstance(preset, str | None) or (preset or "lung") not in _VALUES:
+    if not isinstance(preset, str | None) or (preset or "lung") not in PRESETS:
         raise InputError(f"There is no preset {preset!r:.60}. Choose from {', '.join(PRESETS)}.")
     return PRESETS[preset or "lung"].changed(settings)

@@ -8,18 +8,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from lungtexture.features.catalogue import AGGREGATIONS, FILTERED_FAMILIES, TEXTURE_FAMILIES, Selection, select
-from lungtexture.filters import Filter, response_names
+from lungtexture.filters import AIR_HU, Filter, response_names
+from lungtexture.filters.settings import ONE_OR_SEVERAL
 from lungtexture.options import Options
 
 MOST_GREY_LEVELS = 4096
 MOST_FEATURES = 200_000
 """Per region."""
 
-Words = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
-    Field(max_length=2000),
-]
+Words = Annotated[tuple[str, ...], ONE_OR_SEVERAL, Field(max_length=2000)]
 Step = Annotated[float, Field(ge=0.05, le=50, strict=True)] | None
 Number = Annotated[float, Field(strict=True)]
 
@@ -56,6 +53,8 @@ class FeatureSettings(Options):
         BeforeValidator(lambda value: (value,) * 3 if isinstance(value, int | float) else value),
     ] = (1.0, 1.0, 1.0)
     """The voxel size along x, y and z, or one number for all. `None` keeps an axis, or the whole grid."""
+    lattice: Literal["region", "scan"] = "region"
+    """What the new voxels are centred on: each region's box, or the whole scan, whose extent then moves every value."""
     interpolation: Literal["nearest", "linear", "cubic"] = "linear"
     """For the image. Masks are interpolated linearly and cut at one half."""
     round_hu: bool = True
@@ -64,7 +63,7 @@ class FeatureSettings(Options):
     """Measure only the voxels within this range, both ends included."""
     outlier_sd: Annotated[Number, Field(gt=0)] | None = None
     """Then measure only those within this many standard deviations of their mean."""
-    bins: Bins = Field(default_factory=lambda: Bins(width=25, origin=-1000))
+    bins: Bins = Field(default_factory=lambda: Bins(width=25, origin=AIR_HU))
     ivh_bins: Bins | None = None
     """For the intensity-volume histogram. `None` gives whole HU."""
     features: Words = ("morph", "loc", "stat", "ih", "ivh", *TEXTURE_FAMILIES, "sabr")
@@ -102,6 +101,12 @@ class FeatureSettings(Options):
         count = len(self.selection.tags) + len(response_names(self.filters)) * len(self.filtered_selection.tags)
         if not 0 < count <= MOST_FEATURES:
             raise ValueError(f"these settings give {count:,} features, and there must be 1 to {MOST_FEATURES:,}")
+
+    @property
+    def assumes_hu(self) -> bool:
+        """Whether some step or family has Hounsfield units built in."""
+        rounds, families = self.resample_mm and self.round_hu, self.selection.families
+        return bool(rounds or self.range_hu or self.bins.origin == AIR_HU or families & {"sabr", "hu"})
 
     @property
     def selection(self) -> Selection:

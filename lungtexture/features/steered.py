@@ -15,13 +15,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.features.preparation.patches import Patch, largest_slice, placed, union, without_padding
+from lungtexture.features.preparation.masks import measured_blocks
 from lungtexture.features.preparation.resampled import Resampled
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
 from lungtexture.filters import Riesz
 from lungtexture.image import Volume
 from lungtexture.image.checks import require_ct
+from lungtexture.image.volume import Block
 
 LEVELS = (1, 2)
 ENERGIES = tuple(f"riesz_energy_{order}_level{level}" for level in LEVELS for order in ("02", "11", "20"))
@@ -42,9 +43,8 @@ def riesz_moments(ct: Volume, regions: Mapping[str, Volume], settings: SettingsL
     settings = settings.changed({"filters": [Riesz(dimensions=2, order=2, level=LEVELS)]})
     require_ct(ct)
     ct = ct.to_lps()
-    masks = {name: placed(mask, ct.grid) for name, mask in regions.items()}
     sums, pixels = {name: np.zeros(len(MOMENTS)) for name in regions}, dict.fromkeys(regions, 0)
-    for name, coefficients in _coefficients(ct, largest_slice(masks) if settings.largest_slice else masks, settings):
+    for name, coefficients in _coefficients(ct, regions, settings):
         isotropic, oriented = _parts(coefficients)
         products = np.stack([isotropic**2, isotropic * oriented, oriented**2], axis=1)
         sums[name] += np.concatenate([coefficients**2, products]).sum(axis=-1).ravel()
@@ -90,15 +90,12 @@ def _parts(tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _coefficients(
-    ct: Volume, masks: Mapping[str, Volume], settings: FeatureSettings
+    ct: Volume, regions: Mapping[str, Volume], settings: FeatureSettings
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Slice by slice, each region's name and its coefficients `(levels, 3, pixels)`."""
-    boxes = [box for mask in masks.values() if (box := mask.bounding_box())]
-    for k in range(*union(boxes)[0].indices(ct.shape[0])) if boxes else ():
-        box = (slice(k, k + 1), *ct.grid.box[1:])
-        plane, drawn = ct.crop(box), {name: Patch.of(mask.crop(box)) for name, mask in masks.items()}
-        patches = {name: kept for name, patch in drawn.items() if patch and (kept := without_padding(patch, plane))}
-        if patches and (stage := Resampled(plane, patches, settings)).patches:
-            responses = [response for _, response in stage.responses({})]
-            for name, (place, voxels) in stage.patches.items():
-                yield name, np.reshape([response[place][voxels] for response in responses], (len(LEVELS), 3, -1))
+    for name, (box, voxels) in measured_blocks(ct, regions, settings.largest_slice)[0].items():
+        for k, plane in enumerate(voxels, box[0].start):
+            block = Block.within((slice(k, k + 1), box[1], box[2]), plane[None])
+            if block and (stage := Resampled(ct, {name: block}, settings)).blocks:
+                place, pixels = stage.blocks[name]
+                yield name, np.reshape([image[place][pixels] for _, image in stage.responses({})], (len(LEVELS), 3, -1))

@@ -26,11 +26,11 @@ LAWS_TAPS = {
 }
 _HIGHEST_RIESZ_ORDER = 4
 
-_ONE_OR_SEVERAL = BeforeValidator(lambda value: (value,) if isinstance(value, str | int | float) else value)
+ONE_OR_SEVERAL = BeforeValidator(lambda value: (value,) if isinstance(value, str | int | float) else value)
 Length = Annotated[float, Field(ge=0.1, le=100)]
-Lengths = Annotated[tuple[Length, ...], _ONE_OR_SEVERAL, Field(min_length=1, max_length=64)]
-Levels = Annotated[tuple[Annotated[int, Field(ge=1, le=4)], ...], _ONE_OR_SEVERAL, Field(min_length=1, max_length=4)]
-Names = Annotated[tuple[str, ...], _ONE_OR_SEVERAL, Field(max_length=512)]
+Lengths = Annotated[tuple[Length, ...], ONE_OR_SEVERAL, Field(min_length=1, max_length=64)]
+Levels = Annotated[tuple[Annotated[int, Field(ge=1, le=4)], ...], ONE_OR_SEVERAL, Field(min_length=1, max_length=4)]
+Names = Annotated[tuple[str, ...], ONE_OR_SEVERAL, Field(max_length=512)]
 
 
 class _Filter(Options):
@@ -165,7 +165,7 @@ class Gabor(_Filter):
     lambda_mm: Length
     gamma: Annotated[float, Field(ge=0.1, le=10)] = 1.0
     """How much narrower the Gaussian is across the wave than along it."""
-    theta_deg: Annotated[tuple[float, ...], _ONE_OR_SEVERAL, Field(min_length=1, max_length=64)] = (0.0,)
+    theta_deg: Annotated[tuple[float, ...], ONE_OR_SEVERAL, Field(min_length=1, max_length=64)] = (0.0,)
     """The wave's directions, from x towards y. Each gives a response."""
     theta_step_deg: Annotated[float, Field(ge=1, le=90)] | None = None
     """Pool over the directions at this step, from `theta_deg` through half a turn."""

@@ -31,6 +31,6 @@ def require_mask(mask: Volume, role: str = "The mask") -> None:
     """Booleans or one label. Several labels, probabilities or a CT would silently count as one region."""
     require_volume(mask, role)
     if mask.dtype != bool and (found := mask.nonzero_block()):
-        labels = found[1][found[1] != 0]
+        labels = found.voxels[found.voxels != 0]
         if labels.min() != labels.max():
             raise InputError(f"{role} holds several values. Choose one label with read_mask, or give a boolean mask.")

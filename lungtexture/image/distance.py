@@ -13,8 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lungtexture.image import distance_kernels as kernels
-from lungtexture.image.grid import Grid, make_box
-from lungtexture.image.masks import widen
+from lungtexture.image.grid import Grid, enclosing, make_box, overlap, shifted, widen, within
 from lungtexture.image.volume import Volume
 
 TIE_MM = 1e-3
@@ -38,20 +37,14 @@ def signed_distance(
     limit_mm = max(outward_mm, inward_mm) + min(grid.spacing)
     distances = np.full(grid.shape, limit_mm, np.float32)
     for piece in pieces:
-        around = _surroundings(piece.grid, outward_mm)
+        least = kernels.SMOOTHING_PIXELS + 1
+        room = make_box((-least,) * 3, np.add(piece.shape, least))
+        around = piece.grid.crop(enclosing([room, widen(piece.grid.box, piece.grid, outward_mm)]))
         own = _piece_distances(piece.on_grid(around), limit_mm, slicewise)
-        start = grid.to_index(around.origin).round()
-        low, high = np.maximum(start, 0), np.minimum(start + around.shape, grid.shape)
-        part = distances[make_box(low, high)]
-        np.minimum(part, own[make_box(low - start, high - start)], out=part)
+        place = shifted(around.box, grid.to_index(around.origin).round().astype(int))
+        box = overlap(place, grid.box)
+        np.minimum(distances[box], own[within(box, place)], out=distances[box])
     return distances
-
-
-def _surroundings(grid: Grid, reach_mm: float) -> Grid:
-    least = kernels.SMOOTHING_PIXELS + 1
-    sides = zip(widen(grid.box, grid, reach_mm), grid.shape, strict=True)
-    margin = np.array([max(side.stop - length, least) for side, length in sides])
-    return grid.crop(make_box(-margin, grid.shape + margin))
 
 
 def _piece_distances(piece: Volume, limit_mm: float, slicewise: bool) -> np.ndarray:

@@ -109,10 +109,8 @@ class Grid:
 
     def contains(self, points: ArrayLike) -> bool:
         """Whether every position lies in some voxel."""
-        index = self.to_index(points).reshape(-1, 3)
-        return bool(
-            (np.abs(index - [(n - 1) / 2 for n in self.shape]) <= [n / 2 + SAME_PLACE_VOXELS for n in self.shape]).all()
-        )
+        half = np.divide(self.shape, 2)
+        return bool((np.abs(self.to_index(points) + 0.5 - half) <= half + SAME_PLACE_VOXELS).all())
 
     def corners(self) -> np.ndarray:
         """The positions of the eight outer corners, `(8, 3)`."""
@@ -126,43 +124,24 @@ class Grid:
     def crop(self, box: Box) -> Grid:
         """The grid of a box, which may reach beyond this grid.
 
-        Each case makes dozens of these, so this avoids numpy, and the checks that this grid has already passed.
+        Each case makes dozens of these, so this skips the checks that this grid has already passed.
         """
-        k, j, i = box
-        shape = int(k.stop - k.start), int(j.stop - j.start), int(i.stop - i.start)
-        if shape == self.shape and not (k.start or j.start or i.start):
+        if box == self.box:
             return self
-        along_i, along_j, along_k = (int(side.start) * step for side, step in zip((i, j, k), self.spacing, strict=True))
-        axes = self.direction
-        origin = tuple(
-            axes[3 * n] * along_i + axes[3 * n + 1] * along_j + axes[3 * n + 2] * along_k + self.origin[n]
-            for n in range(3)
-        )
+        origin = tuple(self.to_patient([side.start for side in box]).tolist())
         cropped = object.__new__(Grid)
-        vars(cropped).update(shape=shape, spacing=self.spacing, origin=origin, direction=axes)
+        vars(cropped).update(shape=box_shape(box), spacing=self.spacing, origin=origin, direction=self.direction)
         return cropped
 
     def box_around(self, points: ArrayLike, margin_mm: float = 0.0) -> Box:
         """The box that holds the positions and a margin, cut to the grid. It is empty if they lie far outside."""
         index = self.to_index(points).reshape(-1, 3)
         margin = margin_mm / np.array(self.spacing_kji) - 1e-6
-        return self.clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
+        return overlap(make_box(np.floor(index.min(0) - margin), np.ceil(index.max(0) + margin) + 1), self.box)
 
     def grow(self, box: Box, margin_mm: float) -> Box:
         """The box widened by at least `margin_mm` on every side, cut to the grid."""
-        margins = [math.ceil(margin_mm / step - 1e-6) for step in self.spacing_kji]
-        return self.clip(
-            [side.start - margin for side, margin in zip(box, margins, strict=True)],
-            [side.stop + margin for side, margin in zip(box, margins, strict=True)],
-        )
-
-    def clip(self, start: Iterable[float], stop: Iterable[float]) -> Box:
-        """The box between two whole indices, cut to the grid."""
-        k, j, i = (
-            slice(int(min(max(low, 0), n)), int(min(max(high, 0), n)))
-            for low, high, n in zip(start, stop, self.shape, strict=True)
-        )
-        return k, j, i
+        return overlap(widen(box, self, margin_mm), self.box)
 
     def lps(self) -> Grid:
         """The same voxels, ordered so that i, j and k point as nearly as they can to left, posterior and superior."""
@@ -171,8 +150,6 @@ class Grid:
         axes = self.axes
         order = list(max(permutations(range(3)), key=lambda p: sum(abs(axes[row, p[row]]) for row in range(3))))
         signs = np.where(axes[[0, 1, 2], order] < 0, -1, 1)
-        if order == [0, 1, 2] and signs.min() > 0:
-            return self
         size = np.array(self.shape[::-1])
         first = np.zeros(3)
         first[order] = np.where(signs < 0, size[order] - 1, 0)
@@ -180,9 +157,9 @@ class Grid:
         return Grid(shape, spacing, self.to_patient(first[::-1]), axes[:, order] * signs)  # type: ignore[arg-type]
 
 
-def make_box(start: ArrayLike, stop: ArrayLike) -> Box:
+def make_box(start: Iterable[float], stop: Iterable[float]) -> Box:
     """A box from its first indices and the ones past its last."""
-    k, j, i = (slice(int(a), int(b)) for a, b in zip(np.asarray(start), np.asarray(stop), strict=True))
+    k, j, i = (slice(int(a), int(b)) for a, b in zip(start, stop, strict=True))
     return k, j, i
 
 
@@ -209,6 +186,22 @@ def within(box: Box, outer: Box) -> Box:
 
 def enclosing(boxes: Iterable[Box]) -> Box:
     k, j, i = (slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+    return k, j, i
+
+
+def overlap(box: Box, bounds: Box) -> Box:
+    """The part of a box within another, which may be empty."""
+    k, j, i = (
+        slice(min(max(a.start, b.start), b.stop), min(max(a.stop, b.start), b.stop))
+        for a, b in zip(box, bounds, strict=True)
+    )
+    return k, j, i
+
+
+def widen(box: Box, grid: Grid, margin_mm: float) -> Box:
+    """The box with a margin on every side. Unlike `Grid.grow`, it may reach beyond the grid."""
+    margins = [math.ceil(margin_mm / step - 1e-6) for step in grid.spacing_kji]
+    k, j, i = (slice(side.start - margin, side.stop + margin) for side, margin in zip(box, margins, strict=True))
     return k, j, i
 
 

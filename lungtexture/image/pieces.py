@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
-from lungtexture.image.runs import connected_runs
 from lungtexture.image.volume import Volume
 
 SOLID_HU = -200.0
@@ -20,17 +19,13 @@ def pieces(mask: Volume, smallest_mm3: float = 0.0) -> list[Volume]:
     if not mask.count():
         return []
     crop = mask.tight().to_lps()
-    inside = crop.array != 0
-    runs = connected_runs(inside)
-    sizes = np.bincount(runs.piece, runs.stop - runs.start)
-    kept = [
-        number for number in np.argsort(-sizes, kind="stable") if sizes[number] >= smallest_mm3 / crop.grid.voxel_mm3
-    ]
-    if len(sizes) == len(kept) == 1:
-        return [Volume(inside, crop.grid)]
-    labels = runs.labels(inside)
-    boxes = scipy.ndimage.find_objects(labels + 1)
-    return [Volume(labels[boxes[number]] == number, crop.grid.crop(boxes[number])) for number in kept]
+    labels, count = scipy.ndimage.label(crop.array, TOUCHING)
+    if count == 1:
+        found = [Volume(crop.array != 0, crop.grid)]
+    else:
+        boxes = enumerate(scipy.ndimage.find_objects(labels), 1)
+        found = sorted((Volume(labels[box] == n, crop.grid.crop(box)) for n, box in boxes), key=lambda p: -p.count())
+    return [piece for piece in found if piece.count() >= smallest_mm3 / crop.grid.voxel_mm3]
 
 
 def split_lesions(mask: Volume) -> list[Volume]:
@@ -40,7 +35,5 @@ def split_lesions(mask: Volume) -> list[Volume]:
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
     """The largest connected piece of a 2D or 3D array."""
-    block = mask.reshape(-1, *mask.shape[-2:])
-    runs = connected_runs(block)
-    sizes = np.bincount(runs.piece, runs.stop - runs.start)
-    return runs.labels(block).reshape(mask.shape) == sizes.argmax() if len(sizes) > 1 else mask
+    labels, count = scipy.ndimage.label(mask, np.ones((3,) * mask.ndim))
+    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask

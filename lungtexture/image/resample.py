@@ -1,21 +1,20 @@
-"""Resampling as the IBSI prescribes: the old and the new grid share their centre, and edge values repeat."""
+"""Resampling as the IBSI prescribes: the new voxels are centred on a box of old ones, and edge values repeat."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from lungtexture.errors import InputError
-from lungtexture.image.grid import Box, Grid, make_box
+from lungtexture.image.grid import Box, Grid, box_shape, make_box, shifted
 from lungtexture.image.volume import Volume
 from lungtexture.jit import kernel
 
 Interpolation = Literal["nearest", "linear", "cubic"]
-Spacing = Sequence[float | None]
-"""Millimetres along i, j and k. `None` leaves an axis as it is."""
 
 REACH_VOXELS: dict[Interpolation, int] = {"nearest": 1, "linear": 1, "cubic": 18}
 """How far a new voxel reads. A cubic spline's reach has no end, but its weights are below 1e-9 from here on."""
@@ -23,48 +22,33 @@ MOST_VOXELS = 300_000_000
 _SAME_SPACING = 1e-6
 
 
-def resample(volume: Volume, spacing: Spacing, interpolation: Interpolation = "linear") -> Volume:
-    """The volume at another spacing, as float64. A mask is cut at one half, and stays a mask.
-
-    A crop gets the voxels that its scan would get, and their values too, except within `REACH_VOXELS` of the cut.
-    """
-    resampling = Resampling(volume, spacing)
-    box = resampling.grid.box
-    block = volume.array[resampling.source_box(box, interpolation)]
-    values = resampling.interpolate(block, box, interpolation)
-    return Volume(values, resampling.grid, volume.info, resampling.parent)
-
-
 class Resampling:
-    """The new voxels within a volume, for callers that want only a box of them."""
+    """The new voxels within a volume. `spacing` is in millimetres along i, j and k, and `None` leaves an axis as it is.
 
-    def __init__(self, volume: Volume, spacing: Spacing) -> None:
-        scan = volume.parent or volume.grid
-        start = np.rint(scan.to_index(volume.grid.origin)).astype(int).tolist()
-        wanted = [new or old for new, old in zip(spacing, scan.spacing, strict=True)]
-        steps = [_tidy(new) / _tidy(old) for new, old in zip(wanted, scan.spacing, strict=True)][::-1]
-        self._axes = [_Axis(scan.shape[n], steps[n], start[n], volume.shape[n]) for n in range(3)]
-        shape = tuple(axis.scan_count for axis in self._axes)
-        origin = scan.to_patient([axis.scan_first for axis in self._axes])
-        self.parent = Grid(shape, wanted, origin, scan.direction)  # type: ignore[arg-type]
-        """The new grid of the whole scan."""
-        self.grid = self.parent.crop(tuple(axis.kept for axis in self._axes))  # type: ignore[arg-type]
+    They are `centred_on` a box of the volume, whatever lies beyond it; or else on the whole scan, also in a crop.
+    """
+
+    def __init__(self, volume: Volume, spacing: Sequence[float | None], centred_on: Box | None = None) -> None:
+        old, scan = volume.grid, volume.parent or volume.grid
+        anchor = centred_on or shifted(scan.box, np.rint(old.to_index(scan.origin)).astype(int).tolist())
+        wanted = [new or step for new, step in zip(spacing, old.spacing, strict=True)]
+        steps = [_tidy(new) / _tidy(step) for new, step in zip(wanted, old.spacing, strict=True)][::-1]
+        self._axes = [_Axis(*axis, centred_on is None) for axis in zip(anchor, steps, old.shape, strict=True)]
+        shape, first = zip(*((len(axis.positions), axis.first) for axis in self._axes), strict=True)
+        self.grid = Grid(shape, wanted, old.to_patient(first), old.direction)  # type: ignore[arg-type]
 
     def covering(self, box: Box) -> Box:
         """The new voxels that a mask within a box of the volume can reach."""
         return make_box(*zip(*(axis.covering(side) for axis, side in zip(self._axes, box, strict=True)), strict=True))
 
-    def source_box(self, box: Box, interpolation: Interpolation) -> Box:
-        """The voxels of the volume that a box of new voxels reads."""
-        if math.prod(side.stop - side.start for side in box) > MOST_VOXELS:
+    def values(self, read: Callable[[Box], np.ndarray], box: Box, interpolation: Interpolation) -> np.ndarray:
+        """A box of new voxels as float64, from the old ones that `read` gives for a box. A mask is cut at one half."""
+        if math.prod(box_shape(box)) > MOST_VOXELS:
             raise InputError(
                 f"Resampling would make more than {MOST_VOXELS:,} voxels. Choose larger voxels or a smaller region."
             )
         k, j, i = (axis.source(side, interpolation) for axis, side in zip(self._axes, box, strict=True))
-        return k, j, i
-
-    def interpolate(self, block: np.ndarray, box: Box, interpolation: Interpolation) -> np.ndarray:
-        """The values in a box of new voxels, from the `block` of the volume in its `source_box`."""
+        block = read((k, j, i))
         values = np.ascontiguousarray(block, np.float64)
         # Axes that shrink go first, so that the later passes have less to do.
         for n in sorted(range(3), key=lambda n: -self._axes[n].step):
@@ -73,23 +57,25 @@ class Resampling:
 
 
 class _Axis:
-    """Where the new voxels lie along one axis. Positions are indices of the scan, so that crops round alike."""
+    """Where the new voxels lie along one axis. `positions` count from the anchor, so that crops round alike."""
 
-    def __init__(self, scan_size: int, step: float, start: int, size: int) -> None:
+    def __init__(self, anchor: slice, step: float, size: int, round_up: bool) -> None:
         self.step = 1.0 if abs(step - 1) < _SAME_SPACING else step
-        self.scan_count = max(math.ceil(scan_size / self.step - 1e-3), 1)
-        self.scan_first = (scan_size - 1 - self.step * (self.scan_count - 1)) / 2
-        positions = self.scan_first + self.step * np.arange(self.scan_count)
-        self.kept = slice(*np.searchsorted(positions, (start - 0.5, start + size - 0.5)).tolist())
-        self._positions, self._start, self._size = positions[self.kept], start, size
+        self._start, self._size, length = -anchor.start, size, anchor.stop - anchor.start
+        # The IBSI rounds the count up. Around a region, that would add half a voxel to the mean length of its mask.
+        count = max(math.ceil(length / self.step - 1e-3), 1) if round_up else round(round(length / self.step, 3))
+        centred = (length - 1 - self.step * (count - 1)) / 2
+        ends = np.array((-0.5, size - 0.5)) + self._start
+        low, high = np.rint((ends - centred) / self.step)
+        positions = centred + self.step * np.arange(low, high + 1)
+        self.positions = positions[slice(*positions.searchsorted(ends))]
+        self.first = centred + self.step * (low + (positions[0] < ends[0])) - self._start
 
     def covering(self, side: slice) -> np.ndarray:
-        return np.searchsorted(self._positions, (self._start + side.start - 0.75, self._start + side.stop - 0.25))
+        return np.searchsorted(self.positions, (self._start + side.start - 0.75, self._start + side.stop - 0.25))
 
     def source(self, side: slice, interpolation: Interpolation) -> slice:
-        positions = self._positions[side]
-        if not positions.size:
-            return slice(0, 0)
+        positions = self.positions[side]
         reach = 0 if self.step == 1 else REACH_VOXELS[interpolation]
         first, last = math.floor(positions[0]) - self._start, math.ceil(positions[-1]) - self._start
         return slice(max(first - reach, 0), min(last + reach + 1, self._size))
@@ -97,16 +83,12 @@ class _Axis:
     def interpolate(self, values: np.ndarray, axis: int, side: slice, interpolation: Interpolation) -> np.ndarray:
         if self.step == 1:
             return values
-        taps, weights = _taps(self._positions[side], interpolation)
+        taps, weights = _taps(self.positions[side], interpolation)
         taps -= self._start + self.source(side, interpolation).start
-        if interpolation == "cubic" and values.size:
+        if interpolation == "cubic":
             values, taps = _spline_coefficients(values, axis, taps)
         before, size, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-        mixed = _mix(
-            values.reshape(math.prod(before), size, math.prod(after)),
-            np.minimum(np.maximum(taps, 0), size - 1),
-            weights,
-        )
+        mixed = _mix(values.reshape(math.prod(before), size, math.prod(after)), taps.clip(0, size - 1), weights)
         return mixed.reshape(*before, len(taps), *after)
 
 
@@ -128,12 +110,10 @@ def _taps(positions: np.ndarray, interpolation: Interpolation) -> tuple[np.ndarr
 
 def _spline_coefficients(values: np.ndarray, axis: int, taps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The B-spline's coefficients along an axis, with the edge values repeated, and the taps into them."""
-    from scipy.ndimage import spline_filter1d
-
     margin = REACH_VOXELS["cubic"] - 2
     first, last = taps.min() - margin, taps.max() + margin
     extended = values.take(np.arange(first, last + 1), axis, mode="clip")
-    return spline_filter1d(extended, 3, axis, output=extended), taps - first
+    return scipy.ndimage.spline_filter1d(extended, 3, axis, output=extended), taps - first
 
 
 @kernel

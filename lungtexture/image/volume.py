@@ -3,18 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.image.grid import SAME_PLACE_VOXELS, Box, Grid, Point, make_box, nonzero_box, shifted
+from lungtexture.image.grid import (
+    SAME_PLACE_VOXELS,
+    Box,
+    Grid,
+    Point,
+    box_shape,
+    make_box,
+    nonzero_box,
+    overlap,
+    shifted,
+    within,
+)
 from lungtexture.image.scan import ScanInfo
+from lungtexture.notes import Note
 
 if TYPE_CHECKING:
     import SimpleITK
 
 _NO_INFO = ScanInfo()
+EMPTY_MASK = "The mask is empty. Check that the right segment or label is chosen."
+
+
+class Block(NamedTuple):
+    """The tightest box around a mask's voxels on some grid, and the voxels in that box."""
+
+    box: Box
+    voxels: np.ndarray
+
+    @classmethod
+    def within(cls, box: Box, voxels: np.ndarray) -> Block | None:
+        """From the voxels in a box that may be wider than they need; `None` if all are zero."""
+        tight = nonzero_box(voxels)
+        return tight and cls(shifted(tight, (side.start for side in box)), voxels[tight])
 
 
 class Volume:
@@ -106,19 +132,18 @@ class Volume:
     def bounding_box(self) -> Box | None:
         """The tightest box around the non-zero voxels, or `None` if there are none."""
         found = self.nonzero_block()
-        return found and found[0]
+        return found and found.box
 
-    def nonzero_block(self) -> tuple[Box, np.ndarray] | None:
+    def nonzero_block(self) -> Block | None:
         """`bounding_box`, and a view of the voxels in it."""
-        box = nonzero_box(self._block)
-        return box and (shifted(box, (side.start for side in self._box)), self._block[box])
+        return Block.within(self._box, self._block)
 
     def with_array(self, array: np.ndarray) -> Volume:
         """Other values in the same place."""
         return Volume(array, self.grid, self.info, self.parent)
 
-    def with_note(self, note: str) -> Volume:
-        """The same volume, with one more sentence in `info.notes`."""
+    def with_note(self, note: Note) -> Volume:
+        """The same volume, with one more note in `info.notes`."""
         info = replace(self.info, notes=(*self.info.notes, note))
         noted = Volume.from_block(self._block, self._box, self.grid, info)
         noted.parent = self.parent
@@ -126,8 +151,7 @@ class Volume:
 
     def crop(self, box: Box) -> Volume:
         """The voxels of a box. The crop remembers the grid of the whole scan."""
-        cropped = self._place(self._block, [own.start - new.start for own, new in zip(self._box, box, strict=True)],
-                              self.grid.crop(box))  # fmt: skip
+        cropped = self._place(self._block, within(self._box, box), self.grid.crop(box))
         cropped.parent = self.parent or self.grid
         return cropped
 
@@ -135,7 +159,7 @@ class Volume:
         """The crop around the non-zero voxels."""
         box = self.bounding_box()
         if box is None:
-            raise InputError("The mask is empty. Check that the right segment or label is chosen.")
+            raise InputError(EMPTY_MASK)
         return self.crop(self.grid.grow(box, margin_mm) if margin_mm else box)
 
     def to_lps(self) -> Volume:
@@ -154,7 +178,7 @@ class Volume:
         if grid == self.grid:
             return self
         if (offset := self.grid.offset_in(grid)) is not None:
-            return self._place(self._block, [side.start for side in shifted(self._box, offset)], grid)
+            return self._place(self._block, shifted(self._box, offset), grid)
         mapping = self.grid.crop(self._box).index_map(grid)
         whole = np.round(mapping)
         drift = np.abs(mapping - whole)[:3] @ [*self._block.shape, 1]
@@ -164,13 +188,12 @@ class Volume:
         signs = whole[[0, 1, 2], order].astype(int)
         block = self._block.transpose(order)[:: signs[0], :: signs[1], :: signs[2]]
         start = whole[:3, 3] - np.where(signs < 0, np.subtract(block.shape, 1), 0)
-        return self._place(block, start.astype(int).tolist(), grid)
+        return self._place(block, make_box(start, start + block.shape), grid)
 
-    def _place(self, block: np.ndarray, start: list[int], grid: Grid) -> Volume:
-        """A volume on `grid` with `block` at `start`, less whatever lies outside."""
-        box = grid.clip(start, [first + size for first, size in zip(start, block.shape, strict=True)])
-        shape = [side.stop - side.start for side in box]
-        inside = block[shifted(box, [-first for first in start])] if min(shape) else np.zeros(shape, block.dtype)
+    def _place(self, block: np.ndarray, place: Box, grid: Grid) -> Volume:
+        """A volume on `grid` with `block` in a box of it, less whatever lies outside."""
+        box = overlap(place, grid.box)
+        inside = block[within(box, place)] if min(box_shape(box)) else np.zeros(box_shape(box), block.dtype)
         return Volume.from_block(inside, box, grid, self.info)
 
     def _interpolate(self, grid: Grid) -> Volume:
@@ -190,5 +213,5 @@ class Volume:
             mode="grid-constant" if is_mask else "nearest",
         )
         placed = Volume.from_block(values >= 0.5 - 1e-6 if is_mask else values, box, grid, self.info)
-        kind = "mask" if is_mask else "image"
-        return placed.with_note(f"The {kind} was on another grid, and was resampled to the scan's voxels.")
+        text = f"The {'mask' if is_mask else 'image'} was on another grid, and was resampled to the scan's voxels."
+        return placed.with_note(Note("another-grid", text))

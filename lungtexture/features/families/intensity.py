@@ -18,24 +18,20 @@ STATISTICS = (
 """The order of `summarise`."""
 _STAT_TAGS = tuple(f"stat_{name}" for name in STATISTICS)
 _SHAPE = ("mode", "entropy", "uniformity", "max_grad", "max_grad_g", "min_grad", "min_grad_g")
-_HISTOGRAM_TAGS = tuple(f"ih_{name}" for name in (*STATISTICS, *_SHAPE))
+FIRST_ORDER = (*STATISTICS, *_SHAPE)
+_HISTOGRAM_TAGS = tuple(f"ih_{name}" for name in FIRST_ORDER)
 _PERCENTS = (0, 10, 25, 50, 75, 90, 100)
-_NONE_SKIPPED = np.zeros(len(_PERCENTS), np.int64)
 _HU_SCALE = BinScale(-1000.0, 1.0, 70.0, 20)
 MOST_IVH_LEVELS = 1_000_000
 
 
-def statistics(values: np.ndarray, low: float, high: float) -> dict[str, float]:
-    """Of values from `low` to `high`. Only those near the percentiles are sorted."""
-    near, skipped = _near_percentiles(values, low, high)
-    near.sort()
-    return dict(zip(_STAT_TAGS, _summarise(values, near, skipped), strict=True))
+def statistics(values: np.ndarray) -> dict[str, float]:
+    return dict(zip(_STAT_TAGS, summarise(np.sort(values)), strict=True))
 
 
 def histogram(values: np.ndarray, scale: BinScale) -> dict[str, float]:
     counts = scale.counts(values)
-    levels = np.arange(1.0, scale.top + 1).repeat(counts)
-    summary = _summarise(levels, levels, _NONE_SKIPPED)
+    summary = summarise(np.arange(1.0, scale.top + 1).repeat(counts))
     return dict(zip(_HISTOGRAM_TAGS, summary + histogram_shape(counts, summary[0]), strict=True))
 
 
@@ -84,47 +80,12 @@ def _ivh_scale(low: float, high: float, bins: Bins | None, limits: tuple[float |
 
 
 @kernel
-def summarise(ordered: np.ndarray) -> tuple[float, ...]:
+def summarise(values: np.ndarray) -> tuple[float, ...]:
     """The `STATISTICS` of sorted values. Percentiles are interpolated linearly."""
-    return _summarise(ordered, ordered, np.zeros(len(_PERCENTS), np.int64))
-
-
-@kernel
-def _near_percentiles(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    """The values in the narrow buckets that hold the `_PERCENTS`; and for each, how many below are left out."""
-    count = len(values)
-    last = min(count // 4, 8191)
-    per_unit = last / (high - low) if high > low else 0.0
-    buckets, sizes = np.empty(count, np.uint16), np.zeros(last + 1, np.uint32)
-    for n in range(count):
-        buckets[n] = np.int32((values[n] - low) * per_unit)
-    for bucket in buckets:
-        sizes[bucket] += 1
-    wanted, skipped = np.zeros(last + 1, np.uint16), np.zeros(len(_PERCENTS), np.int64)
-    at, through, kept = -1, 0, 0
-    for n in range(len(_PERCENTS)):
-        rank = (count - 1) * _PERCENTS[n] // 100
-        for needed in range(rank, min(rank + 2, count)):
-            while through <= needed:
-                at += 1
-                through += sizes[at]
-            kept += sizes[at] * (wanted[at] == 0)
-            wanted[at] = 1
-        skipped[n] = through - kept
-    near, found = np.empty(kept + 1), np.uint64(0)
-    for n in range(count):
-        near[found] = values[n]
-        found += wanted[buckets[n]]
-    return near[:kept], skipped
-
-
-@kernel
-def _summarise(values: np.ndarray, near: np.ndarray, skipped: np.ndarray) -> tuple[float, ...]:
-    """`near` is a sorted part of the values, which lacks `skipped` of those below each of the `_PERCENTS`."""
     count, percentiles = len(values), np.empty(len(_PERCENTS))
     for n in range(len(_PERCENTS)):
-        rank, hundredths = (count - 1) * _PERCENTS[n] // 100 - skipped[n], (count - 1) * _PERCENTS[n] % 100
-        percentiles[n] = near[rank] + (near[rank + (hundredths > 0)] - near[rank]) * hundredths / 100
+        rank, hundredths = divmod((count - 1) * _PERCENTS[n], 100)
+        percentiles[n] = values[rank] + (values[rank + (hundredths > 0)] - values[rank]) * hundredths / 100
     low, p10, p25, median, p75, p90, high = percentiles
     mean, second, third, fourth, from_mean, from_median, central, from_central = _sums(values, median, p10, p90)
     variance = second / count

@@ -81,16 +81,13 @@ def _sphere_means(image: np.ndarray, mask: np.ndarray, corner: np.ndarray, rows:
     return means
 
 
-def check_autocorrelation_size(region: Region) -> None:
+def autocorrelation(region: Region, values: np.ndarray) -> dict[str, float]:
+    """Exact over all pairs of voxels, weighted by 1 / distance. Each double sum is a product of spectra."""
     if region.outline.size > LARGEST_AUTOCORRELATION_BOX:
         raise InputError(
             f"Moran's I and Geary's C are limited to regions whose box has {LARGEST_AUTOCORRELATION_BOX:,} voxels, and "
             f"this one has {region.outline.size:,}. Leave them out of 'features', or resample to larger voxels."
         )
-
-
-def autocorrelation(region: Region, values: np.ndarray) -> dict[str, float]:
-    """Exact over all pairs of voxels, weighted by 1 / distance. Each double sum is a product of spectra."""
     if values.min() == values.max():
         return {}
     scores = (values - values.mean()) / values.std()

@@ -17,10 +17,11 @@ from lungtexture.features.catalogue import family_tags
 from lungtexture.features.maps.families import Slab
 from lungtexture.features.maps.windows import Windows
 from lungtexture.features.preparation.binning import BinScale, scale_for
-from lungtexture.features.preparation.patches import Patch, placed
 from lungtexture.features.settings import Bins
 from lungtexture.image import PADDING_BELOW_HU, Volume
 from lungtexture.image.checks import require_ct
+from lungtexture.image.masks import mask_on
+from lungtexture.image.volume import EMPTY_MASK
 from lungtexture.options import Options
 from lungtexture.progress import Progress, silent
 
@@ -67,15 +68,15 @@ def feature_map(
     bins = fixed if bin_count is None else {"count": bin_count}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
-    patch = Patch.of(placed(mask, ct.grid))
-    if patch is None:
-        raise InputError("The mask is empty. Check that the right segment or label is chosen.")
+    block = mask_on(ct.grid, mask).nonzero_block()
+    if block is None:
+        raise InputError(EMPTY_MASK)
     # Windows are symmetric, so of the file's order of axes it only matters which one runs from foot to head.
     axial = 2 - int(np.abs(ct.grid.axes[2]).argmax())
-    result = np.zeros(patch.voxels.shape, np.float32)
-    hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[patch.box], patch.voxels, result))
+    result = np.zeros(block.voxels.shape, np.float32)
+    hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[block.box], block.voxels, result))
     _fill(target, hu, inside, feature, settings, progress)
-    return Volume.from_block(result, patch.box, ct.grid, ct.info)
+    return Volume.from_block(result, block.box, ct.grid, ct.info)
 
 
 def _fill(

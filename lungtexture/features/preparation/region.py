@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from lungtexture.image import Box, Point
+from lungtexture.image import Point
+from lungtexture.image.volume import Block
 
 STEPS = np.array(sorted((step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)), key=lambda s: s[0]))
 """The 13 directions as (k, j, i), each towards a later voxel. The first four lie in the axial plane."""
@@ -19,8 +20,8 @@ class Region:
     offset in the flattened box, and needs no bounds check. Positions are unsigned, which spares numba another check.
     """
 
-    def __init__(self, outline: np.ndarray, kept: np.ndarray, box: Box, spacing_kji: Point) -> None:
-        self.box = box
+    def __init__(self, block: Block, kept: np.ndarray, spacing_kji: Point) -> None:
+        self.box, outline = block
         """Where the unpadded masks lie in the images."""
         self.spacing_kji = spacing_kji
         self.outline = pad(outline)

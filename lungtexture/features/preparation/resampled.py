@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import product
 
 import numpy as np
 
 from lungtexture import filters
 from lungtexture.errors import InputError
 from lungtexture.features.families.spatial import PEAK_RADIUS_MM
-from lungtexture.features.preparation.patches import Patch, place_in, size, union
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
 from lungtexture.image import Box, Point, Volume
+from lungtexture.image.grid import box_shape, enclosing, make_box, overlap, within
 from lungtexture.image.resample import MOST_VOXELS, REACH_VOXELS, Resampling
+from lungtexture.image.volume import Block
 
 
 def reach_mm(settings: SettingsLike, spacing: Point) -> float:
@@ -31,74 +34,53 @@ def _peak_margin_mm(settings: FeatureSettings) -> float:
 
 
 class Resampled:
-    """The voxels that are measured. `image` and the responses fill one box, in which the `patches` lie."""
+    """The voxels that are measured. `image` and the responses fill one box, in which the `blocks` lie."""
 
-    def __init__(self, ct: Volume, patches: Mapping[str, Patch], settings: FeatureSettings) -> None:
-        self._ct, self._settings, self._native = ct, settings, union(patch.box for patch in patches.values())
-        self._resampling = Resampling(ct, settings.resample_mm) if settings.resample_mm else None
-        grid = self._resampling.grid if self._resampling else ct.grid
+    def __init__(self, ct: Volume, blocks: Mapping[str, Block], settings: FeatureSettings) -> None:
+        self._ct, self._settings, self._native = ct, settings, enclosing(block.box for block in blocks.values())
+        anchor = self._native if settings.lattice == "region" else None
+        self._resampling = resampling = Resampling(ct, settings.resample_mm, anchor) if settings.resample_mm else None
+        grid = resampling.grid if resampling else ct.grid
+        if resampling:
+            blocks = {name: new for name, old in blocks.items() if (new := self._resample_mask(resampling, old))}
         self.spacing_kji = grid.spacing_kji
-        if self._resampling:
-            resampled = {name: self._resample_mask(self._resampling, patch) for name, patch in patches.items()}
-            patches = {name: patch for name, patch in resampled.items() if patch}
-        self.patches: dict[str, Patch] = {}
+        self.blocks: dict[str, Block] = {}
         """Less those that resampling left empty. If none is left, there are no images."""
-        if not patches:
+        if not blocks:
             return
-        self._box = union(patch.box for patch in patches.values())
-        if _peak_margin_mm(settings):
-            self._box = grid.grow(self._box, PEAK_RADIUS_MM)
-        if size(self._box) > MOST_VOXELS:
+        self._box = grid.grow(enclosing(block.box for block in blocks.values()), _peak_margin_mm(settings))
+        if math.prod(box_shape(self._box)) > MOST_VOXELS:
             raise InputError(f"The regions' box has more than {MOST_VOXELS:,} voxels. Measure a smaller region.")
-        self.patches = {name: Patch(place_in(self._box, box), voxels) for name, (box, voxels) in patches.items()}
+        self.blocks = {name: Block(within(box, self._box), voxels) for name, (box, voxels) in blocks.items()}
 
         self._filtered, self._filtered_box = ct, self._box
-        if self._resampling:
+        if resampling:
             wide = grid.grow(self._box, filters.reach_mm(settings.filters, grid.spacing))
-            self._filtered = Volume(
-                self._resample_ct(self._resampling, wide), grid.crop(wide), parent=self._resampling.parent
-            )
-            self._filtered_box = place_in(wide, self._box)
+            hu = resampling.values(lambda box: filters.padding_as_air(ct.array[box]), wide, settings.interpolation)
+            self._filtered = Volume(np.rint(hu, out=hu) if settings.round_hu else hu, grid.crop(wide))
+            self._filtered_box = within(self._box, wide)
         self.image = self._filtered.array[self._filtered_box]
         """The CT. Without resampling it is a view of the scan, padding included."""
 
     def responses(self, images: Mapping[str, Volume]) -> Iterator[tuple[str, np.ndarray]]:
         """The filters' responses and then the user's own images, one at a time."""
-        if self._settings.filters:
-            yield from filters.responses(self._filtered, self._settings.filters, self._filtered_box)
+        yield from filters.responses(self._filtered, self._settings.filters, self._filtered_box)
         for name, image in images.items():
-            yield name, self._place(name, image)
+            read, box, resampling = partial(self._read, name, image), self._box, self._resampling
+            yield name, resampling.values(read, box, self._settings.interpolation) if resampling else read(box)
 
-    def _resample_mask(self, resampling: Resampling, patch: Patch) -> Patch | None:
-        box = resampling.covering(patch.box)
-        if not size(box):
+    def _resample_mask(self, resampling: Resampling, block: Block) -> Block | None:
+        box, mask = resampling.covering(block.box), Volume.from_block(block.voxels, block.box, self._ct.grid)
+        if not min(box_shape(box)):
             return None
-        source = resampling.source_box(box, "linear")
-        both = union((source, patch.box))
-        block = np.zeros([side.stop - side.start for side in both], bool)
-        block[place_in(both, patch.box)] = patch.voxels
-        return Patch.within(box, resampling.interpolate(block[place_in(both, source)], box, "linear"))
+        return Block.within(box, resampling.values(lambda old: mask.crop(old).array, box, "linear"))
 
-    def _resample_ct(self, resampling: Resampling, box: Box) -> np.ndarray:
-        interpolation = self._settings.interpolation
-        block = filters.padding_as_air(self._ct.array[resampling.source_box(box, interpolation)])
-        values = resampling.interpolate(block, box, interpolation)
-        return np.rint(values, out=values) if self._settings.round_hu else values
-
-    def _place(self, name: str, image: Volume) -> np.ndarray:
-        """A user's image in the box. Beyond its own edge, its edge values repeat."""
-        grid, interpolation = self._ct.grid, self._settings.interpolation
-        ends = [(side.start, side.stop - 1) for side in self._native]
-        if not image.grid.contains(grid.to_patient(np.stack(np.meshgrid(*ends), axis=-1))):
-            raise InputError(f"The image '{name}' does not cover the regions. Give one made from this scan.")
-        source = self._resampling.source_box(self._box, interpolation) if self._resampling else self._box
+    def _read(self, name: str, image: Volume, box: Box) -> np.ndarray:
+        """A user's image in a box of the scan. Beyond its own edge, its edge values repeat."""
+        grid = self._ct.grid
         index = grid.to_index(image.grid.corners())
-        known = [
-            slice(max(side.start, math.ceil(low)), min(side.stop, math.floor(high) + 1))
-            for side, low, high in zip(source, index.min(axis=0), index.max(axis=0), strict=True)
-        ]
-        block = image.on_grid(grid.crop((known[0], known[1], known[2]))).array.astype(np.float64)
-        block = np.pad(
-            block, [(a.start - b.start, b.stop - a.stop) for a, b in zip(known, source, strict=True)], "edge"
-        )
-        return self._resampling.interpolate(block, self._box, interpolation) if self._resampling else block
+        known = overlap(make_box(np.ceil(index.min(axis=0)), np.floor(index.max(axis=0)) + 1), box)
+        if not image.grid.contains(grid.to_patient([*product(*((s.start, s.stop - 1) for s in self._native))])):
+            raise InputError(f"The image '{name}' does not cover the regions. Give one made from this scan.")
+        beyond = [(a.start - b.start, b.stop - a.stop) for a, b in zip(known, box, strict=True)]
+        return np.pad(image.on_grid(grid.crop(known)).array.astype(np.float64), beyond, "edge")
