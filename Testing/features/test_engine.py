@@ -314,6 +314,7 @@ def test_the_ibsis_lattice_follows_the_scan():
 
 def test_a_mirrored_patient_has_the_same_values():
     ct, _, shell = scene()
+    ct = ct.with_array(ct.array + np.random.default_rng(0).random(ct.shape))  # No value lies on the edge of a bin.
     settings = {"features": ("stat", "cm", "szm", "morph_vol_approx"), "round_hu": False}
     mirrored = extract(*(each.with_array(np.flip(each.array)) for each in (ct, shell)), settings=settings)
     assert dict(mirrored) == pytest.approx(dict(extract(ct, shell, settings=settings)))
