@@ -1,6 +1,7 @@
 """Lung CT radiomics: CT + RECIST line -> lesion -> shells -> features -> model -> report.
 
-Names load on first use, because Slicer imports this package without having the engine's dependencies.
+Names load on first use, because Slicer imports this package without having the engine's dependencies. Type checkers and
+editors read them from `__init__.pyi`.
 """
 
 from importlib import import_module
@@ -8,34 +9,24 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "InputError": "errors",
-    "Grid": "image",
-    "RecistLine": "image",
-    "Volume": "image",
-    "read_ct": "io",
-    "read_line": "io",
-    "read_mask": "io",
-    "write": "io",
-    "find_lung": "lung",
-    "segment": "segmentation",
-    "compare": "segmentation",
-    "measure": "segmentation",
-    "rinds": "shells",
-    "extract": "features",
-    "feature_map": "features",
-    "Settings": "analysis",
-    "Target": "analysis",
-    "analyze": "analysis",
-    "write_results": "report",
-    "batch": "cohort",
-    "train": "models",
-    "predict": "models",
-    "load_model": "cohort.training",
-    "save_model": "cohort.training",
-    "read_table": "io.tables",
-    "study": "studies",
+_NAMES = {
+    "errors": ("InputError",),
+    "image": ("Grid", "RecistLine", "Volume"),
+    "io": ("read_ct", "read_line", "read_mask", "write"),
+    "io.tables": ("read_table",),
+    "lung": ("find_lung",),
+    "segmentation": ("compare", "measure", "segment"),
+    "shells": ("rinds",),
+    "features": ("extract",),
+    "features.maps.engine": ("feature_map",),
+    "analysis": ("Settings", "Target", "analyze"),
+    "report": ("write_results",),
+    "cohort": ("batch",),
+    "models": ("predict", "train"),
+    "cohort.training": ("load_model", "save_model"),
+    "studies": ("study",),
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
 __all__ = ["__version__", *_HOMES]
 
 

@@ -59,8 +59,7 @@ def worded(text: str, word: Callable[[str, str], str]) -> str:
 
 def as_flag(name: str, value: str) -> str:
     """An option in the command line's words."""
-    flag = name.replace("_", "-")
-    return f"--no-{flag}" if value == "false" else f"--{flag} {value}".rstrip()
+    return f"--{name.replace('_', '-')} {value}".rstrip()
 
 
 def as_words(name: str, value: str) -> str:

@@ -40,7 +40,6 @@ def test_analyze_writes_what_python_gives(command, chest, tmp_path):
     ct = lt.read_ct("p007.nii.gz")
     expected = lt.analyze(ct, chest.line, tmp_path / "settings.json")
     table = pd.read_csv(tmp_path / "features.csv")
-    assert set(table.case) == {"p007"}
     assert list(table.cm_joint_entr_3D_comb) == list(expected.table().cm_joint_entr_3D_comb)
     for name, mask in expected.segments().items():
         assert np.array_equal(lt.read_mask(tmp_path / "segmentation.seg.nrrd", ct, name).array, mask.array)

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.usefixtures("quick")
 def test_an_effect_in_the_solid_part_is_found_by_classifiers_and_survival_models(cohorts, tmp_path, monkeypatch):
     monkeypatch.setattr(nodule_components, "DRIFTED", DRIFTED[-1:])
     monkeypatch.setattr(nodule_components, "INNER_FOLDS", 2)
-    result = lt.study("nodule-components", cohorts("lesion", demo.part_solid_row), tmp_path, folds=2, repeats=2)
+    options = {"label": "recurrence", "time": "time", "event": "event", "folds": 2, "repeats": 2}
+    result = lt.study("nodule-components", cohorts("lesion", demo.part_solid_row), tmp_path, **options)
     assert result.metrics["auc"] > 0.75 > result.metrics["baseline"]["auc"]
     assert result.metrics["c_index"] == result.metrics["survival"]["c_index"] > 0.55
     for measure in ("auc", "c_index"):
@@ -79,4 +80,4 @@ def test_parts_are_split_or_drawn_and_drift_moves_them(tmp_path):
 def test_survival_models_need_their_library(cohorts, tmp_path, monkeypatch):
     monkeypatch.setattr(nodule_components, "find_spec", lambda name: None)
     with pytest.raises(lt.InputError, match="scikit-survival"):
-        lt.study("nodule-components", cohorts("lesion"), tmp_path)
+        lt.study("nodule-components", cohorts("lesion"), tmp_path, time="time", event="event")

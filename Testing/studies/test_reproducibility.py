@@ -72,7 +72,7 @@ def test_readers_are_kept_while_they_add_rows(cohorts, edited, tmp_path):
     [
         (lambda table: table, "readers", "have two readers"),
         (lambda table: table.assign(patient="a"), "scans", "same patient, lesion and 'visit'"),
-        (lambda table: pd.concat([table.assign(reader=n, visit=n) for n in (1, 2)]), None, "--pairs"),
+        (lambda table: pd.concat([table.assign(reader=n, visit=n) for n in (1, 2)]), None, "`pairs=scans`"),
         (lambda table: table.head(2), None, "Fewer than 3 patients"),
     ],
 )

@@ -6,6 +6,7 @@ from lungtexture import models
 from lungtexture.studies.rind_survival import MedianSplit
 
 pytestmark = pytest.mark.usefixtures("quick")
+TIMES = {"time": "time", "event": "event"}
 
 
 def run(cases, folder, **options):
@@ -14,7 +15,7 @@ def run(cases, folder, **options):
 
 @pytest.mark.parametrize(("planted", "found", "not_found"), [("halo", "outer", "core"), ("lesion", "core", "outer")])
 def test_an_effect_is_found_where_it_was_planted(cohorts, tmp_path, planted, found, not_found):
-    table = run(cohorts(planted), tmp_path, label="recurrence").tables["auc"]
+    table = run(cohorts(planted), tmp_path, label="recurrence", rind_mm=6).tables["auc"]
     low = table.query("features == 'textures'").set_index("region")["auc_low"]
     assert low[found] > 0.5 > low[not_found]
     assert table["region"].iloc[-1] == "volume alone"
@@ -23,13 +24,20 @@ def test_an_effect_is_found_where_it_was_planted(cohorts, tmp_path, planted, fou
 def test_the_censored_are_counted_and_risk_groups_are_tested(cohorts, edited, tmp_path):
     def in_months(table):
         table.loc[:2, ["time", "event"]] = 100, 0
-        return table.assign(time_months=table.pop("time") / 30.4)
+        return table.assign(time=table["time"] / 30.4)
 
-    result = run(edited(cohorts("halo"), in_months), tmp_path, permutations=9)
+    result = run(edited(cohorts("halo"), in_months), tmp_path, permutations=9, rind_mm=6, horizon=24, **TIMES)
     assert [result.metrics[name] for name in ("horizon", "censored_early", "samples")] == [24, 3, 21]
     tests = result.tables["log_rank"].set_index(["region", "features"])
     assert tests.loc[("outer", "textures"), "z"] > max(0, tests.loc[("core", "textures"), "z"])
     assert (tests["p"] >= 0.1).all()
+
+
+def test_rinds_are_16_mm_and_a_region_that_most_lesions_lack_gets_no_score(cohorts, edited, tmp_path):
+    result = run(edited(cohorts("halo"), lambda table: table.head(12)), tmp_path, label="recurrence")
+    assert "16 mm in and 16 mm out" in result.metrics["methods"]
+    assert set(result.tables["auc"]["region"]) == {"whole", "inner", "outer", "whole_plus_outer", "volume alone"}
+    assert any("no 'core' region, so it is left out" in note for note in result.warnings)
 
 
 def test_rows_without_a_label_teach_nothing_and_the_cut_is_the_median():
@@ -47,7 +55,11 @@ def test_rows_without_a_label_teach_nothing_and_the_cut_is_the_median():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({}, "unit is not clear"), ({"horizon": 500}, "at least 5 of each"), ({"label": "event", "horizon": 2}, "either")],
+    [
+        (TIMES, "unit of 'time'"),
+        ({**TIMES, "horizon": 500}, "at least 5 of each"),
+        ({"label": "event", "horizon": 2}, "either"),
+    ],
 )
 def test_refusals(cohorts, edited, tmp_path, options, message):
     cases = edited(cohorts("halo"), lambda table: table.head(10).assign(time=table["time"] / 30))

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("quick")
 
 
 def run(cases, folder, **options):
-    return lt.study("sabr-recurrence", cases, folder / "out", repeats=50, **options)
+    return lt.study("sabr-recurrence", cases, folder / "out", **{"repeats": 50, "label": "recurrence", **options})
 
 
 def test_an_effect_in_the_halo_is_found_and_one_in_the_lesion_is_not(cohorts, tmp_path):
@@ -60,7 +60,7 @@ def test_without_an_outcome_only_outlines_are_compared(cohorts, edited, tmp_path
         return pd.concat([table.assign(reader="<a>"), table.assign(reader="b", mask=halos)])
 
     whole = cohorts("halo", demo.part_solid_row)
-    result = run(edited(cohorts("halo"), swap_masks), tmp_path)
+    result = run(edited(cohorts("halo"), swap_masks), tmp_path, label=None)
     first = result.tables["overlaps"].iloc[0]
     ct = lt.read_ct(whole.parent / "scans/synthetic-001.nrrd")
     small, large = (lt.read_mask(each.parent / "masks/synthetic-001.nrrd", ct) for each in (cohorts("halo"), whole))
@@ -87,4 +87,4 @@ def test_without_an_outcome_only_outlines_are_compared(cohorts, edited, tmp_path
 )
 def test_refusals(cohorts, edited, tmp_path, change, message):
     with pytest.raises(lt.InputError, match=message):
-        run(edited(cohorts("halo"), change), tmp_path)
+        run(edited(cohorts("halo"), change), tmp_path, label=None if message == "outlined by two" else "recurrence")

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.usefixtures("quick")
 
 
 def run(cases, folder, **options):
-    return lt.study("sabr-recurrence", cases, folder, **{"repeats": 10, **options})
+    return lt.study("sabr-recurrence", cases, folder, **{"repeats": 10, "label": "recurrence", **options})
 
 
 def test_failed_rows_and_a_second_table_leave_each_outcome_with_its_lesion(cohorts, edited, tmp_path):
@@ -33,7 +33,6 @@ def test_a_rerun_reuses_cases_and_replaces_only_its_own_files(cohorts, edited, t
     cases, out, steps = edited(cohorts("halo"), lambda table: table.head(10)), tmp_path / "out", []
     first = run(cases, out)
     assert json.loads((out / "metrics.json").read_bytes()) == first.metrics
-    assert "No label column was named, so 'recurrence' is used." in first.warnings
     (out / "mine.csv").write_text("kept")
     assert run(cases, out, progress=lambda *step: steps.append(step)).metrics == first.metrics
     assert not any(" of 10 cases" in step for _, step in steps)
@@ -57,12 +56,13 @@ def test_a_rerun_reuses_cases_and_replaces_only_its_own_files(cohorts, edited, t
     [
         ("survival", {}, "Choose one of: sabr-recurrence"),
         ("nodule-signature --label relapse", {}, "no column 'relapse'"),
-        ("nodule-signature", {"suspicious": 1}, "could be any of recurrence, suspicious"),
-        ("nodule-signature", {"recurrence": [1, 2] * 12}, "--positive"),
-        ("nodule-signature --time time", {}, "no use for 'time'"),
+        ("nodule-signature", {}, "Name it with --label."),
+        ("nodule-signature --label recurrence", {"recurrence": [1, 2] * 12}, "--positive"),
+        ("nodule-signature --time time", {}, "no use for --time"),
         ("nodule-signature --repeats 0", {}, "'repeats' is 0"),
         ("nodule-signature --preset lung", {}, "its own preset"),
-        ("nodule-components --label recurrence --event event", {"time_days": 1}, "could be any of time, time_days"),
+        ("nodule-components --label recurrence --event event", {}, "time"),
+        ("rind-survival --time days --event event", {"days": 900}, "--horizon 730"),
         ("reproducibility --outcomes cases.csv", {}, "no use for outcomes"),
     ],
 )
@@ -75,10 +75,9 @@ def test_what_can_be_is_refused_before_any_case_is_run(cohorts, edited, tmp_path
 
 
 @pytest.mark.parametrize("name", ["sabr-recurrence", "rind-survival", "nodule-components", "nodule-signature"])
-def test_without_an_obvious_outcome_the_choices_are_listed(cohorts, edited, tmp_path, name):
-    cases = edited(cohorts("halo"), lambda table: table.rename(columns={"recurrence": "back", "event": "end"}))
-    with pytest.raises(lt.InputError, match="The choices are: visit, back, time, end"):
-        lt.study(name, cases, tmp_path / "out")
+def test_without_a_named_outcome_the_choices_are_listed(cohorts, edited, tmp_path, name):
+    with pytest.raises(lt.InputError, match="The choices are: visit, recurrence, time, event"):
+        lt.study(name, cohorts("halo"), tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_settings_that_break_the_method_are_refused(cohorts, tmp_path, settings,
 def test_failed_cases_give_status_1_and_all_failing_is_refused(cohorts, edited, tmp_path, command):
     def status(broken):
         cases = edited(cohorts("halo"), lambda table: table[:11].assign(ct=table["ct"].mask(table.index < broken, "x")))
-        return command("study", "sabr-recurrence", cases, "-o", tmp_path / "out", "--repeats", 5)
+        return command("study", "sabr-recurrence", cases, "-o", tmp_path / "out", "--repeats=5", "--label=recurrence")
 
     some, every = status(1), status(11)
     assert (some.status, "1 of 11 rows failed" in some.err, "cross-validated AUC" in some.out) == (1, True, True)

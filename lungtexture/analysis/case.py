@@ -50,8 +50,7 @@ def analyze(
     A `model` brings its own settings and scores each lesion; `prevalence` turns its score into a probability.
     """
     _check(ct, months, lung, others, model, prevalence)
-    if ct.info.source is None and ct.parent is None:  # Neither read by `read_ct`, nor cut from a checked scan.
-        ct = check_hounsfield(ct)
+    ct = check_hounsfield(ct)
     if model is not None and preset is None and settings is None:
         settings = settings_of(model)
     settings = resolve_settings(preset, settings)

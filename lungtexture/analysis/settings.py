@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 DEFAULT_PRESET = "lung"
 LARGEST_FILE_BYTES = 1_000_000
+DEEPEST_NESTING = 8
+_TOO_DEEP = f"groups and lists are nested more than {DEEPEST_NESTING} deep"
 
 
 def _plain(choice: object) -> str:
@@ -121,6 +123,7 @@ def resolve_settings(preset: str | None = None, settings: SettingsLike = None) -
         settings = {"version": 1} | read_settings(Path(settings))
     if not isinstance(settings, Mapping | None):
         raise InputError(f"The settings are given as {type(settings).__name__}. Give a dictionary, a file or Settings.")
+    _require_shallow(settings)
     version = _version(settings or {})  # First, since a later version's presets and keys would look like mistakes.
     changes = {key: value for key, value in (settings or {}).items() if key != "version"}
     named = changes.pop("preset", None)
@@ -134,6 +137,15 @@ def resolve_settings(preset: str | None = None, settings: SettingsLike = None) -
         base = base.changed(identity.before_added(base.segmentation.method))
         base = base.changed({"shells": {"inner_mm": 6, "outer_mm": 6}})
     return base.changed(changes)
+
+
+def _require_shallow(settings: object) -> None:
+    level = [settings]
+    for _ in range(DEEPEST_NESTING + 1):
+        groups = {id(each): each for each in level if isinstance(each, Mapping | list | tuple)}.values()
+        level = [part for group in groups for part in (group.values() if isinstance(group, Mapping) else group)]
+    if groups:
+        raise InputError(f"The settings are not valid: {_TOO_DEEP}.")
 
 
 def _version(settings: Mapping[str, Any]) -> int:
@@ -163,10 +175,9 @@ def read_settings(path: Path) -> dict[str, Any]:
         if not isinstance(content, dict):
             raise InputError("it holds no group of settings")
     except (OSError, ValueError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
+        cause = _TOO_DEEP if isinstance(error, RecursionError) else getattr(error, "strerror", error)
         raise InputError(
-            f"The settings file '{path.name}' can't be read: {cause}. "
-            "It must be JSON in UTF-8, as `lungtexture presets NAME` prints it."
+            f"The settings file '{path.name}' can't be read: {cause}. It must be JSON in UTF-8, like a settings.json."
         ) from None
     return content
 

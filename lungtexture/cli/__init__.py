@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from lungtexture import __version__
-from lungtexture.cli import batch, case, catalogue, compare, maps, models, steps, studies
+from lungtexture.cli import batch, case, maps, models, steps, studies
 from lungtexture.errors import InputError
 from lungtexture.notes import as_flag, worded
 
@@ -35,23 +36,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(studies.demo)
-app.command()(case.analyze)
-app.command()(steps.segment)
-app.command()(steps.lung)
-app.command()(steps.rinds)
-app.command()(steps.features)
-app.command("map")(maps.feature_map)
-app.command()(compare.compare)
-app.command()(steps.export)
-app.command()(batch.draft)
-app.command()(batch.check)
-app.command()(batch.batch)
-app.command()(models.train)
-app.command()(models.predict)
-app.command()(studies.study)
-app.command()(catalogue.presets)
-app.command()(catalogue.list_features)
+for command in (
+    *(studies.demo, case.analyze, steps.segment, steps.lung, steps.rinds, steps.features, maps.feature_map),
+    *(steps.compare, steps.export, batch.draft, batch.check, batch.batch, models.train, models.predict),
+    *(studies.study, case.presets, case.list_features),
+):
+    app.command("map" if command is maps.feature_map else None)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,8 +60,10 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: 0 when all is done, 1 when some cases failed, 2 when the input is refused."""
     # By default, imports and the interpreter's exit spend a third of a second looking for garbage that isn't there.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console's code page may lack a character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args=arguments, prog_name="lungtexture")
     except InputError as error:

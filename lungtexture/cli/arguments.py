@@ -10,6 +10,7 @@ from typer import Argument, Option
 Ct = Annotated[Path, Argument(metavar="CT", help="A DICOM folder or zip, or an NRRD, NIfTI or MetaImage file.")]
 Mask = Annotated[Path, Argument(metavar="MASK", help="A label image, .seg.nrrd, RTSTRUCT or DICOM SEG.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
+Case = Annotated[str | None, Option(metavar="ID", help="The ID in the results. Default: the patient ID in DICOM.")]
 Series = Annotated[str | None, Option(help="Which series, where CT holds several: its number or UID.")]
 Lines = Annotated[
     list[str] | None,

@@ -1,14 +1,17 @@
-"""`analyze`: one scan from end to end."""
+"""`analyze`, which takes one scan from end to end, and the lists of what it can measure."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import lungtexture as lt
 from lungtexture.cli import arguments as the
 from lungtexture.cli.terminal import progress_bar, warn
+from lungtexture.notes import ranked
 
 
 def analyze(
@@ -18,7 +21,7 @@ def analyze(
     mask: Annotated[Path | None, typer.Option(metavar="FILE", help="The lesion's mask, in place of a line.")] = None,
     name: the.Names = None,
     months: Annotated[float | None, typer.Option(help="Months since SABR; it picks the published groups.")] = None,
-    case: Annotated[str | None, typer.Option(help="The case's ID. Default: the patient ID or the file's name.")] = None,
+    case: the.Case = None,
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply a saved model, with its settings.")] = None,
     prevalence: Annotated[
         float | None, typer.Option(help="The share of events among such patients, 0 to 1. It gives a probability.")
@@ -34,19 +37,18 @@ def analyze(
     series: the.Series = None,
 ) -> None:
     """From a CT and a RECIST line to a segmentation, features and a report."""
-    from lungtexture import analysis, io
     from lungtexture.cli import inputs
     from lungtexture.report import results
 
     results.check_folder(output)
-    trained = inputs.model_from(model)
+    trained = lt.load_model(model) if model else None
     chosen = inputs.settings_from(preset, settings, method, trained)
     with progress_bar() as progress:
         progress(0, "Reading the scan")
-        scan = io.read_ct(ct, series=series)
-        result = analysis.analyze(
+        scan = lt.read_ct(ct, series=series)
+        result = lt.analyze(
             scan,
-            inputs.corrected(inputs.targets_from(scan, line, mask, name), include, exclude, short_axis, scan),
+            inputs.targets_from(scan, line, mask, name, include, exclude, short_axis),
             chosen,
             case=case or inputs.case_name(scan, ct),
             months=months,
@@ -57,9 +59,30 @@ def analyze(
         )
         progress(0.8, "Writing the report")
         notes = results.write_results(result, output)
-    warn([*result.all_warnings(), *notes])
-    warn(f"{lesion.name}: {flag}" for lesion in result.lesions if lesion.score for flag in lesion.score.flags)
-    for lesion in result.lesions:
-        if lesion.score and lesion.score.score is not None:
-            typer.echo(f"{lesion.name}: score {lesion.score.score:.2f}, threshold {lesion.score.threshold:.2f}")
+    scores = [lesion.score for lesion in result.lesions if lesion.score]
+    warn([*result.all_warnings(), *notes, *(flag.about(each.lesion) for each in scores for flag in ranked(each.flags))])
+    for each in scores:
+        if each.score is not None:
+            typer.echo(f"{each.lesion}: score {each.score:.2f}, threshold {each.threshold:.2f}")
     typer.echo(output / results.REPORT)
+
+
+def presets(name: Annotated[str | None, typer.Argument(help="Print this preset as a settings file.")] = None) -> None:
+    """List the presets, or print one to start a settings file from."""
+    from lungtexture.analysis import PRESETS, resolve_settings
+
+    if name:
+        typer.echo(json.dumps(resolve_settings(name).model_dump(mode="json"), indent=2))
+    else:
+        typer.echo("\n".join(f"{preset:19}{description}" for preset, (description, _) in PRESETS.items()))
+
+
+def list_features(preset: the.Preset = None, settings: the.SettingsFile = None) -> None:
+    """List the features that settings give, with IBSI code and unit, as CSV."""
+    import pandas as pd
+
+    from lungtexture.cli.inputs import settings_from
+    from lungtexture.features import describe
+    from lungtexture.io.tables import table_text
+
+    typer.echo(table_text(pd.DataFrame(describe(settings_from(preset, settings).features))).encode(), nl=False)

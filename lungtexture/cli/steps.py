@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import json
+import math
+from dataclasses import asdict
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import lungtexture as lt
 from lungtexture.cli import arguments as the
 from lungtexture.cli import outputs
 from lungtexture.cli.terminal import warn
 from lungtexture.errors import InputError
-
-if TYPE_CHECKING:
-    from lungtexture.image import Volume
+from lungtexture.notes import Note
+from lungtexture.palette import colour_of
 
 MaskFile = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="A .seg.nrrd; one mask may also be NRRD, NIfTI or MHA.")
@@ -39,19 +43,18 @@ def segment(
     series: the.Series = None,
 ) -> None:
     """Outline a lesion from its RECIST line, and print its size."""
-    from lungtexture import analysis, io, segmentation
+    from lungtexture import analysis
     from lungtexture.cli import inputs
 
     outputs.check_image(output, ct, lung)
     settings = inputs.settings_from(None, None, method)
-    scan = io.read_ct(ct, series=series)
-    targets = inputs.corrected(inputs.targets_from(scan, line), include, exclude, short_axis, scan)
-    lung_mask = inputs.lung_from(lung, lung_name, scan)
-    lesions = analysis.outline_all(scan, targets, settings, lung_mask)
+    scan = lt.read_ct(ct, series=series)
+    targets = inputs.targets_from(scan, line, None, None, include, exclude, short_axis)
+    lesions = analysis.outline_all(scan, targets, settings, inputs.lung_from(lung, lung_name, scan))
     _write({lesion.name: ("whole", lesion.mask) for lesion in lesions}, output)
-    warn([*scan.info.notes, *(f"{lesion.name}: {text}" for lesion in lesions for text in lesion.warnings)])
+    warn([*scan.info.notes, *(note.about(lesion.name) for lesion in lesions for note in lesion.warnings)])
     for lesion in lesions:
-        size = segmentation.measure(scan, lesion.mask)
+        size = lt.measure(scan, lesion.mask)
         typer.echo(
             f"{lesion.name}: {size.long_axis_mm:.1f} x {size.short_axis_mm:.1f} mm, "
             f"{size.volume_mm3 / 1000:.3f} mL, {size.solid_share:.0%} solid"
@@ -60,12 +63,9 @@ def segment(
 
 def lung(ct: the.Ct, output: MaskFile, series: the.Series = None) -> None:
     """Outline the whole lung, and in a .seg.nrrd its aerated parenchyma too."""
-    from lungtexture import io
-    from lungtexture.lung import find_lung
-
     outputs.check_image(output, ct)
-    scan = io.read_ct(ct, series=series)
-    found = find_lung(scan)
+    scan = lt.read_ct(ct, series=series)
+    found = lt.find_lung(scan)
     parenchyma = {"parenchyma": ("parenchyma", found.parenchyma)} if outputs.holds_segments(output) else {}
     _write({"lung": ("lung", found.whole), **parenchyma}, output)
     warn([*scan.info.notes, *found.warnings])
@@ -92,30 +92,20 @@ def rinds(
     series: the.Series = None,
 ) -> None:
     """Build shells around a mask, and print their volumes."""
-    from lungtexture import io, shells
+    from lungtexture import analysis, shells
     from lungtexture.cli import inputs
 
     outputs.check_image(output, ct, mask, lung)
-    settings = shells.ShellSettings.parse(
-        {
-            "regions": region or shells.RIND_REGIONS,
-            "inner_mm": inner_mm,
-            "outer_mm": outer_mm,
-            "bands_mm": [words.split(",") for words in band or ()],
-            "clip_to_lung": clip_to_lung,
-            "slicewise": slicewise,
-        }
-    )
-    scan = io.read_ct(ct, series=series)
-    lung_mask = inputs.lung_from(lung, lung_name, scan)
-    lesions = {label: io.read_mask(mask, scan, label) for label in name or (None,)}
+    widths = {"inner_mm": inner_mm, "outer_mm": outer_mm, "bands_mm": [words.split(",") for words in band or ()]}
+    group = {"regions": region or shells.RIND_REGIONS, **widths, "clip_to_lung": clip_to_lung, "slicewise": slicewise}
+    settings = lt.Settings(shells=shells.ShellSettings.parse(group))
+    scan = lt.read_ct(ct, series=series)
+    targets = inputs.targets_from(scan, None, mask, name)
     segments, lines = {}, []
-    for label, lesion in lesions.items():
-        others = [other for other in lesions.values() if other is not lesion]
-        built = shells.build_shells(scan, lesion, settings, lung=lung_mask, others=others)
-        warn([*lesion.info.notes, *built.warnings])
+    for lesion, built in analysis.with_shells(scan, targets, settings, inputs.lung_from(lung, lung_name, scan)):
+        warn(note.about(lesion.name) for note in lesion.warnings)
         for kind, shell in built.items():
-            title = f"{label} {kind}" if others else kind
+            title = f"{lesion.name} {kind}" if len(targets) > 1 else kind
             segments[title] = kind, shell
             lines.append(f"{title}: {shell.volume_mm3() / 1000:.3f} mL, {built.share_lost[kind]:.0%} lost to clipping")
     if not segments:
@@ -132,29 +122,66 @@ def features(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv or .xlsx. Default: print CSV.")
     ] = None,
     name: the.Names = None,
+    case: the.Case = None,
     preset: the.Preset = None,
     settings: the.SettingsFile = None,
     series: the.Series = None,
 ) -> None:
     """Measure the features of a mask, as it is. `analyze --mask` measures its shells too."""
-    from lungtexture import analysis, io
     from lungtexture.cli import inputs
-    from lungtexture.io.atomic import write_json
+    from lungtexture.io.atomic import json_text
     from lungtexture.io.tables import table_text, write_table
 
-    if output is not None:
-        outputs.check_table(output)
+    folder = output and outputs.check_table(output)
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
-    scan = io.read_ct(ct, series=series)
-    result = analysis.analyze(
-        scan, inputs.targets_from(scan, None, mask, name), chosen, case=inputs.case_name(scan, ct)
-    )
+    scan = lt.read_ct(ct, series=series)
+    targets = inputs.targets_from(scan, None, mask, name)
+    result = lt.analyze(scan, targets, chosen, case=case or inputs.case_name(scan, ct))
     warn(result.all_warnings())
-    if output is None:
-        typer.echo(table_text(result.table()), nl=False)
+    if output and folder:
+        beside = {outputs.settings_beside(output).name: json_text(chosen.model_dump(mode="json"))}
+        warn(folder.write({output.name: partial(write_table, result.table()), **beside}))
     else:
-        write_table(result.table(), output)
-        write_json(outputs.settings_beside(output), chosen.model_dump(mode="json"))
+        typer.echo(table_text(result.table()).encode(), nl=False)
+
+
+def compare(
+    mask: the.Mask,
+    reference: Annotated[Path, typer.Argument(metavar="REFERENCE", help="The mask that counts as the truth.")],
+    name: Annotated[str | None, typer.Option(help="The segment, structure or label of MASK.")] = None,
+    reference_name: Annotated[str | None, typer.Option(help="The same for REFERENCE.")] = None,
+    ct: Annotated[Path | None, typer.Option(help="Compare on this scan's voxels. DICOM masks need it.")] = None,
+    series: the.Series = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json file. Default: print it.")] = None,
+) -> None:
+    """Compare two masks: Dice, F1, precision, recall, boundary distances and volume difference."""
+    from lungtexture.io.atomic import write_json
+
+    if output is not None and output.suffix.lower() != ".json":
+        raise InputError(f"The comparison is written as JSON. End '{output.name}' with .json.")
+    scan = lt.read_ct(ct, series=series) if ct else None
+    found = lt.read_mask(mask, scan or _own_grid(mask), name)
+    truth = lt.read_mask(reference, scan or _own_grid(reference), reference_name)
+    result = asdict(lt.compare(found, truth))
+    warn([*found.on_grid(truth.grid).info.notes, *truth.info.notes])
+    if not result["dice"]:
+        warn([Note("masks-apart", "The masks do not overlap. Check that both were drawn on the same scan.")])
+    figures = {key: round(value, 6) if math.isfinite(value) else None for key, value in result.items()}
+    if output is None:
+        typer.echo(json.dumps(figures, indent=2))
+    else:
+        write_json(output, figures)
+
+
+def _own_grid(path: Path) -> lt.Volume:
+    """A stand-in for the scan: the voxels of the mask's own file."""
+    from lungtexture.io.files import DICOM_KINDS, kind_of, reading
+    from lungtexture.io.images import open_image
+
+    with reading(path):
+        if kind_of(path) in DICOM_KINDS:
+            raise InputError("An RTSTRUCT or DICOM SEG needs the scan that it was drawn on. Give it with --ct.")
+        return lt.Volume.empty_mask(open_image(path).grid)
 
 
 def export(
@@ -168,16 +195,15 @@ def export(
     """Write a segmentation as a DICOM object, marked as unapproved research output."""
     from lungtexture import io
 
-    scan = io.read_ct(ct, series=series)
-    segments = {label: io.read_mask(mask, scan, label) for label in name} if name else io.read_masks(mask, scan)
+    scan = lt.read_ct(ct, series=series)
+    segments = {label: lt.read_mask(mask, scan, label) for label in name} if name else io.read_masks(mask, scan)
     (io.write_dicom_seg if kind is DicomKind.seg else io.write_rtstruct)(segments, scan, output)
-    warn(dict.fromkeys(note for segment in segments.values() for note in segment.info.notes))
+    warn(note for segment in segments.values() for note in segment.info.notes)
 
 
-def _write(segments: dict[str, tuple[str, Volume]], path: Path) -> None:
+def _write(segments: dict[str, tuple[str, lt.Volume]], path: Path) -> None:
     """Write masks, each given with the kind of region that decides its colour."""
     from lungtexture import io
-    from lungtexture.palette import colour_of
 
     masks = {name: mask for name, (_, mask) in segments.items()}
     if outputs.holds_segments(path):

@@ -12,12 +12,13 @@ from lungtexture.cli import arguments as the
 from lungtexture.cli.batch import Jobs, Scheduler, Table, UseLines
 from lungtexture.cli.models import Event, Label, Outcomes, Positive, Time
 from lungtexture.cli.terminal import progress_bar, warn
-from lungtexture.studies import STUDIES, StudyResult
+from lungtexture.studies import STUDIES, StudyResult, entry
 
 _NAMES = ", ".join(STUDIES) + "."
 
 
 def study(
+    context: typer.Context,
     name: Annotated[str, Argument(metavar="NAME", help=_NAMES)],
     cases: Table,
     folder: the.Folder,
@@ -26,9 +27,8 @@ def study(
     event: Event = None,
     positive: Positive = None,
     outcomes: Outcomes = None,
-    horizon: Annotated[
-        float | None, Option(metavar="TIME", help="rind-survival: two years, in the unit of the times.")
-    ] = None,
+    horizon: Annotated[float | None, Option(help="rind-survival: two years, in the unit of the times.")] = None,
+    rind_mm: Annotated[float | None, Option(metavar="MM", help="rind-survival: the rinds' width (default 16).")] = None,
     folds: Annotated[int | None, Option(metavar="N", help="Folds of the cross-validation.")] = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Its repeats.")] = None,
     permutations: Annotated[int | None, Option(metavar="N", help="rind-survival: for the log-rank tests.")] = None,
@@ -44,36 +44,12 @@ def study(
     scheduler: Scheduler = None,
 ) -> None:
     """Run a published method on your cohort, and report its tables and figures. Defaults follow the paper."""
-    from lungtexture import studies
     from lungtexture.cli.inputs import settings_from
-    from lungtexture.studies.catalogue import module_of
 
-    module_of(name)
+    entry.module_of(name)
+    given = {key: value for key, value in context.params.items() if key != "method"}
     with progress_bar() as progress:
-        result = studies.study(
-            name,
-            cases,
-            folder,
-            label=label,
-            time=time,
-            event=event,
-            positive=positive,
-            outcomes=outcomes,
-            horizon=horizon,
-            folds=folds,
-            repeats=repeats,
-            permutations=permutations,
-            random_sets=random_sets,
-            pairs=pairs,
-            perturb_mm=perturb_mm,
-            seed=seed,
-            preset=preset,
-            settings=settings_from(preset or name, settings, method),
-            use_lines=use_lines,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
-        )
+        result = entry.study(**given | {"settings": settings_from(preset or name, settings, method)}, progress=progress)
     warn(result.warnings)
     _finish(result)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from lungtexture.notes import as_flag, worded
+from lungtexture.notes import as_flag, ranked, worded
 from lungtexture.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30
@@ -18,27 +18,28 @@ _SETTLED = 0.05
 
 
 def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        typer.echo(f"Warning: {worded(warning, as_flag)}", err=True)
+    for note in ranked(warnings):
+        typer.echo(f"{('Note', 'Warning', 'Warning (serious)')[note.severity]}: {worded(note, as_flag)}", err=True)
 
 
-class _LogLines:
-    def __init__(self) -> None:
-        self._start = self._last = time.monotonic()
+def _log_lines() -> Progress:
+    start = last = time.monotonic()
 
-    def __call__(self, done: float, step: str) -> None:
-        now = time.monotonic()
-        if now - self._last >= SECONDS_BETWEEN_LINES:
-            self._last = now
-            left = f", about {(now - self._start) * (1 - done) / done / 60:.0f} min left" if done >= _SETTLED else ""
+    def log(done: float, step: str) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last >= SECONDS_BETWEEN_LINES:
+            last = now
+            left = f", about {(now - start) * (1 - done) / done / 60:.0f} min left" if done >= _SETTLED else ""
             typer.echo(f"{done:.0%} done{left}: {step}", err=True)
+
+    return log
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar with the time left; or, where standard error is a log, a line every half minute."""
     if not sys.stderr.isatty():
-        yield _LogLines()
+        yield _log_lines()
         return
     from rich import progress
     from rich.console import Console

@@ -224,7 +224,7 @@ class _Builder:
             if left < before:
                 losses[cause] = (before - left) / full
         if not left:
-            cure = ". Give `lung=`. Or try `clip_to_lung=false`" if _OUTSIDE_LUNG in losses else ""
+            cure = ". Give `lung=`. Or turn the setting clip_to_lung off" if _OUTSIDE_LUNG in losses else ""
             self.absent[name] = f"all of it lies {' or '.join(losses)}{cure}" if full else why_empty
             return False
         self.regions[name] = Volume(region, self.grid).tight().on_grid(self.ct.grid)

@@ -1,6 +1,5 @@
 """Five published methods, each from a cases table to a report."""
 
-from lungtexture.studies.catalogue import STUDIES
-from lungtexture.studies.entry import StudyResult, study
+from lungtexture.studies.entry import STUDIES, StudyResult, study
 
 __all__ = ["STUDIES", "StudyResult", "study"]

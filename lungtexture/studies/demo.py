@@ -16,9 +16,9 @@ from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.io.atomic import write_text
 from lungtexture.io.tables import write_table
+from lungtexture.notes import Note
 from lungtexture.progress import Progress, silent
-from lungtexture.studies.catalogue import module_of
-from lungtexture.studies.entry import StudyResult, study
+from lungtexture.studies.entry import StudyResult, module_of, study
 from lungtexture.synthetic import Member
 
 CASES = "cases.csv"
@@ -33,7 +33,7 @@ Rows = Callable[[Member, Path], list[dict[str, Any]]]
 
 
 def _line_row(member: Member, folder: Path) -> list[dict[str, Any]]:
-    return [_ends(member.chest.line)]
+    return [_ends(member.chest.line) | {"months": MONTHS}]
 
 
 def write_cohort(members: Iterable[Member], folder: Path, rows: Rows = _line_row) -> Path:
@@ -57,10 +57,6 @@ def _mask(mask: Volume, member: Member, folder: Path) -> dict[str, Any]:
     path = f"masks/{member.case}.nrrd"
     io.write(mask.tight(), folder / path)
     return {"mask": path}
-
-
-def _follow_up_row(member: Member, folder: Path) -> list[dict[str, Any]]:
-    return [_ends(member.chest.line) | {"months": MONTHS}]
 
 
 def operator_rows(member: Member, folder: Path) -> list[dict[str, Any]]:
@@ -95,15 +91,11 @@ class Plan:
 
 
 _SHORT = {"folds": 4, "repeats": 3}
-_PLAIN = Plan(_follow_up_row, "halo", options={"label": "recurrence"})
+_SURVIVAL = {"time": "time", "event": "event", "horizon": 730}
+_PLAIN = Plan(_line_row, "halo", options={"label": "recurrence"})
 PLANS = {
     MAIN_STUDY: Plan(operator_rows, "halo", options={"label": "recurrence"}),
-    "rind-survival": Plan(
-        lesion_row,
-        "halo",
-        40,
-        options={**_SHORT, "time": "time", "event": "event", "horizon": 730, "permutations": 249},
-    ),
+    "rind-survival": Plan(lesion_row, "halo", 40, options={**_SHORT, **_SURVIVAL, "rind_mm": 6, "permutations": 249}),
     "reproducibility": Plan(lesion_row, "lesion", 12, visits=2, options={"pairs": "scans"}),
     "nodule-components": Plan(part_solid_row, "lesion", options={**_SHORT, "label": "recurrence"}),
     "nodule-signature": Plan(lesion_row, "lesion", options={**_SHORT, "label": "recurrence", "random_sets": 100}),
@@ -136,7 +128,7 @@ def demo_study(
 
     return study(
         name or MAIN_STUDY,
-        replace(read_cases(write_cohort(members(), cohort, plan.rows)), notes=(SYNTHETIC,)),
+        replace(read_cases(write_cohort(members(), cohort, plan.rows)), notes=(Note("synthetic", SYNTHETIC),)),
         folder,
         jobs=jobs,
         progress=lambda done, step: progress(_MAKING_SHARE + (1 - _MAKING_SHARE) * done, step),

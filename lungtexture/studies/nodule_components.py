@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import combinations
 
@@ -39,20 +40,18 @@ Results = dict[tuple[str, str, str], Validation]
 
 
 def conduct(run: Run) -> Findings:
-    label, survival = run.outcomes.label(), run.outcomes.survival()
+    label, survival = run.target("label"), run.target("time", "event")
     if not (label or survival):
-        raise run.outcomes.lacking("--label, or --time and --event")
+        raise run.lacking("`label=`, or `time=` and `event=`")
     if survival and not find_spec("sksurv"):
-        raise InputError(
-            'The survival models need scikit-survival: pip install "lungtexture[survival]". Or name a --label alone.'
-        )
+        raise InputError('Survival models need scikit-survival: pip install "lungtexture[survival]". Or give `label=`.')
     run.require_features(components.HU_BINS)
     measured = run.measure(0.3, regions=components.PARTS, extra=Extra(components.measure_parts, run.options.seed))
     parts = Components.of(measured)
     cohorts = [_with_solid_part(run, run.cohort(measured, target), parts) for target in (label, survival) if target]
     if not label:
-        run.warnings.append("The classifiers count censored patients as free of the event, as the paper's do.")
-        cohorts.insert(0, cohorts[0].with_outcome(events(cohorts[0].outcome).astype(int)))
+        run.note("censored-as-free", "The classifiers count the censored as free of the event, as the paper's do.")
+        cohorts.insert(0, replace(cohorts[0], outcome=events(cohorts[0].outcome).astype(int)))
     for cohort in cohorts:
         cohort.require_enough("whose lesion has a solid part")
     texture = _texture_model(parts)
@@ -89,9 +88,7 @@ def conduct(run: Run) -> Findings:
 def _with_solid_part(run: Run, cohort: Cohort, parts: Components) -> Cohort:
     has_solid = np.isfinite(parts.moments(LARGEST_SLICE, "solid")[cohort.rows, 0])
     if pure := int((~has_solid).sum()):
-        run.warnings.append(
-            f"{pure} lesions are pure ground glass: they train the texture model, but no outcome model."
-        )
+        run.note("pure-ground-glass", f"{pure} lesions are pure ground glass, and train the texture model only.")
     return cohort[has_solid]
 
 
@@ -121,7 +118,7 @@ def _prediction(results: Results, baseline: Validation) -> Sections:
     tests = [
         {
             "first": ", ".join(first),
-            "less": ", ".join(set(second) - set(first)),
+            "less": (set(second) - set(first)).pop(),
             **_paired(results[first], results[second]),
         }
         for second, first in combinations(results, 2)

@@ -42,9 +42,9 @@ _SETS_PER_TASK = 50
 
 
 def conduct(run: Run) -> Findings:
-    target = run.outcomes.label()
+    target = run.target("label")
     if target is None:
-        raise run.outcomes.lacking("--label")
+        raise run.lacking("`label=`")
     run.require_features(PUBLISHED)
     cohort = run.cohort(run.measure(0.3, regions=["whole"]), target)
     names = np.array(feature_names(run.settings.features))
@@ -66,9 +66,8 @@ def conduct(run: Run) -> Findings:
     fixed = np.flatnonzero(np.isin(names, PUBLISHED))
     optimistic = _papers_protocol(run, cohort, normal, {SELECTED: signature, SIGNIFICANT: significant, FIXED: fixed})
 
-    sections = _performance(nested, baseline, optimistic) | _features(
-        cohort, names, normal, signature, nested[SELECTED]
-    )
+    sections = _performance(nested, baseline, optimistic)
+    sections |= _features(cohort, names, normal, signature, nested[SELECTED])
     summary, metrics = headline("Four features, selected within the folds", nested[SELECTED], baseline)
     claimed = optimistic[SELECTED].accuracy
     summary += f" Accuracy {nested[SELECTED].accuracy}; by the paper's optimistic protocol {claimed}."
@@ -162,10 +161,8 @@ def _features(
     cohort: Cohort, names: np.ndarray, normal: np.ndarray, signature: np.ndarray, nested: Validation
 ) -> Sections:
     p_values = models.rank_p_values(normal, cohort.outcome)
-    adjusted, groups = (
-        models.holm(p_values),
-        np.array([GROUPS.get(name.split("_")[0], "intensity and shape") for name in names]),
-    )
+    adjusted = models.holm(p_values)
+    groups = np.array([GROUPS.get(name.split("_")[0], "intensity and shape") for name in names])
     votes = Counter(np.concatenate(nested.details).tolist())
 
     def row(column: int) -> Row:

@@ -44,14 +44,12 @@ def measure_repeats(run: Run) -> Repeats:
     has_readers = len({case.reader for case in run.cases}) > 1
     has_visits = visits and run.cases.carried[visits].nunique() > 1
     if has_readers and has_visits and not run.options.pairs:
-        raise InputError(f"The table has both readers and '{visits}'. Choose with --pairs readers or --pairs scans.")
+        raise InputError(f"The table has both readers and '{visits}'. Give `pairs=readers` or `pairs=scans`.")
     kind = run.options.pairs or ("readers" if has_readers else "scans" if has_visits else "perturbed")
     if kind == "perturbed":
         if not run.options.pairs:
-            run.warnings.append(
-                "No column 'reader' or 'visit' marks repeats, so each mask is perturbed. "
-                "If a patient's rows are scans of one lesion, give --pairs scans."
-            )
+            text = "No column 'reader' or 'visit' marks repeats, so each mask is perturbed."
+            run.note("repeats-perturbed", f"{text} If a patient's rows are scans of one lesion, give `pairs=scans`.")
         return _perturbed(run)
     places = _places(run, kind, visits)
     measured, columns = run.measure(_SHARE, regions=["whole"]), [*feature_names(run.settings.features), "volume_mm3"]
@@ -62,13 +60,9 @@ def measure_repeats(run: Run) -> Repeats:
 
 def _places(run: Run, kind: str, visits: str | None) -> pd.DataFrame:
     """The table's rows as `[lesion, repeat]`, for the commonest repeats: as many as keep the most rows in use."""
-    if kind == "readers":
-        keys = [(f"{case.name}, {case.lesion}", case.reader or "") for case in run.cases]
-    else:
-        keys = [
-            (", ".join(filter(None, (case.patient or case.name, case.lesion, case.reader))), "") for case in run.cases
-        ]
-    table = pd.DataFrame(keys, columns=["lesion", "repeat"])
+    by_reader = [(f"{row.name}, {row.lesion}", row.reader or "") for row in run.cases]
+    by_scan = [(", ".join(filter(None, (row.patient or row.name, row.lesion, row.reader))), "") for row in run.cases]
+    table = pd.DataFrame(by_reader if kind == "readers" else by_scan, columns=["lesion", "repeat"])
     if kind == "scans":
         in_order = "scan " + (table.groupby("lesion").cumcount() + 1).astype(str)
         table["repeat"] = f"{visits} " + as_text(run.cases.carried[visits]) if visits else in_order
@@ -83,13 +77,13 @@ def _places(run: Run, kind: str, visits: str | None) -> pd.DataFrame:
     if len(complete) < 2 or complete[1] < MIN_SUBJECTS:
         same = "'case' and 'lesion', and its own 'reader'" if kind == "readers" else "'patient' and 'lesion'"
         raise InputError(
-            f"Fewer than {MIN_SUBJECTS} lesions have two {kind}. Give each of a lesion's rows the same {same}, "
-            "or give --pairs perturbed."
+            f"Fewer than {MIN_SUBJECTS} lesions have two {kind}. Give each of a lesion's rows the same {same}. "
+            "Or give `pairs=perturbed`."
         )
     count = 2 + int((complete * (complete >= MIN_SUBJECTS) * np.arange(1, len(complete) + 1))[1:].argmax())
     used = places.iloc[:, :count].dropna().sort_index(axis=1)
     if unused := len(table) - used.size:
-        run.warnings.append(f"{unused} rows are not used, since each lesion needs all of: {listed(used.columns)}.")
+        run.note("rows-unused", f"{unused} rows are not used, since each lesion needs all of: {listed(used.columns)}.")
     return used
 
 
@@ -98,13 +92,12 @@ def _perturbed(run: Run) -> Repeats:
     measured = run.measure(_SHARE, regions=["whole"], extra=Extra(measure_perturbed, [amount_mm, run.options.seed]))
     overlap = extra_values(measured, "dice")
     for kind, dice in zip(PERTURBATIONS, overlap.T, strict=True):
-        if unchanged := int((dice == 1).sum()):
-            run.warnings.append(
-                f"A {kind} of {amount_mm:g} mm changes no voxel of {unchanged} masks, which flatters their agreement. "
-                "Raise --perturb-mm."
-            )
+        step = f"A {kind} of {amount_mm:g} mm"
+        if same := int((dice == 1).sum()):
+            text = f"{step} changes no voxel of {same} masks, which flatters their agreement. Raise `perturb_mm=`."
+            run.note("perturbation-too-small", text)
         if erased := int((dice == 0).sum()):
-            run.warnings.append(f"A {kind} of {amount_mm:g} mm erases {erased} masks. Lower --perturb-mm to keep them.")
+            run.note("perturbation-too-large", f"{step} erases {erased} masks. Lower `perturb_mm=` to keep them.")
     names = ["as given", *(f"{kind} {amount_mm:g} mm" for kind in PERTURBATIONS)]
     return _complete(run, Repeats("perturbed", names, extra_values(measured, "values"), patient_ids(measured)))
 
@@ -112,10 +105,7 @@ def _perturbed(run: Run) -> Repeats:
 def measure_perturbed(inputs: Inputs, result: CaseResult, parameters: Sequence[Any]) -> Mapping[str, Any]:
     """The `Extra` with the lesion's values, then those of each perturbation, and its Dice. An erased mask's is 0."""
     (amount_mm, seed), lesion, settings = parameters, result.lesions[0], result.settings
-    seed, method = (
-        zlib.crc32(f"{seed} {inputs.case.key}".encode()),
-        None if lesion.outline == "mask" else lesion.outline,
-    )
+    seed = zlib.crc32(f"{seed} {inputs.case.key}".encode())
     columns = [*lesion.features["whole"], "volume_mm3"]
     values = np.full((1 + len(PERTURBATIONS), len(settings.shells.names), len(columns)), np.nan)
     values[0], dice = [[row[name] for name in columns] for row in result.rows()], np.zeros(len(PERTURBATIONS))
@@ -124,7 +114,7 @@ def measure_perturbed(inputs: Inputs, result: CaseResult, parameters: Sequence[A
             mask = perturb(lesion.mask, kind, amount_mm, seed)
         except InputError:
             continue
-        target = Target(mask=mask, line=lesion.line, method=method)
+        target = Target(mask=mask, line=lesion.line)
         again = analyze(inputs.ct, target, settings, lung=inputs.lung, others=inputs.others, threads=1)
         values[1 + place] = [[row[name] for name in columns] for row in again.rows()]
         tight = mask.tight()
@@ -137,7 +127,7 @@ def _complete(run: Run, repeats: Repeats) -> Repeats:
     whole = run.settings.shells.names.index("whole")
     complete = np.isfinite(repeats.values[:, :, whole, -1]).all(axis=1)
     if lacking := int((~complete).sum()):
-        run.warnings.append(f"{lacking} lesions are left out, since one of their repeats could not be measured.")
+        run.note("lesions-left-out", f"{lacking} lesions are left out, since a repeat could not be measured.")
     if len(set(repeats.patients[complete])) < MIN_SUBJECTS:
         raise InputError(f"Fewer than {MIN_SUBJECTS} patients have a lesion with all its repeats. Add patients.")
     return replace(repeats, values=repeats.values[complete], patients=repeats.patients[complete])

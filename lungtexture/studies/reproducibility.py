@@ -38,7 +38,7 @@ def conduct(run: Run) -> Findings:
             names, kinds, _agreement(repeats.values[:, :, place], repeats.patients), strict=True
         )
     ]
-    caption = "Each feature's coefficients. The option --stable of train reads this table."
+    caption = "Each feature's coefficients. Training can keep to the stable features of this table."
     everything = Table("agreement", rows, caption, most_shown=0)
     table = everything.frame()
     whole = repeats.values[:, :, regions.index("whole")]

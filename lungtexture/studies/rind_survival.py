@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -14,7 +15,6 @@ from lungtexture import models
 from lungtexture.errors import InputError
 from lungtexture.features import feature_names
 from lungtexture.models import Validation
-from lungtexture.models.data.joining import OutcomeColumns
 from lungtexture.models.data.outcomes import is_survival, patient_numbers
 from lungtexture.models.learning.stages import apply_all
 from lungtexture.report.study import Findings, Picture, Sections, Table
@@ -25,17 +25,12 @@ from lungtexture.studies.scores import VOLUME, corrected, design, headline, scor
 
 TITLE = "Survival from tumour rinds"
 PAPER = "Vial et al., “Assessing the prognostic impact of 3D CT image tumour rind texture features” (GlobalSIP 2017)"
-DEFAULTS = {
-    **dict.fromkeys(("label", "time", "event", "positive", "horizon")),
-    "folds": 10,
-    "repeats": 20,
-    "permutations": 399,
-}
+DEFAULTS: dict[str, int | None] = dict.fromkeys(("label", "time", "event", "positive", "horizon", "rind_mm"))
+DEFAULTS |= {"folds": 10, "repeats": 20, "permutations": 399}
 
 THREE = ("stat_energy", "morph_comp_2", "rlm_rlnu_3D_avg")
 WAVELET = "wavelet_coif1_HLH_rlm_glnu_3D_avg"
 LEADING = ("whole_plus_outer", "textures")
-TWO_YEARS = {"day": 730, "week": 104, "month": 24, "year": 2}
 
 
 class MedianSplit(BaseEstimator):
@@ -66,26 +61,35 @@ class MedianSplit(BaseEstimator):
 
 
 def conduct(run: Run) -> Findings:
-    target = _target(run)
+    horizon, target = run.options.horizon, run.target("label") or run.target("time", "event")
+    if target is None:
+        raise run.lacking("`time=` and `event=`, or `label=`")
+    if target.label and (run.options.time or run.options.event or horizon):
+        raise InputError("Give either a label for death by two years, or a time and an event. Leave the other out.")
+    if target.time and not horizon:
+        raise InputError(f"The unit of '{target.time}' is not known. Give `horizon=730` for days, or 24 for months.")
+    if run.options.rind_mm is not None:
+        run.settings = run.settings.changed({"shells": dict.fromkeys(("inner_mm", "outer_mm"), run.options.rind_mm)})
     textures = [name for name in feature_names(run.settings.features) if name.startswith(("cm_", "rlm_"))]
     sets = {"three": THREE, "three and wavelet": (*THREE, WAVELET), "textures": textures}
     run.require_features(sets["three and wavelet"])
     cohort = run.cohort(run.measure(0.5, regions=RIND_REGIONS), target)
-    horizon = _horizon(run, target, cohort)
     labels = _labels(cohort.outcome, horizon)
     known = np.isfinite(labels)
-    labelled = cohort[known].with_outcome(labels[known].astype(int))
+    labelled = replace(cohort[known], outcome=labels[known].astype(int))
     labelled.require_enough("whose state at the horizon is known")
+    if censored := int((~known).sum()):
+        text = "have no label, so they are in the Kaplan-Meier curves, but in no fit and no AUC."
+        run.note("censored-early", f"{censored} lesions were censored before the horizon. They {text}")
 
     candidates = {
         (region, name): Candidate(MedianSplit(horizon), cohort.values(region, names))
-        for region in run.settings.shells.names
+        for region in _usual_regions(run, cohort, textures)
         for name, names in sets.items()
     }
     everyone = run.validate(0.3, candidates, cohort, _folds(run, cohort, labelled, known))
     results = {key: _among(result, known, labelled) for key, result in everyone.items()}
     baseline = models.volume_baseline(labelled.volume, results[LEADING])
-    _count_gaps(run, candidates, known)
 
     sections = _discrimination(results, baseline)
     if horizon:
@@ -95,37 +99,14 @@ def conduct(run: Run) -> Findings:
     methods = (
         f"Rinds reach {shells.inner_mm:g} mm in and {shells.outer_mm:g} mm out, "
         f"{'within each slice' if shells.slicewise else 'in 3D'}, and are {'' if shells.clip_to_lung else 'not '}"
-        "clipped to the lung. The three features are energy, compactness and run-length non-uniformity; the wavelet "
+        "clipped to the lung. The paper's width is in doubt: its text most likely means 16 pixels, or else 6. "
+        "The three features are energy, compactness and run-length non-uniformity; the wavelet "
         f"feature is the grey-level non-uniformity of the HLH band; the textures are {len(textures)} co-occurrence and "
         f"run-length features. Ridge logistic regression (C = 1) on {labelled} was validated in {design(baseline)}; "
         "imputation, scaling and the median cut were learned in the training folds. The leading model is the paper's "
         f"best. {cohort.coding}" + (f", by {target.time} {horizon:g}." if horizon else ".")
     )
-    return Findings(summary, methods, {**metrics, "horizon": horizon, "censored_early": int((~known).sum())}, sections)
-
-
-def _target(run: Run) -> OutcomeColumns:
-    options = run.options
-    if options.label and (options.time or options.event or options.horizon):
-        raise InputError("Give either a label for death by two years, or a time and an event. Leave the other out.")
-    if target := run.outcomes.label() if options.label else run.outcomes.survival():
-        return target
-    raise run.outcomes.lacking("--time and --event, or --label")
-
-
-def _horizon(run: Run, target: OutcomeColumns, cohort: Cohort) -> float | None:
-    """Two years in the unit that the time column names. Without one, times that reach 730 are days."""
-    if not target.time or run.options.horizon:
-        return run.options.horizon
-    longest = cohort.outcome["time"].max()
-    unit = next((unit for unit in TWO_YEARS if unit in target.time.casefold()), None)
-    if unit is None and longest < TWO_YEARS["day"]:
-        raise InputError(
-            f"The longest time in '{target.time}' is {longest:g}, and its unit is not clear. "
-            "Give two years in that unit with --horizon, such as 24 for months."
-        )
-    run.warnings.append(f"'{target.time}' is taken to be in {unit or 'day'}s. If it is not, give --horizon.")
-    return TWO_YEARS[unit or "day"]
+    return Findings(summary, methods, {**metrics, "horizon": horizon, "censored_early": censored}, sections)
 
 
 def _labels(outcome: np.ndarray, horizon: float | None) -> np.ndarray:
@@ -146,15 +127,15 @@ def _among(result: Validation, known: np.ndarray, labelled: Cohort) -> Validatio
     return Validation(labelled.outcome, patients, result.scores[:, known], result.folds[:, known])
 
 
-def _count_gaps(run: Run, candidates: dict[tuple[str, str], Candidate], known: np.ndarray) -> None:
-    if censored := int((~known).sum()):
-        run.warnings.append(
-            f"{censored} lesions were censored before the horizon. They have no label, so they are in the "
-            "Kaplan-Meier curves, but in no fit and no AUC."
-        )
-    for region in run.settings.shells.names:
-        if absent := int(np.isnan(candidates[region, "textures"].values).all(axis=1).sum()):
-            run.warnings.append(f"{absent} of {len(known)} lesions have no '{region}' region, and get median values.")
+def _usual_regions(run: Run, cohort: Cohort, textures: list[str]) -> list[str]:
+    """Those that most lesions have. A model of any other would mostly score medians."""
+    names, total = run.settings.shells.names, len(cohort.rows)
+    lacking = {name: int(np.isnan(cohort.values(name, textures)).all(axis=1).sum()) for name in names}
+    usual = [name for name in names if lacking[name] <= total / 2 or name == LEADING[0]]
+    for name in filter(lacking.get, names):
+        fate = "and get median values" if name in usual else "so it is left out. Small lesions need a lower `rind_mm=`"
+        run.note("region-absent", f"{lacking[name]} of {total} lesions have no '{name}' region, {fate}.")
+    return usual
 
 
 def _discrimination(results: dict[tuple[str, str], Validation], baseline: Validation) -> Sections:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator, Field
 
 from lungtexture import models
 from lungtexture.analysis import Settings
@@ -22,20 +23,41 @@ from lungtexture.errors import InputError
 from lungtexture.features import feature_names
 from lungtexture.models import Validation
 from lungtexture.models.data.dataset import MIN_PATIENTS
-from lungtexture.models.data.joining import OutcomeColumns
+from lungtexture.models.data.joining import OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import limiting_count, patient_numbers, patients_by_class
 from lungtexture.models.data.parsing import as_key, listed
-from lungtexture.models.data.samples import ACQUISITION
+from lungtexture.models.data.samples import read_samples, tidy
+from lungtexture.notes import Note, Severity, ranked
+from lungtexture.options import Options
 from lungtexture.progress import Progress
-from lungtexture.studies.options import StudyOptions
-from lungtexture.studies.targets import Outcomes
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 _MINUTES_PER_FIT = 10_000
 _WORKING_SHARE = 0.95
-_NOT_REPEATED = ("Possible leak", "Not used, since they are", *(f"The cases differ in {name}" for name in ACQUISITION))
-"""Warnings that ask for other columns, where a study measures its own; and those that the batch has given."""
+_NOT_REPEATED = ("possible-leak", "constant-features", "mixed-scans")
+"""Notes that ask for other columns, where a study measures its own; and those that the batch has given."""
+
+
+class StudyOptions(Options):
+    """A study's `DEFAULTS` name the options of design that it takes. It never reads the others."""
+
+    label: str | None = None
+    time: str | None = None
+    event: str | None = None
+    positive: Annotated[str, BeforeValidator(str)] | None = None
+    horizon: Annotated[float, Field(gt=0)] | None = None
+    rind_mm: float | None = None
+    folds: Annotated[int, Field(ge=2, le=100)] = 2
+    repeats: Annotated[int, Field(ge=2, le=10_000)] = 2
+    permutations: Annotated[int, Field(ge=0, le=100_000)] = 0
+    random_sets: Annotated[int, Field(ge=1, le=100_000)] = 1
+    pairs: Literal["scans", "readers", "perturbed"] | None = None
+    perturb_mm: Annotated[float, Field(gt=0, le=20)] = 1.0
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    use_lines: bool = False
+    jobs: int | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +75,6 @@ class Cohort:
         rows = self.rows[keep]
         patients = patient_numbers(self.patients[keep], len(rows))
         return Cohort(rows, self.features.iloc[keep], self.outcome[keep], patients, self.volume[keep], self.coding)
-
-    def with_outcome(self, outcome: np.ndarray) -> Cohort:
-        return replace(self, outcome=outcome)
 
     def values(self, region: str, names: Sequence[str]) -> np.ndarray:
         """`[lesion, feature]`. A feature that is the same for all lesions counts as missing."""
@@ -84,22 +103,35 @@ class Candidate(NamedTuple):
 @dataclass
 class Run:
     cases: Cases
-    outcomes_table: pd.DataFrame | None
+    outcomes: pd.DataFrame | None
     options: StudyOptions
     settings: Settings
     folder: Path
-    use_lines: bool
-    jobs: int | None
-    scheduler: str | None
     progress: Progress
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     failed: tuple[str, ...] = ()
     left_out: dict[str, list[str]] = field(default_factory=dict)
     _done: float = 0.0
 
-    @cached_property
-    def outcomes(self) -> Outcomes:
-        return Outcomes(self.cases, self.outcomes_table, self.options, self.warnings)
+    def note(self, code: str, text: str, severity: Severity = Severity.CAUTION) -> None:
+        self.notes.append(Note(code, text, severity))
+
+    def target(self, *roles: str) -> OutcomeColumns | None:
+        """The columns that the user named for these roles, if any. A wrong one is refused before any case is run."""
+        columns = {role: getattr(self.options, role) for role in roles}
+        if not any(columns.values()):
+            return None
+        target = OutcomeColumns.parse({**columns, "positive": self.options.positive})
+        keys = pd.DataFrame(
+            {"case": row.name, "patient": row.patient or row.name, "lesion": row.lesion} for row in self.cases
+        )
+        label_samples(read_samples(tidy(pd.concat([keys, self.cases.carried], axis=1)), []), target, self.outcomes)
+        return target
+
+    def lacking(self, cure: str) -> InputError:
+        """The refusal of a study whose outcome is not named."""
+        choices = listed((self.cases.carried if self.outcomes is None else self.outcomes).columns, 30)
+        return InputError(f"The study needs an outcome. The choices are: {choices}. Name it with {cure}.")
 
     def measure(self, share: float, *, regions: Sequence[str] = (), extra: Extra | None = None) -> BatchResult:
         """Run the batch, with `regions` among the settings' own. `share` is its part of the work that is left."""
@@ -111,9 +143,9 @@ class Run:
             self.cases,
             self.folder,
             settings=self.settings,
-            jobs=self.jobs,
-            scheduler=self.scheduler,
-            use_lines=self.use_lines,
+            jobs=self.options.jobs,
+            scheduler=self.options.scheduler,
+            use_lines=self.options.use_lines,
             extra=extra,
             progress=self._phase(share),
         )
@@ -121,12 +153,12 @@ class Run:
         if len(result.failed) == len(self.cases):
             raise InputError(f"No case could be measured. The first: {result.failed[0]}")
         if result.failed:
-            self.warnings.append(
-                f"{len(result.failed)} of {len(self.cases)} rows failed. The first: {result.failed[0]}"
+            self.note(
+                "rows-failed", f"{len(self.failed)} of {len(self.cases)} rows failed. The first: {self.failed[0]}"
             )
-        if doubtful := (_lesions(result)["warnings"].fillna("") != "").sum():
-            self.warnings.append(f"{doubtful} of {len(self.cases)} rows have warnings, which the batch report shows.")
-        self.warnings += result.notes
+        if doubtful := (lesion_rows(result)["warnings"].fillna("") != "").sum():
+            self.note("rows-doubtful", f"{doubtful} of {len(self.cases)} rows have warnings. See the batch report.")
+        self.notes += ranked(result.notes)
         return result
 
     def require_features(self, names: Sequence[str]) -> None:
@@ -139,13 +171,13 @@ class Run:
             label=target.label,
             time=target.time,
             event=target.event,
-            outcomes=self.outcomes_table,
+            outcomes=self.outcomes,
             settings={"positive": target.positive},
         )
-        self.warnings += [text for text in dataset.warnings if not text.startswith(_NOT_REPEATED)]
+        self.notes += [note for note in ranked(dataset.warnings) if note.code not in _NOT_REPEATED]
         self.left_out |= dataset.left_out
         rows = dataset.keys.index.to_numpy()
-        volume = volumes(measured)[rows]
+        volume = region_values(measured, "whole", ["volume_mm3"])[rows, 0]
         return Cohort(rows, dataset.features, dataset.outcome, dataset.patients, volume, dataset.coding)
 
     def folds(self, cohort: Cohort) -> np.ndarray:
@@ -185,8 +217,8 @@ class Run:
         keys, progress, results = list(tasks), self._phase(share), dict[Key, Result]()
         finished = executors.completed(
             [partial(_attempt, task) for task in tasks.values()],
-            jobs=self.jobs,
-            scheduler=self.scheduler,
+            jobs=self.options.jobs,
+            scheduler=self.options.scheduler,
             minutes=_MINUTES_PER_FIT,
             scratch=RunFolder(self.folder).records,
         )
@@ -214,12 +246,7 @@ def _attempt(task: Callable[[], Result]) -> Result | Lost:
 
 def patient_ids(measured: BatchResult) -> np.ndarray:
     """The patient of each row of the cases table."""
-    return as_key(_lesions(measured)["patient"]).to_numpy(str)
-
-
-def volumes(measured: BatchResult) -> np.ndarray:
-    """The whole lesion's volume for each row of the cases table; NaN where it failed."""
-    return region_values(measured, "whole", ["volume_mm3"])[:, 0]
+    return as_key(lesion_rows(measured)["patient"]).to_numpy(str)
 
 
 def region_values(measured: BatchResult, region: str, names: Sequence[str]) -> np.ndarray:
@@ -238,8 +265,8 @@ def extra_values(measured: BatchResult, name: str) -> np.ndarray:
     return np.stack([found.get(case.key, nothing) for case in measured.cases])
 
 
-def _lesions(measured: BatchResult) -> pd.DataFrame:
-    return measured.table.loc[_first_of_lesion(measured.table), ["patient", "warnings"]]
+def lesion_rows(measured: BatchResult) -> pd.DataFrame:
+    return measured.table[_first_of_lesion(measured.table)]
 
 
 def _first_of_lesion(table: pd.DataFrame) -> np.ndarray:

@@ -40,14 +40,17 @@ class Arm:
         return Arm(self.period, self.operator, self.cohort[keep], self.values.iloc[keep])
 
     @property
+    def keys(self) -> Row:
+        return {name: text for name, text in (("period", self.period), ("operator", self.operator)) if text}
+
+    @property
     def is_large_enough(self) -> bool:
         return limiting_count(self.cohort.outcome, self.cohort.patients) >= MIN_PATIENTS_PER_CLASS
 
     def classify(self, feature: str, run: Run) -> Twofold:
         values = np.log(self.cohort.volume) if feature == VOLUME else self.values[feature]
-        return repeated_twofold(
-            values, self.cohort.outcome, self.cohort.patients, run.options.repeats, run.options.seed
-        )
+        cohort, options = self.cohort, run.options
+        return repeated_twofold(values, cohort.outcome, cohort.patients, options.repeats, options.seed)
 
 
 def is_drawn(reader: str) -> bool:
@@ -58,9 +61,8 @@ def classification(results: dict[Arm, dict[str, Twofold]]) -> Sections:
     groups, scores, gains = [], [], []
     panels: dict[str, dict[str, dict[str, Estimate]]] = {}
     for arm, found in results.items():
-        keys = {name: text for name, text in (("period", arm.period), ("operator", arm.operator)) if text}
         for feature, result in found.items():
-            row = keys | {"feature": published.LABELS.get(feature, feature)}
+            row = arm.keys | {"feature": published.LABELS.get(feature, feature)}
             figures: Row = {}
             for name in FIGURES:
                 figure = getattr(result, name)
@@ -117,10 +119,7 @@ def comparisons(run: Run, arms: list[Arm]) -> Sections:
             raise InputError(
                 f"'{first.operator}' and '{second.operator}' give a lesion different outcomes. Correct it."
             )
-        keys = ({"period": first.period} if first.period else {}) | {
-            "operator": first.operator,
-            "less": second.operator,
-        }
+        keys = first.keys | {"operator": first.operator, "less": second.operator}
         found = _differences(first.classify(LEADING, run), second.classify(LEADING, run), is_drawn(second.operator))
         rows += [keys | row for row in found]
         if is_drawn(second.operator):

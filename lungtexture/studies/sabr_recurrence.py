@@ -12,9 +12,10 @@ from lungtexture.models.bayes import MIN_PATIENTS_PER_CLASS
 from lungtexture.models.data.parsing import listed
 from lungtexture.report.study import Findings, Sections
 from lungtexture.studies import operators
-from lungtexture.studies.run import Cohort, Run
+from lungtexture.studies.run import Cohort, Run, lesion_rows
 from lungtexture.studies.sabr_arms import LEADING, Arm, classification, comparisons, is_drawn
 from lungtexture.studies.scores import VOLUME, headline
+from lungtexture.visits import contradictions
 
 TITLE = "Recurrence after SABR"
 PAPER = "Mattonen et al., J Med Imaging 2(4), 041010 (2015)"
@@ -30,9 +31,9 @@ def conduct(run: Run) -> Findings:
         raise InputError(f"The table has {len(readers)} readers. The study compares at most {MOST_OPERATORS}.")
     if any(is_drawn(case.reader or "") and case.outline.line and not case.outline.mask for case in run.cases):
         raise InputError("A row of drawn ground glass has a line in place of its mask. Give it the mask alone.")
-    target = run.outcomes.label()
+    target = run.target("label")
     if target is None and len(people) < 2:
-        raise run.outcomes.lacking("--label")
+        raise run.lacking("`label=`")
     run.require_features(list(published.LABELS))
     extra = Extra(operators.keep_mask) if len(people) > 1 else None
     measured = run.measure(0.9, regions=[published.REGION, "whole"], extra=extra)
@@ -48,11 +49,11 @@ def conduct(run: Run) -> Findings:
     if target is None:
         if not len(overlaps):
             raise InputError("No lesion was outlined by two readers. Give their rows the same 'case' and 'lesion'.")
-        run.warnings.append("No outcome was found, so only the outlines are compared. Name it with --label.")
+        run.note("no-outcome", "No outcome is named, so only the outlines are compared. Give `label=`.")
         return Findings(summary, _outlining(run), metrics, agreement)
 
     cohort = run.cohort(measured, target)
-    arms = _arms(run, cohort, readers)
+    arms = _arms(run, cohort, readers, _periods(run, lesion_rows(measured))[cohort.rows])
     results = {arm: {feature: arm.classify(feature, run) for feature in (*published.LABELS, VOLUME)} for arm in arms}
     first = results[arms[0]]
     name = ", ".join(filter(None, ("Entropy", arms[0].period, arms[0].operator)))
@@ -73,10 +74,10 @@ def _outlining(run: Run) -> str:
     return f"The table has {lines} lines, which went to {method}, and {given} masks."
 
 
-def _arms(run: Run, cohort: Cohort, readers: list[str]) -> list[Arm]:
+def _arms(run: Run, cohort: Cohort, readers: list[str], periods: np.ndarray) -> list[Arm]:
     cases = [run.cases[row] for row in cohort.rows]
     lesions = pd.MultiIndex.from_tuples([(case.name, case.lesion) for case in cases])
-    periods, operator = _periods(run, cohort), np.array([case.reader or "" for case in cases])
+    operator = np.array([case.reader or "" for case in cases])
     arms = []
     for period in sorted(set(periods) - {"neither"}):
         for reader in readers:
@@ -84,11 +85,11 @@ def _arms(run: Run, cohort: Cohort, readers: list[str]) -> list[Arm]:
             arm = Arm(period, reader, cohort, pd.DataFrame(values, lesions, list(published.LABELS)))
             inside, complete = (periods == period) & (operator == reader), np.isfinite(values).all(axis=1)
             if lacking := [cases[place].label for place in np.flatnonzero(inside & ~complete)]:
-                run.warnings.append(f"Left out for lack of a measurable region ({len(lacking)}): {listed(lacking)}.")
+                run.note("no-region", f"Left out for lack of a measurable region ({len(lacking)}): {listed(lacking)}.")
             if (arm := arm[inside & complete]).is_large_enough:
                 arms.append(arm)
             elif inside.any():
-                run.warnings.append(f"Too few patients to classify: {' '.join(filter(None, (period, reader)))}.")
+                run.note("arm-too-small", f"Too few patients to classify: {' '.join(filter(None, (period, reader)))}.")
     if not arms:
         raise InputError(
             f"No period has {MIN_PATIENTS_PER_CLASS} measurable patients with recurrence and as many without. "
@@ -97,12 +98,17 @@ def _arms(run: Run, cohort: Cohort, readers: list[str]) -> list[Arm]:
     return arms
 
 
-def _periods(run: Run, cohort: Cohort) -> np.ndarray:
-    months = [run.cases[row].months for row in cohort.rows]
-    if all(each is None for each in months):
-        run.warnings.append("The table has no column 'months', so all scans count as one period.")
-        return np.full(len(months), "")
-    found = [() if each is None else published.periods(each) for each in months]
-    if outside := sum(not each for each in found):
-        run.warnings.append(f"{outside} rows are left out, since their 'months' is empty or outside 2 to 8.")
-    return np.array([each[0].name if each else "neither" for each in found])
+def _periods(run: Run, rows: pd.DataFrame) -> np.ndarray:
+    """Of each row of the cases table. Months that the scans' dates contradict can't place a scan in a period."""
+    if all(case.months is None for case in run.cases):
+        run.note("months-unknown", "The table has no column 'months', so all scans count as one period.")
+        return np.full(len(rows), "")
+    found = [() if case.months is None else published.periods(case.months) for case in run.cases]
+    if outside := found.count(()):
+        run.note("months-outside", f"{outside} rows are left out, since their 'months' is empty or outside 2 to 8.")
+    if doubted := contradictions(
+        rows.filter(["patient", "lesion", "months_since_sabr", "scan_date"]).to_dict("records")
+    ):
+        names = listed([run.cases[place].label for place in doubted])
+        run.note("months-contradict-dates", f"Left out, since their months contradict the scans' dates: {names}.")
+    return np.array([each[0].name if each and row not in doubted else "neither" for row, each in enumerate(found)])
