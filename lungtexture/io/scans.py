@@ -26,7 +26,7 @@ def read_ct(path: PathLike, *, series: str | int | None = None) -> Volume:
             ct = read_series(path, series)
         else:
             ct = open_image(path).read()
-        return check_hounsfield(Volume(ct.array, ct.grid, _with_source(ct.info, path)))
+        return check_hounsfield(Volume(ct.array, ct.grid, replace(ct.info, source=str(path.absolute()))))
 
 
 def read_scan_info(path: PathLike, *, series: str | int | None = None) -> ScanInfo:
@@ -36,9 +36,5 @@ def read_scan_info(path: PathLike, *, series: str | int | None = None) -> ScanIn
         if kind_of(path) in DICOM_KINDS:
             from lungtexture.io.dicom.series import read_series_info
 
-            return _with_source(read_series_info(path, series), path)
-        return _with_source(ScanInfo(notes=open_image(path).notes), path)
-
-
-def _with_source(info: ScanInfo, path: Path) -> ScanInfo:
-    return replace(info, source=str(path.absolute()))
+            return replace(read_series_info(path, series), source=str(path.absolute()))
+        return ScanInfo(notes=open_image(path).notes, source=str(path.absolute()))

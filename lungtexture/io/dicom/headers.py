@@ -6,10 +6,9 @@ import os
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -22,16 +21,15 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from lungtexture.errors import InputError
-from lungtexture.io.files import DAMAGE, MOST_BYTES, Kind, is_dicom, kind_of, reading, shown
+from lungtexture.io.files import DAMAGE, HEAD_BYTES, MOST_BYTES, Kind, is_dicom, kind_of, reading, shown
 
 _DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
 _HEADER_DAMAGE = DAMAGE + _DICOM_DAMAGE
-PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
-_BIG_ENDIAN_TAG = b"\x7f\xe0\x00\x10"
-_USUAL_HEADER_BYTES = 2**14
+_PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
 _MOST_FILES = 100_000
 _UNDEFINED_LENGTH = 2**32 - 1
+_tag: Callable[[str], BaseTag] = cache(Tag)
 
 
 def without_warnings() -> warnings.catch_warnings:
@@ -139,34 +137,19 @@ def read_headers(files: Iterable[SeriesFile]) -> tuple[list[Header], list[Series
 
 def _read_header(member: SeriesFile) -> Header | None:
     with member.open() as file:
-        head = file.read(_USUAL_HEADER_BYTES)
-        if not is_dicom(head):
+        if not is_dicom(file.read(HEAD_BYTES)):
             if member.path.suffix.lower() == ".dcm":
                 raise InvalidDicomError
             return None
-        header = _image_header(member, head) or _parse(member, file)
-    dataset = header.dataset
+        file.seek(0)
+        dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        position = file.tell()
+        header = Header(member, dataset, position if file.read(4) in _PIXEL_DATA_TAGS else None)
     if "DirectoryRecordSequence" in dataset:
         return None
     if not header["SeriesInstanceUID"] or (header.pixels_at is None and _is_cut_off(dataset)):
         raise InvalidDicomError
     return header
-
-
-def _image_header(member: SeriesFile, head: bytes) -> Header | None:
-    """The header, if pixel data start within `head`. In memory, pydicom needs no system call for each element."""
-    if PIXEL_DATA_TAG in head:
-        with suppress(*_HEADER_DAMAGE), BytesIO(head) as file:
-            header = _parse(member, file)
-            return header if header.pixels_at else None
-    return None
-
-
-def _parse(member: SeriesFile, file: IO[bytes]) -> Header:
-    file.seek(0)
-    dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-    position = file.tell()
-    return Header(member, dataset, position if file.read(4) in (PIXEL_DATA_TAG, _BIG_ENDIAN_TAG) else None)
 
 
 def _is_cut_off(dataset: Dataset) -> bool:
@@ -178,23 +161,18 @@ def _is_cut_off(dataset: Dataset) -> bool:
 def value(dataset: Dataset, keyword: str) -> Any:
     """An element's value, as a tuple if it has several, and `None` if it is absent or empty. Not for sequences.
 
-    The slices of a series repeat nearly all their values, and decoding them is most of pydicom's cost.
+    Slices repeat nearly all their values. Decoding each once saves a quarter of the time of reading their headers.
     """
     element = dataset.get_item(_tag(keyword))
     if isinstance(element, RawDataElement):
         encoding = dataset.original_character_set
-        unplaced = (*element[:4], 0, *element[5:])
-        return _decode(unplaced, encoding if isinstance(encoding, str) else tuple(encoding))
+        return _decode((*element[:4], 0, *element[5:]), (encoding,) if isinstance(encoding, str) else tuple(encoding))
     return None if element is None else _plain(element.value)
 
 
-_tag: Callable[[str], BaseTag] = cache(Tag)
-
-
 @lru_cache(maxsize=256)
-def _decode(element: tuple[Any, ...], encoding: str | tuple[str, ...]) -> Any:
-    encodings = encoding if isinstance(encoding, str) else list(encoding)
-    return _plain(convert_raw_data_element(RawDataElement(*element), encoding=encodings).value)
+def _decode(element: tuple[Any, ...], encodings: tuple[str, ...]) -> Any:
+    return _plain(convert_raw_data_element(RawDataElement(*element), encoding=list(filter(None, encodings))).value)
 
 
 def _plain(content: Any) -> Any:

@@ -2,52 +2,43 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from pydicom import uid
-from pydicom.pixels import iter_pixels
+from pydicom.pixels import as_pixel_options, get_decoder, iter_pixels
 
 from lungtexture.errors import InputError
 from lungtexture.image.hounsfield import PADDING_HU
 from lungtexture.io.dicom import decoders
 from lungtexture.io.dicom.frames import Frame
-from lungtexture.io.dicom.headers import PIXEL_DATA_TAG, Header
+from lungtexture.io.dicom.headers import Header
 
-_ELEMENT_HEADER_BYTES = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRLittleEndian: 12}
 _HIGHEST_TISSUE_HU = 3071
 
 
 def stored_frames(header: Header) -> Iterator[np.ndarray]:
     """Each frame of a file in turn."""
-    if header.syntax in _ELEMENT_HEADER_BYTES and header["BitsAllocated"] == 16:
-        return _plain_frames(header)
-    if header.syntax in uid.UncompressedTransferSyntaxes:
-        return iter_pixels(header.load(), raw=True)
-    if header.syntax in decoders.SYNTAXES:
-        return iter_pixels(header.load(), raw=True, decoding_plugin=decoders.PLUGIN)
-    raise InputError(f"The series' compression ({header.syntax.name}) can't be read. Export it uncompressed.")
-
-
-def _plain_frames(header: Header) -> Iterator[np.ndarray]:
-    """Most scans are stored so. Reading them here spares a second parse of each header."""
-    shape, count = (header["Rows"], header["Columns"]), header["NumberOfFrames"] or 1
-    spare_bits = 16 - (header["BitsStored"] or 16)
-    if spare_bits < 0:
-        raise ValueError("more bits are stored than allocated")
+    syntax = header.syntax
+    if syntax not in (*uid.UncompressedTransferSyntaxes, *decoders.SYNTAXES):
+        raise InputError(f"The series' compression ({syntax.name}) can't be read. Export it uncompressed.")
+    if syntax.is_deflated:
+        yield from iter_pixels(header.load(), raw=True)
+        return
+    options = as_pixel_options(header.dataset, pixel_keyword="PixelData", pixel_vr="OW")
+    size = math.prod(options[key] for key in ("rows", "columns", "number_of_frames", "bits_allocated")) // 8
     with header.member.open() as file:
         file.seek(header.pixels_at or 0)
-        element = file.read(_ELEMENT_HEADER_BYTES[header.syntax])
-        if element[:4] != PIXEL_DATA_TAG or int.from_bytes(element[-4:], "little") != 2 * count * shape[0] * shape[1]:
+        length = file.read(8 if syntax.is_implicit_VR else 12)[-4:]
+        if not syntax.is_compressed and length != (size + size % 2).to_bytes(
+            4, "little" if syntax.is_little_endian else "big"
+        ):
             raise ValueError("the pixel data are not those that the header describes")
-        for _ in range(count):
-            frame = np.empty(shape, "<i2" if header["PixelRepresentation"] else "<u2")
-            if file.readinto(frame.data.cast("B")) != frame.nbytes:  # type: ignore[attr-defined]
-                raise EOFError("the pixel data end early")
-            if spare_bits:  # they may hold overlays, or lack the sign
-                frame <<= spare_bits
-                frame >>= spare_bits
-            yield frame
+        plugin = decoders.PLUGIN if syntax.is_compressed else ""
+        yield from (
+            frame for frame, _ in get_decoder(syntax).iter_array(file, raw=True, decoding_plugin=plugin, **options)
+        )
 
 
 def to_hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:
