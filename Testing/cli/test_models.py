@@ -79,13 +79,24 @@ def test_survival_from_a_european_table_joined_by_ids_with_leading_zeros(run, tm
     table = cohort(follow_up=True).assign(patient=[f"{number:03}" for number in range(40)])
     table.drop(columns=["days", "died"]).to_csv(tmp_path / "f.csv", sep=";", decimal=",", encoding="utf-8-sig")
     table[["patient", "days"]].assign(status=table["died"] + 1)[::-1].to_excel(tmp_path / "o.xlsx", index=False)
-    command = ("train", tmp_path / "f.csv", "--outcomes", tmp_path / "o.xlsx", "--time", "Days", "--event", "status")
+    command = (
+        "train",
+        tmp_path / "f.csv",
+        "--outcomes",
+        tmp_path / "o.xlsx",
+        "--time",
+        "Days",
+        "--event",
+        "status",
+        "--features",
+        "f*",
+    )
     code, said = run(*command, "-o", tmp_path / "out")
-    assert (code, "--positive 2" in said) == (2, True)
+    assert (code, "--positive" in said) == (2, True)
     code, said = run(*command, "-o", tmp_path / "out", "--positive", 2, "--strongest", 1, "--permutations", 3, *QUICK)
     assert (code, f"{table['died'].sum()} of 40 samples have the event" in said) == (0, True)
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
-    assert (metrics["c_index"] > 0.7, metrics["features"], metrics["log_rank"]["p_value"]) == (True, 7, 0.25)
+    assert (metrics["c_index"] > 0.7, metrics["features"], metrics["log_rank"]["p_value"]) == (True, 6, 0.25)
     assert "Kaplan-Meier" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
@@ -124,20 +135,20 @@ def test_refusals_change_nothing(trained, run, monkeypatch, command, message):
 
 
 def test_a_disk_that_fills_up_leaves_the_earlier_model_with_its_own_report(trained, run, monkeypatch):
-    def write_text(path, text, **options):
+    def write_bytes(path, content, write=Path.write_bytes):
         if path.name.endswith("report.html"):
             raise OSError(errno.ENOSPC, "No space left on device")
-        path.write_bytes(text.encode())
+        write(path, content)
 
     before = {path: path.read_bytes() for path in (trained / "model").iterdir()}
-    monkeypatch.setattr(Path, "write_text", write_text)
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
     code, said = run("train", trained / "features.csv", "--label", "suspicious", *QUICK, "-o", trained / "model")
-    assert (code, "'report.html' could not be written: No space" in said) == (2, True)
+    assert (code, "could not be written: No space" in said) == (2, True)
     assert {path: path.read_bytes() for path in (trained / "model").iterdir()} == before
 
 
 def test_a_read_only_folder_is_refused_before_the_work(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and Path(path).exists())
     assert "can't be written to 'out'" in run("train", "absent.csv", "--label", "y", "-o", tmp_path / "out")[1]
 
 

@@ -38,6 +38,8 @@ def read(tmp_path):
 SAVED = {
     "clean": CLEAN,
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "western Windows": SEMICOLONS.encode("cp1252"),
+    "Excel's Unicode text": SEMICOLONS.replace(";", "\t").encode("utf-16"),
     "semicolons": SEMICOLONS,
     "tabs": SEMICOLONS.replace(";", "\t"),
     "separator line": "sep=;\n" + SEMICOLONS,
@@ -98,8 +100,7 @@ def test_three_decimals_follow_the_rest_of_the_table(read):
     [
         ('case,x\na,"1,250"\n', "could be 1250 or 1.25"),
         ("case;x;y\na;1.250;0,5\n", "could be 1.25 or 1250"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16-le"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "not text in UTF-8"),
         ("\n\n", "empty"),
         ("1,2,3\n4,5,6\n", "Add a header"),
         ("case,x,x\na,1,2\n", "2 columns are named 'x'"),
@@ -122,12 +123,11 @@ def test_a_last_row_with_gaps_is_not_taken_for_a_cut_one(read, ending):
 def test_tables_that_unpack_to_too_much_or_to_rubbish_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="damaged or incomplete"):
         read(gzip.compress(b"")[:10] + b"\xff" * 20, "t.csv.gz")
-    monkeypatch.setattr(tables, "LONGEST_LINE", 100)
-    with pytest.raises(InputError, match="a line of 100 characters"):
-        read(gzip.compress(b"case,x\n" + b"1" * 999), "t.csv.gz")
-    monkeypatch.setattr(tables, "LARGEST_WORKBOOK_BYTES", 100)
     tables.write_table(read(CLEAN), tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match="unpacks to more than 100 bytes"):
+    monkeypatch.setattr(tables, "LARGEST_BYTES", 100)
+    with pytest.raises(InputError, match="holds more than 100 bytes"):
+        read(gzip.compress(b"case,x\n" + b"1" * 999), "t.csv.gz")
+    with pytest.raises(InputError, match="holds more than 100 bytes"):
         read_table(tmp_path / "t.xlsx")
 
 

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+LABEL = {"label": "label", "features": ["f*"]}
+SURVIVAL = {"time": "days", "event": "died", "features": ["f*"]}
+
 
 def cohort(patients=40, features=6, *, effect=1.5, rows=1, seed=0, follow_up=False):
     """A table of unknown origin in which `f0` is higher by `effect` SDs for label 1, and all else is noise.

@@ -54,7 +54,7 @@ def test_a_constant_feature_scores_as_chance_and_a_perfect_one_keeps_an_open_int
         (ENTROPY[:-1], LABELS, {}, "one value for each"),
         (np.where(np.arange(24) == 3, np.nan, ENTROPY), LABELS, {}, "missing in 1 of 24"),
         (ENTROPY, LABELS + 1, {}, "must be 0 or 1"),
-        (ENTROPY, np.arange(24) < 2, {}, "2 positive and 22 negative"),
+        (ENTROPY, np.arange(24) < 2, {}, "2 patients have the event and 22 do not"),
         (ENTROPY, LABELS, {"patients": ["a", "b"]}, "24 rows but 2 patient IDs"),
         (ENTROPY, LABELS, {"repeats": 0}, "1 or more repeats"),
     ],

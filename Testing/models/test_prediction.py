@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from lungtexture.errors import InputError
 from lungtexture.models import Model, predict, score_lesions, train
-from Testing.models.cohorts import cohort, own_table
+from Testing.models.cohorts import SURVIVAL, cohort, own_table
 
 QUICK = {"repeats": 1, "folds": 3, "inner_folds": 3}
 NEW = own_table(seed=5)
@@ -22,7 +22,7 @@ def model():
 
 def test_an_external_cohort_is_measured_against_its_outcomes_and_against_volume(model):
     outcomes = NEW[["case", "suspicious"]].drop_duplicates().rename(columns={"suspicious": "truth"})
-    result = predict(model, NEW.drop(columns="suspicious"), outcomes=outcomes, target={"label": "truth"})
+    result = predict(model, NEW.drop(columns="suspicious"), outcomes=outcomes, label="truth")
     assert result.metrics["auc"] == pytest.approx(roc_auc_score(outcomes["truth"], result.table["score"]))
     volume = NEW["volume_mm3"][NEW["region"] == "whole"]
     assert result.metrics["baseline"]["auc"] == pytest.approx(
@@ -73,7 +73,7 @@ def test_what_the_model_has_not_seen_is_flagged(model):
         "The kernel 'B30f' was not seen in training.",
         "No score, since most features are missing: outer/cm_joint_entr (1 of 1 features).",
         "",
-        "No score, since extraction failed: no CT",
+        "No score, since its extraction failed.",
     ]
     assert result.table["score"].notna().tolist() == result.table["above_threshold"].notna().tolist() == [1, 1, 0, 1, 0]
 
@@ -98,7 +98,7 @@ def test_one_lesion_scores_as_it_does_in_a_cohort(model):
 def test_a_survival_model_flags_an_unseen_site_and_an_imputed_value():
     table = cohort(60, follow_up=True).assign(Centre=["A", "B"] * 30, sex=["f", "m", "m"] * 20)
     settings = {**QUICK, "combat": True, "strongest": "all", "include": ["sex"]}
-    model = train(table, time="days", event="died", settings=settings).model
+    model = train(table, **SURVIVAL, settings=settings).model
     new = cohort(40, follow_up=True, seed=1).assign(Centre=["C"] + ["a"] * 39, sex=["M"] * 38 + ["male", None])
     result = predict(model, new.rename(columns=str.upper))
     assert "The site 'C' was unseen or rare in training, so it is not harmonised." in result.table["flags"][0]
@@ -138,7 +138,7 @@ def test_unknown_settings_are_warned_of_and_pyradiomics_settings_are_checked(mod
     ("damage", "message"),
     [
         (lambda file: file.pop("format"), "not a LungTexture model"),
-        (lambda file: file.update(version=2), "later LungTexture"),
+        (lambda file: file.update(version=3), "later LungTexture"),
         (lambda file: file.pop("scorer"), r"damaged \(scorer"),
         (lambda file: file["features"].pop(), "does not fit its numbers"),
         (lambda file: file["scorer"]["stages"].pop(), "do not end in one score"),
@@ -149,7 +149,7 @@ def test_unknown_settings_are_warned_of_and_pyradiomics_settings_are_checked(mod
     ],
 )
 def test_a_damaged_or_later_model_is_refused(model, damage, message):
-    content = model.to_dict()
+    content = model.model_dump(mode="json")
     damage(content)
     with pytest.raises(InputError, match=message):
         Model.from_dict(content)

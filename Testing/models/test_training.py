@@ -8,23 +8,22 @@ from lungtexture.io.tables import read_table
 from lungtexture.models import Learner, Model, predict, train
 from lungtexture.models.learning.estimators import FAMILIES
 from lungtexture.models.settings import SURVIVAL_MODELS
-from Testing.models.cohorts import cohort, own_table
+from Testing.models.cohorts import LABEL, SURVIVAL, cohort, own_table
 
 QUICK = {"repeats": 1, "folds": 2, "inner_folds": 2}
-SURVIVAL = {"time": "days", "event": "died"}
 
 
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_thousand_noise_features_score_as_chance(rows):
     """With fewer folds and repeats than the defaults, which `benchmarks/model_validity.py noise` runs."""
     tables = (cohort(60, 1000, effect=0, rows=rows, seed=seed) for seed in range(20))
-    results = [train(table, label="label", settings=QUICK).validation.concordance for table in tables]
+    results = [train(table, **LABEL, settings=QUICK).validation.concordance for table in tables]
     assert 0.45 <= np.mean([result.value for result in results]) <= 0.55
     assert sum(result.low > 0.5 for result in results) <= 2
 
 
 def test_the_default_finds_one_real_feature_among_many_and_beats_volume():
-    training = train(cohort(80, 300, effect=2, seed=1), label="label", settings={"repeats": 1})
+    training = train(cohort(80, 300, effect=2, seed=1), **LABEL, settings={"repeats": 1})
     metrics = json.loads(json.dumps(training.metrics, allow_nan=False))
     assert 0.5 < metrics["auc_interval"][0] < 0.85 < metrics["auc"] < 0.97
     assert metrics["baseline"]["auc_interval"][0] < 0.5
@@ -56,12 +55,12 @@ def test_the_effect_is_found_in_its_region_alone():
 def test_every_model_learns_from_untidy_features_and_its_file_gives_the_same_scores(settings):
     timed = settings["model"] in SURVIVAL_MODELS
     table = cohort(60, 4, effect=2, follow_up=timed).drop(columns="volume")
-    table = table.assign(copy=table["f0"], site=np.arange(60) % 3, f1=table["f1"].where(table["f2"] < 1))
-    outcome = SURVIVAL if timed else {"label": "label"}
+    table = table.assign(f_copy=table["f0"], site=np.arange(60) % 3, f1=table["f1"].where(table["f2"] < 1))
+    outcome = SURVIVAL if timed else LABEL
     training = train(table, **outcome, settings={**QUICK, **settings})
     assert training.metrics["c_index" if timed else "auc"] > 0.7
 
-    loaded = Model.from_dict(json.loads(json.dumps(training.model.to_dict())))
+    loaded = Model.from_dict(json.loads(json.dumps(training.model.model_dump(mode="json"))))
     values = training.dataset.features.assign(**{"site": table["site"]} if settings.get("combat") else {})
     refitted = Learner(training.settings).fit(np.ascontiguousarray(values), training.dataset.outcome)
     scores = predict(loaded, table[table.columns[::-1]]).table["score"]
@@ -86,14 +85,14 @@ def test_the_methods_paragraph_follows_the_run():
 
 def test_the_smallest_cohort_and_a_feature_that_is_constant_in_a_fold_give_a_stable_fit():
     table = cohort(10, 1).assign(f0=[1.5] + [0] * 9).drop(columns="volume")
-    training = train(table, label="label", settings={"repeats": 1})
+    training = train(table, **LABEL, settings={"repeats": 1})
     assert training.validation.concordance.high - training.validation.concordance.low > 0.5
     assert any("Only 5 patients" in warning for warning in training.warnings)
 
 
 def test_a_leak_spread_over_two_features_is_not_passed_in_silence():
     table = cohort(60, 2, effect=0).drop(columns="volume")
-    training = train(table.assign(f1=table["f0"] + table["label"]), label="label", settings=QUICK)
+    training = train(table.assign(f1=table["f0"] + table["label"]), **LABEL, settings=QUICK)
     assert training.model.warnings[0].startswith("Possible leak: AUC")
 
 
@@ -118,7 +117,7 @@ def test_survival_in_lung1_is_predicted_about_as_well_as_by_volume(data):
 )
 def test_refusals(timed, settings, message):
     with pytest.raises(InputError, match=message):
-        train(cohort(follow_up=timed), **(SURVIVAL if timed else {"label": "label"}), settings=settings)
+        train(cohort(follow_up=timed), **(SURVIVAL if timed else LABEL), settings=settings)
 
 
 def test_times_that_can_not_be_compared_are_refused():

@@ -11,80 +11,64 @@ from typer import Argument, Option
 from lungtexture.cli.arguments import Folder
 from lungtexture.cli.terminal import progress_bar, warn
 
-Features = Annotated[Path, Argument(metavar="FEATURES", help="A feature table: ours, PyRadiomics' or any other.")]
+Table = Annotated[Path, Argument(metavar="FEATURES", help="A feature table: ours, PyRadiomics' or any other.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The yes-or-no outcome.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="The follow-up time, for survival.")]
 Event = Annotated[str | None, Option(metavar="COLUMN", help="Whether follow-up ended in the event (1) or not (0).")]
 Outcomes = Annotated[Path | None, Option(metavar="FILE", help="A second table with the outcomes, joined by ID.")]
 Positive = Annotated[str | None, Option(metavar="VALUE", help="The value that means the event, such as 2 in 1/2.")]
-_MODELS = (
-    "bayes, logistic (default), lasso, linear_svm or rbf_svm; for survival cox (default), cox_lasso or survival_svm."
-)
+_MODELS = "bayes, logistic (default), lasso, linear_svm, rbf_svm; for survival cox (default), cox_lasso, survival_svm."
+Names, Number, Count = list[str] | None, float | None, int | None
 
 
 def train(
-    features: Features,
+    context: typer.Context,
+    table: Table,
     folder: Folder,
     label: Label = None,
     time: Time = None,
     event: Event = None,
     outcomes: Outcomes = None,
     positive: Positive = None,
-    horizon: Annotated[float | None, Option(metavar="TIME", help="Model the label 'event by this time'.")] = None,
+    features: Annotated[Names, Option(metavar="PATTERN", help="The features, such as 'cm_*'. Repeatable.")] = None,
+    horizon: Annotated[Number, Option(metavar="TIME", help="Model the label 'event by this time'.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help=_MODELS)] = None,
-    case: Annotated[str | None, Option("--id", metavar="COLUMN", help="The case's ID, if not named as usual.")] = None,
+    id: Annotated[str | None, Option(metavar="COLUMN", help="The case's ID, if not named as usual.")] = None,
     patient: Annotated[str | None, Option(metavar="COLUMN", help="The patient's ID, if not named as usual.")] = None,
     site: Annotated[str | None, Option(metavar="COLUMN", help="The site, if not named as usual.")] = None,
-    volume: Annotated[
-        str | None, Option(metavar="COLUMN", help="The baseline's volume, if not named as usual.")
-    ] = None,
-    region: Annotated[list[str] | None, Option(metavar="NAME", help="Use only this region. Repeatable.")] = None,
-    only: Annotated[
-        list[str] | None, Option("--features", metavar="PATTERN", help="Use only these, such as 'cm_*'. Repeatable.")
-    ] = None,
-    include: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Also use this, such as age. Repeatable.")
-    ] = None,
-    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Leave these out. Repeatable.")] = None,
-    stable: Annotated[
-        Path | None, Option(metavar="FILE", help="Use only features with 'icc' of 0.8 or more in this table.")
-    ] = None,
+    volume: Annotated[str | None, Option(metavar="COLUMN", help="The volume, if not named as usual.")] = None,
+    regions: Annotated[Names, Option("--region", metavar="NAME", help="Use only this region. Repeatable.")] = None,
+    include: Annotated[Names, Option(metavar="COLUMN", help="Also use this, such as age. Repeatable.")] = None,
+    exclude: Annotated[Names, Option(metavar="PATTERN", help="Leave these out. Repeatable.")] = None,
+    icc: Annotated[Path | None, Option("--stable", metavar="FILE", help="Keep features with 'icc' of 0.8 up.")] = None,
     combat: Annotated[bool, Option("--combat", help="Harmonise the sites with ComBat.")] = False,
     quantiles: Annotated[str | None, Option(metavar="WHAT", help="Quantile-normalise: features or cases.")] = None,
-    rank_sum: Annotated[float | None, Option(metavar="P", help="Keep features with a rank-sum p below this.")] = None,
-    stability: Annotated[
-        float | None, Option(metavar="SHARE", help="Keep features that lead in this share of half-samples.")
-    ] = None,
-    redundancy: Annotated[float | None, Option(metavar="RHO", help="Drop features correlated above this.")] = None,
-    forward: Annotated[int | None, Option(metavar="N", help="Choose N features by forward selection.")] = None,
-    strongest: Annotated[
-        str | None, Option(metavar="N", help="Keep the N strongest features; or tuned, or all.")
-    ] = None,
-    folds: Annotated[int | None, Option(metavar="N", help="Folds of the cross-validation (default 5).")] = None,
-    repeats: Annotated[int | None, Option(metavar="N", help="Its repeats (default 5; 2 above 1000 patients).")] = None,
-    permutations: Annotated[int | None, Option(metavar="N", help="For a log-rank test of the risk groups.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For the folds (default 0).")] = None,
+    rank_sum: Annotated[Number, Option(metavar="P", help="Keep features with a rank-sum p below this.")] = None,
+    stability: Annotated[Number, Option(metavar="SHARE", help="Keep those leading in this share of halves.")] = None,
+    redundancy: Annotated[Number, Option(metavar="RHO", help="Drop features correlated above this.")] = None,
+    forward: Annotated[Count, Option(metavar="N", help="Choose N features by forward selection.")] = None,
+    strongest: Annotated[str | None, Option(metavar="N", help="Keep the N strongest; or tuned, or all.")] = None,
+    folds: Annotated[Count, Option(metavar="N", help="Folds of the cross-validation (default 5).")] = None,
+    repeats: Annotated[Count, Option(metavar="N", help="Its repeats (default 5; 2 above 1000 patients).")] = None,
+    permutations: Annotated[Count, Option(metavar="N", help="For a log-rank test of the risk groups.")] = None,
+    seed: Annotated[Count, Option(metavar="N", help="For the folds (default 0).")] = None,
     jobs: Annotated[int, Option(metavar="N", min=1, help="Folds to fit at once.")] = 1,
 ) -> None:
     """Cross-validate a model by patient, then fit it to all patients and save it."""
-    from lungtexture.cohort.training import REPORT, train_files
+    from lungtexture.cohort.training import REPORT, TrainSettings, train_files
 
-    columns = {"positive": positive, "horizon": horizon, "id": case, "patient": patient, "site": site, "volume": volume}
-    choice = {"regions": region, "features": only, "include": include, "exclude": exclude}
-    steps = {"combat": combat, "quantiles": quantiles, "model": model and model.lower().replace("-", "_")}
-    filters = {"rank_sum": rank_sum, "stability": stability, "redundancy": redundancy, "forward": forward}
-    validation = {"folds": folds, "repeats": repeats, "permutations": permutations, "seed": seed}
-    given = {**columns, **choice, **steps, **filters, "strongest": strongest, **validation}
+    given = context.params | {"model": model and model.lower().replace("-", "_")}
+    settings = {name: given[name] for name in TrainSettings.model_fields if given.get(name) is not None}
     with progress_bar() as progress:
         training = train_files(
-            features,
+            table,
             folder,
             label=label,
             time=time,
             event=event,
             outcomes=outcomes,
-            settings={name: value for name, value in given.items() if value is not None},
-            stable=stable,
+            settings=settings,
+            stable=icc,
             jobs=jobs,
             progress=progress,
         )
@@ -96,24 +80,22 @@ def train(
 
 
 def predict(
+    context: typer.Context,
     model: Annotated[Path, Argument(metavar="MODEL", help="The model.json that `train` wrote, or its folder.")],
-    features: Features,
+    table: Table,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The table of scores.")],
     outcomes: Outcomes = None,
     label: Label = None,
     time: Time = None,
     event: Event = None,
     positive: Positive = None,
-    prevalence: Annotated[
-        float | None, Option(metavar="SHARE", help="The share of events among such patients. It adds a probability.")
-    ] = None,
+    prevalence: Annotated[Number, Option(metavar="SHARE", help="Of the event. It adds a probability.")] = None,
 ) -> None:
     """Score a feature table with a saved model, and measure the model on it where the outcomes are known."""
     from lungtexture.cohort.training import metrics_path, predict_files
     from lungtexture.models.model import MEASURES
 
-    target = {"label": label, "time": time, "event": event, "positive": positive}
-    prediction = predict_files(model, features, output, outcomes=outcomes, target=target, prevalence=prevalence)
+    prediction = predict_files(**context.params)
     warn(prediction.warnings)
     typer.echo(f"Scored {len(prediction.table) - prediction.unscored} of {len(prediction.table)} cases: {output}")
     if (performance := prediction.performance) and prediction.metrics:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import csv
 import datetime
 import gzip
-import os
+import io
 import re
 import statistics
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby, islice
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import groupby, islice, zip_longest
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 from pydantic_core import to_json
 
 from lungtexture.errors import InputError
@@ -26,16 +27,15 @@ from lungtexture.io.tables_cells import NUMBER, guard, is_identifier, is_summary
 
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 100_000
-LONGEST_LINE = 2**24
-LARGEST_WORKBOOK_BYTES = 2**30
+LARGEST_BYTES = 2**31
+_ALWAYS_UNPACKED, _MOST_PACKING = 2**24, 100
 _SAMPLE_ROWS = 60
 _SEPARATORS = ",;\t|"
-_WORKBOOKS = (".xlsx", ".xlsm")
 _CELLS_PER_WRITE = 250_000
 
 
 def read_table(path: PathLike, *, text: Collection[str] = (), by_line: bool = False) -> pd.DataFrame:
-    """Read a UTF-8 text table, which may be gzipped, or a workbook's first sheet that has a column of IDs.
+    """Read a text table, which may be gzipped, or a workbook's first sheet that has a column of IDs.
 
     A column of numbers becomes numbers, unless it is named as an ID is, has leading zeros, or is listed in `text`.
     Empty cells are missing values. With `by_line`, the index holds each row's line in the file, for messages.
@@ -45,22 +45,16 @@ def read_table(path: PathLike, *, text: Collection[str] = (), by_line: bool = Fa
         raise InputError(f"'{path.name}' is in a format that can't be read. Save it as xlsx or as CSV UTF-8.")
     wanted = {plain_name(name) for name in text}
     try:
-        cells, separator = (_read_sheet(path), ",") if _is_workbook(path) else _read_text(path, wanted)
-        identifiers = {name for name in cells if is_identifier(name) or plain_name(name) in wanted}
-        table = typed_columns(cells, identifiers, separator)
+        table = _parse(_sheet_as_csv(path) if _is_workbook(path) else _text(path), wanted)
         return table if by_line else table.reset_index(drop=True)
     except InputError as error:
         raise InputError(f"'{path.name}': {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"'{path.name}' is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.") from None
     except OSError as error:
         raise InputError(f"'{path.name}' could not be read: {error.strerror or error}. Check the path.") from None
     except MemoryError:
         raise InputError(f"'{path.name}' does not fit in memory. Close other programs, or split it.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, SyntaxError):
-        raise InputError(
-            f"'{path.name}' is not a readable table: it is damaged or incomplete. Save it again."
-        ) from None
+        raise InputError(f"'{path.name}' is not a readable table: damaged or incomplete. Save it again.") from None
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(
             f"'{path.name}' is not a readable table ({str(error).strip()}). "
@@ -89,7 +83,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         if _is_workbook(path):
             _write_sheet(frame, partial)
             return
-        with _open(partial, "w", "utf-8") as file:
+        with _open(partial, "wt", encoding="utf-8", newline="") as file:
             file.writelines(_text_lines(frame, "\t" if ".tsv" in path.name.lower() else ","))
 
 
@@ -106,76 +100,75 @@ def _text_lines(frame: pd.DataFrame, separator: str) -> Iterator[str]:
 
 
 def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in _WORKBOOKS
+    return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
-def _open(path: Path, mode: str, encoding: str) -> TextIO:
+def _open(path: Path, mode: str, **options: str) -> IO[Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode + "t", encoding=encoding, newline="")
+    return opener(path, mode, **options)
 
 
-def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
-    """The cells under the header. pandas converts the columns that plainly hold decimals; the rest stay text."""
-    with _open(path, "r", "utf-8-sig") as file:
-        head = list(islice(_bounded_lines(file), _SAMPLE_ROWS))
-        if any("\0" in line for line in head):
-            raise InputError("it is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.")
-        # Under a wrong separator, a whole line is one cell.
-        csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, head))))
-        samples = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS}
-        separator = max(_SEPARATORS, key=lambda mark: _fit(samples[mark]))
-        rows = samples[separator]
-        start = _header_row(rows)
-        header, body = rows[start], rows[start + 1 :]
-        decimals = {place for row in body[:5] for place, cell in enumerate(row) if "." in cell}
-        decimals -= {place for place, name in enumerate(header) if is_identifier(name) or plain_name(name) in text}
-        if separator != ",":
-            decimals -= {place for row in body for place, cell in enumerate(row) if cell[-4:-3] == "."}
-        places = range(max(len(row) for row in rows[start:]) + 1)
+def _check_size(path: Path, unpacked: Callable[[int], bool]) -> None:
+    """`unpacked` tells whether the file holds more than so many bytes. No real table packs a hundredfold."""
+    most = min(LARGEST_BYTES, max(_ALWAYS_UNPACKED, _MOST_PACKING * path.stat().st_size))
+    if unpacked(most):
+        raise InputError(f"it holds more than {most:,} bytes. Check that it is a table; split it, or save it as CSV.")
+
+
+def _text(path: Path) -> bytes:
+    """A text file in UTF-8."""
+    with _open(path, "rb") as file:
+        _check_size(path, lambda most: file.seek(most) == most and file.read(1))
         file.seek(0)
-        list(islice(csv.reader(file, delimiter=separator, skipinitialspace=True), start + 1))
-        cells = pd.read_csv(
-            file,
-            sep=separator,
-            names=places,
-            index_col=False,
-            dtype={place: object for place in places if place not in decimals},
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            nrows=MOST_ROWS + 1,
-        )
+        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("it is not text in UTF-8 or a western code page. Save it as 'CSV UTF-8' or as xlsx.")
+    return text.encode()
+
+
+def _parse(data: bytes, text: set[str]) -> pd.DataFrame:
+    """The table under the header. pandas converts the columns that plainly hold decimals, which is the fast way."""
+    file = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    head = list(islice(file, _SAMPLE_ROWS))
+    # Under a wrong separator, a whole line is one cell.
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, head))))
+    samples = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS}
+    separator, rows = max(samples.items(), key=lambda sample: _fit(sample[1]))
+    start = _header_row(rows)
+    header, body = [" ".join(name.split()) for name in rows[start]], rows[start + 1 :]
+    identifiers = {name for name in header if is_identifier(name) or plain_name(name) in text}
+    decimals = {place for row in body[:5] for place, cell in enumerate(row) if "." in cell}
+    decimals -= {place for place, name in enumerate(header) if name in identifiers}
+    if separator != ",":
+        decimals -= {place for row in body for place, cell in enumerate(row) if cell[-4:-3] == "."}
+    places = range(max(len(row) for row in rows[start:]) + 1)
+    file.seek(0)
+    list(islice(csv.reader(file, delimiter=separator, skipinitialspace=True), start + 1))
+    cells = pd.read_csv(
+        file,
+        sep=separator,
+        names=places,
+        index_col=False,
+        dtype={place: object for place in places if place not in decimals},
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        nrows=MOST_ROWS + 1,
+    )
     cells.index += start + 2
-    beyond = cells.iloc[:, len(header) :].notna().any(axis=1)
-    if beyond.any():
-        raise InputError(
-            f"line {beyond.idxmax()} has more cells than the header. Put quotes around cells that hold '{separator}'."
-        )
-    if len(cells) and all(len(row) >= len(header) for row in body[:-1] if row):
-        _check_not_cut_short(path, cells.iloc[-1, : len(header)])
-    return _named(cells, header), separator
-
-
-def _bounded_lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
-            raise InputError(f"it has a line of {LONGEST_LINE:,} characters or more. Check that it is a table.")
-        yield line
-
-
-def _check_not_cut_short(path: Path, last_row: pd.Series) -> None:
-    """A file that ends in a number, in the middle of a row, may have lost that number's last digits too."""
-    if path.suffix.lower() == ".gz" or pd.notna(last_row.iloc[-1]) or last_row.count() < 2 or is_summary(last_row):
-        return
-    with path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        if file.read().isdigit():
+    if (beyond := cells.iloc[:, len(header) :].notna().any(axis=1)).any():
+        raise InputError(f"line {beyond.idxmax()} has more cells than the header. Quote those that hold '{separator}'.")
+    # A file that ends in a number, in the middle of a row, may have lost that number's last digits too.
+    if data[-1:].isdigit() and len(cells) and all(len(row) >= len(header) for row in body[:-1] if row):
+        last = cells.iloc[-1, : len(header)]
+        if pd.isna(last.iloc[-1]) and last.count() > 1 and not is_summary(last):
             raise InputError(
-                f"it ends in the middle of line {last_row.name}, and seems cut short. Copy it again, or if that line "
-                "is whole, end it with a line break."
+                f"it ends in the middle of line {last.name}, and seems cut short. Copy it again, or if that line is "
+                "whole, end it with a line break."
             )
+    return typed_columns(_named(cells, header), identifiers, separator)
 
 
 def _fit(rows: list[list[str]]) -> tuple[bool, int, int]:
@@ -213,23 +206,17 @@ def _header_row(rows: list[list[str]]) -> int:
     return start
 
 
-def _read_sheet(path: Path) -> pd.DataFrame:
+def _sheet_as_csv(path: Path) -> bytes:
     import openpyxl
 
     with path.open("rb") as file:
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > LARGEST_WORKBOOK_BYTES:
-            raise InputError(f"it unpacks to more than {LARGEST_WORKBOOK_BYTES:,} bytes. Save the table as CSV.")
+        _check_size(path, lambda most: sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > most)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         tops = [_sheet_rows(sheet, _SAMPLE_ROWS) for sheet in sheets]
         ranks = [(any(is_identifier(cell) for row in top for cell in row), any(map(any, top))) for top in tops]
         rows = _sheet_rows(sheets[ranks.index(max(ranks))], MOST_ROWS + _SAMPLE_ROWS) if sheets else []
-    start = _header_row(rows[:_SAMPLE_ROWS])
-    width = max(map(len, rows))
-    padded = [[cell or None for cell in row] + [None] * (width - len(row)) for row in rows[start:]]
-    cells = pd.DataFrame(padded, dtype=object).iloc[1:]
-    cells.index += start + 1
-    return _named(cells, rows[start])
+    return pd.DataFrame(zip_longest(*rows)).T.to_csv(header=False, index=False, quoting=csv.QUOTE_ALL).encode()
 
 
 def _sheet_rows(sheet: Any, most: int) -> list[list[str]]:
@@ -251,12 +238,7 @@ def _named(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Give the columns their names, and drop empty unnamed columns and repeats of the header."""
     if len(cells) > MOST_ROWS or len(header) > MOST_COLUMNS:
         raise InputError(f"it has more than {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns. Split it.")
-    given = dict(enumerate(" ".join(name.split()) for name in header))
-    names = {
-        place: given.get(place) or f"column {place + 1}"
-        for place in range(cells.shape[1])
-        if given.get(place) or cells[place].notna().any()
-    }
+    names = {at: name or f"column {at + 1}" for at, name in enumerate(header) if name or cells[at].notna().any()}
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise InputError(f"{count} columns are named '{name}'. Rename or remove all but one.")
@@ -267,7 +249,7 @@ def _named(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
 
 
 def _lines(frame: pd.DataFrame, separator: str) -> Iterator[str]:
-    """Neighbouring float columns go through a JSON encoder, which is ten times as fast as `repr` and as exact."""
+    """Neighbouring float columns go through a JSON encoder: as exact as `to_csv`, and seven times as fast."""
     parts: list[Iterable[str]] = []
     start = 0
     for is_float, group in groupby(frame.dtypes, key=lambda dtype: isinstance(dtype, np.dtype) and dtype.kind == "f"):

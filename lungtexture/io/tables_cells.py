@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,13 @@ NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", 
 _MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "nan", "null", "none", "-", "–", "—", ".", "?", "#n/a", "#div/0!", "#value!", "#num!")
 )
+YES = frozenset(
+    ("1", "true", "yes", "y", "positive", "event", "dead", "died", "deceased", "malignant", "recurrence", "recurred")
+)
+NO = frozenset(
+    ("0", "-1", "false", "no", "n", "negative", "censored", "alive", "living", "benign", "injury", "no recurrence")
+)
+UNKNOWN = frozenset(("na", "n/a", "n.a.", "nan", "#n/a", "?", "unknown", "missing"))
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _SUMMARY = re.compile(r"(?:grand )?totals?:?|sum|mean|average|```", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|[^\d\s]{1,6}[23]?")
@@ -58,30 +64,24 @@ def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: 
     A column whose numbers read either way, such as 1,250, follows the table's other columns. Failing that, a point is
     a decimal point, a comma is a decimal comma between semicolons, and anything else is refused.
     """
-    cells = _without_frills(cells)
+    cells = _without_frills(cells.dropna(how="all"))
+    numeric = cells.select_dtypes("number")
     texts = {
-        name: [unguard(cell.strip()) if isinstance(cell, str) else "" if pd.isna(cell) else str(cell) for cell in raw]
-        for name, dtype in cells.dtypes.items()
-        if dtype.kind not in "fi"
-        for raw in [cells[name].tolist()]
+        name: [unguard(str(cell).strip()) for cell in column.to_numpy(object, na_value="")]
+        for name, column in cells.drop(columns=numeric.columns).items()
     }
-    numeric = cells.drop(columns=list(texts))
-    filled = numeric.notna().to_numpy().any(axis=1)
-    for column in texts.values():
-        filled = filled | np.fromiter(map(bool, column), bool, len(column))
     readings = {name: _readings(set(column)) for name, column in texts.items() if name not in identifiers}
     marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
     marks |= {"."} if numeric.shape[1] else set()
-    converted = {}
-    for name, column in texts.items():
-        kept = [cell for cell, keep in zip(column, filled, strict=True) if keep]
-        if readings.get(name):
-            converted[name] = _numbers(kept, _choose(name, readings[name], marks, separator))
-        else:
-            converted[name] = np.array([cell or np.nan for cell in kept], object)
-    rest = pd.DataFrame(converted, index=cells.index[filled]).infer_objects()
-    table = pd.concat([numeric[filled], rest], axis=1)[list(cells.columns)]
-    return table.set_axis([unguard(name) for name in table.columns], axis=1).copy()
+    converted = {
+        name: _numbers(column, _choose(name, readings[name], marks, separator))
+        if readings.get(name)
+        else np.array([cell or np.nan for cell in column], object)
+        for name, column in texts.items()
+    }
+    return (
+        numeric.join(pd.DataFrame(converted, cells.index).infer_objects())[cells.columns].rename(columns=unguard).copy()
+    )
 
 
 def _readings(cells: set[str]) -> dict[str, dict[str, float]]:
@@ -111,21 +111,13 @@ def lone_number(cell: str) -> float | None:
 
 def _without_frills(cells: pd.DataFrame) -> pd.DataFrame:
     """Drop a row of units under the header and rows of totals at the end."""
-    ends = cells.notna().to_numpy().any(axis=1).nonzero()[0]
-    if not ends.size:
-        return cells
-    has_units = ends.size > 1 and _is_units(cells.iloc[ends[0]], cells.iloc[ends[1]])
-    totals = list(takewhile(lambda row: is_summary(cells.iloc[row]), ends[::-1]))
-    return cells.iloc[ends[0] + has_units : min(totals, default=len(cells))]
-
-
-def _is_units(row: pd.Series, below: pd.Series) -> bool:
-    """Nothing in the first column, and only short words, each over a number."""
-    if pd.notna(row.iloc[0]):
-        return False
-    words = {str(cell).strip() for cell in row.dropna()}
-    numbers = set(map(str, below[row.notna()].dropna()))
-    return all(map(_UNIT.fullmatch, words)) and bool(_readings(numbers))
+    if len(cells) > 1 and pd.isna(cells.iloc[0, 0]):
+        (_, words), (_, below) = cells.iloc[:2].dropna(axis=1, subset=cells.index[:1]).iterrows()
+        if all(_UNIT.fullmatch(str(word).strip()) for word in words) and _readings(set(map(str, below.dropna()))):
+            cells = cells.iloc[1:]
+    while len(cells) and is_summary(cells.iloc[-1]):
+        cells = cells.iloc[:-1]
+    return cells
 
 
 def is_summary(row: pd.Series) -> bool:

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import special
 
 from lungtexture.errors import InputError
 from lungtexture.models.data.outcomes import patient_numbers
@@ -26,6 +26,7 @@ MIN_SUBJECTS = 3
 _UPPER = 0.975
 _VALUES_PER_BLOCK = 500_000
 _ALMOST_ONE = 1 - 1e-12
+_Coefficient = Callable[["_Squares"], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,48 +51,12 @@ def icc(values: ArrayLike, form: Form = "1,1", patients: ArrayLike | None = None
     if form not in FORMS:
         raise InputError(f"There is no ICC({form}). Choose from {', '.join(map(repr, FORMS))}.")
 
-    def estimate(moments: _Moments, numbers: np.ndarray) -> np.ndarray:
-        squares = _Squares.of(moments.total())
-        low, high = _f_interval(squares, form)
-        if patients is not None:
-            wide = _jackknife_interval(partial(_icc, form=form), moments, numbers)
-            low, high = np.fmin(low, wide[0]), np.fmax(high, wide[1])
-        return np.stack([_icc(squares, form), low, high])
-
-    return _by_blocks(estimate, values, patients)
+    return _agreement(values, patients, partial(_icc, form=form), form)
 
 
 def ccc(values: ArrayLike, patients: ArrayLike | None = None) -> Agreement:
     """Lin's concordance correlation, or for more than two repeats the overall one, with a jackknife interval."""
-
-    def estimate(moments: _Moments, numbers: np.ndarray) -> np.ndarray:
-        return np.stack([_ccc(_Squares.of(moments.total())), *_jackknife_interval(_ccc, moments, numbers)])
-
-    return _by_blocks(estimate, values, patients)
-
-
-class _Moments(NamedTuple):
-    """`terms[subject, term, feature]` add up over subjects: 1, the squares' sum, the sum's square, then each repeat."""
-
-    terms: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> _Moments:
-        complete = np.isfinite(values).all(axis=1, keepdims=True)
-        known = np.where(complete, values, np.nan).reshape(-1, values.shape[2])
-        low, high = np.fmin.reduce(known), np.fmax.reduce(known)
-        scaled = np.where(complete & varies(known), (values - np.nansum(known, 0) / np.isfinite(known).sum(0)), 0)
-        scaled /= np.where(high > low, high - low, 1)
-        sums = [(scaled**2).sum(axis=1, keepdims=True), scaled.sum(axis=1, keepdims=True) ** 2]
-        return cls(np.concatenate([complete, *sums, scaled], axis=1))
-
-    def total(self) -> np.ndarray:
-        return self.terms.sum(axis=0)
-
-    def by_patient(self, patients: np.ndarray) -> np.ndarray:
-        rows = len(patients)
-        membership = sparse.csr_array((np.ones(rows), (patients, np.arange(rows))))
-        return (membership @ self.terms.reshape(rows, -1)).reshape(-1, *self.terms.shape[1:])
+    return _agreement(values, patients, _ccc, None)
 
 
 class _Squares(NamedTuple):
@@ -118,8 +83,8 @@ class _Squares(NamedTuple):
         return (self.repeats + (self.n - 1) * self.error) / self.n
 
 
-def _by_blocks(
-    estimate: Callable[[_Moments, np.ndarray], np.ndarray], values: ArrayLike, patients: ArrayLike | None
+def _agreement(
+    values: ArrayLike, patients: ArrayLike | None, coefficient: _Coefficient, form: Form | None
 ) -> Agreement:
     values = np.asarray(values, dtype=float)
     if values.ndim not in (2, 3) or values.shape[1] < 2 or len(values) < MIN_SUBJECTS or not values.size:
@@ -128,12 +93,28 @@ def _by_blocks(
             f"[subject, repeat] or [subject, repeat, feature]. These values have the shape {values.shape}."
         )
     values, numbers = np.atleast_3d(values), patient_numbers(patients, len(values))
-    blocks = np.array_split(values, min(values.shape[2], 1 + values.size // _VALUES_PER_BLOCK), axis=2)
+    parts = []
     with np.errstate(divide="ignore", invalid="ignore"):
-        figures = np.concatenate([estimate(_Moments.of(block), numbers) for block in blocks], axis=1)
+        for block in np.array_split(values, min(values.shape[2], 1 + values.size // _VALUES_PER_BLOCK), axis=2):
+            terms = _terms(block)
+            squares = _Squares.of(terms.sum(axis=0))
+            ends = [_f_interval(squares, form)] if form else []
+            ends += [_jackknife_interval(coefficient, terms, numbers)] if not form or patients is not None else []
+            parts.append([coefficient(squares), np.fmin.reduce(ends)[0], np.fmax.reduce(ends)[1]])
+    figures = np.concatenate(parts, axis=1)
     subjects = np.isfinite(values).all(axis=1).sum(axis=0)
     value, low, high = np.where((subjects >= MIN_SUBJECTS) & np.isfinite(figures[0]), figures, np.nan)
     return Agreement(value, np.minimum(low, value), np.maximum(high, value), subjects)
+
+
+def _terms(values: np.ndarray) -> np.ndarray:
+    """`[subject, term, feature]`, which add up over subjects: 1, the squares' sum, the sum's square, each repeat."""
+    complete = np.isfinite(values).all(axis=1, keepdims=True)
+    known = np.where(complete, values, np.nan).reshape(-1, values.shape[2])
+    low, high = np.fmin.reduce(known), np.fmax.reduce(known)
+    scaled = np.where(complete & varies(known), (values - (low + high) / 2) / (high - low), 0)
+    sums = [(scaled**2).sum(axis=1, keepdims=True), scaled.sum(axis=1, keepdims=True) ** 2]
+    return np.concatenate([complete, *sums, scaled], axis=1)
 
 
 def _icc(squares: _Squares, form: Form) -> np.ndarray:
@@ -162,13 +143,12 @@ def _f_interval(squares: _Squares, form: Form) -> tuple[np.ndarray, np.ndarray]:
     return _icc(low, form), _icc(high, form)
 
 
-def _jackknife_interval(
-    coefficient: Callable[[_Squares], np.ndarray], moments: _Moments, patients: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _jackknife_interval(coefficient: _Coefficient, terms: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, ...]:
     """Leave out one patient at a time, on Fisher's z scale. Where that leaves no variation, the interval is -1 to 1."""
-    total, shares = moments.total(), moments.by_patient(patients)
+    total, shares = terms.sum(axis=0), np.zeros((patients.max() + 1, *terms.shape[1:]))
+    np.add.at(shares, patients, terms)
     whole, without = (
-        np.arctanh(coefficient(_Squares.of(terms)).clip(-_ALMOST_ONE, _ALMOST_ONE)) for terms in (total, total - shares)
+        np.arctanh(coefficient(_Squares.of(each)).clip(-_ALMOST_ONE, _ALMOST_ONE)) for each in (total, total - shares)
     )
     present = shares[:, 0] > 0
     count = present.sum(axis=0)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.models.data.outcomes import as_outcome, patient_numbers, patients_by_class
+from lungtexture.models.data.outcomes import as_outcome, patient_numbers, require_patients
 from lungtexture.models.evaluation.folds import patient_folds
 from lungtexture.models.evaluation.intervals import Estimate
 from lungtexture.models.evaluation.performance import Performance
@@ -52,7 +52,11 @@ def repeated_twofold(
     """Cross-validate one feature, in stratified halves by patient. Label 1 is the positive class."""
     values, labels = np.asarray(values, dtype=float), as_outcome(labels)
     patients = patient_numbers(patients, len(labels))
-    _check(values, labels, patients)
+    if values.shape != labels.shape:
+        raise InputError(f"Give one value for each of the {len(labels)} labels, not an array of shape {values.shape}.")
+    if missing := np.count_nonzero(~np.isfinite(values)):
+        raise InputError(f"The feature is missing in {missing} of {len(values)} rows. Leave those rows out.")
+    require_patients(labels, patients, MIN_PATIENTS_PER_CLASS)
     folds = patient_folds(labels, patients, folds=2, repeats=repeats, seed=seed)
     standard = (values - values.mean()) / values.std() if np.ptp(values) else np.zeros(len(values))
     second = folds == 1
@@ -64,19 +68,6 @@ def repeated_twofold(
         for among in (labels >= 0, labels == 0, labels == 1)
     )
     return Twofold(error, fpr, fnr, _repeated(performance.per_repeat, performance.concordance), performance)
-
-
-def _check(values: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> None:
-    if values.shape != labels.shape:
-        raise InputError(f"Give one value for each of the {len(labels)} labels, not an array of shape {values.shape}.")
-    if missing := np.count_nonzero(~np.isfinite(values)):
-        raise InputError(f"The feature is missing in {missing} of {len(values)} rows. Leave those rows out.")
-    positive, negative = patients_by_class(labels, patients)
-    if min(positive, negative) < MIN_PATIENTS_PER_CLASS:
-        raise InputError(
-            f"Twofold cross-validation needs at least {MIN_PATIENTS_PER_CLASS} patients in each class, "
-            f"but there are {positive} positive and {negative} negative. Add patients."
-        )
 
 
 def _log_odds(values: np.ndarray, labels: np.ndarray, training: np.ndarray) -> np.ndarray:

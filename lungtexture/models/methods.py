@@ -49,7 +49,7 @@ def methods_paragraph(
 
 def _cohort(dataset: Dataset) -> list[str]:
     rows, features = dataset.features.shape
-    regions = [name for name in dataset.regions if dataset.features.columns.str.startswith(f"{name}/").any()]
+    regions = [name for name in dataset.samples.regions if dataset.features.columns.str.startswith(f"{name}/").any()]
     source = f" from the region{'s' * (len(regions) > 1)} {listed(regions, 20)}" if regions else ""
     left_out = sum(map(len, dataset.left_out.values()))
     return [

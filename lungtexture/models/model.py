@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, ValidationError, model_validator
 
 from lungtexture.errors import InputError
 from lungtexture.models.data.joining import OutcomeColumns
@@ -16,12 +16,20 @@ from lungtexture.models.data.parsing import as_key
 from lungtexture.models.evaluation.intervals import Estimate
 from lungtexture.models.learning.stages import Scorer, Vector
 from lungtexture.models.settings import TrainSettings
+from lungtexture.notes import Note, Severity
 from lungtexture.options import Options
 
 FORMAT = "lungtexture-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FINGERPRINT_FEATURES = 16
 MEASURES = {"auc": "AUC", "c_index": "C-index"}
+
+
+def _note(stored: object) -> Note:
+    """Version 1 stored a warning's text alone."""
+    if isinstance(stored, str):
+        return stored if isinstance(stored, Note) else Note("stored-warning", stored)
+    return Note(*TypeAdapter(tuple[str, str, Severity]).validate_python(stored))
 
 
 class Validated(Options):
@@ -50,12 +58,12 @@ class Model(Options):
     """
 
     format: Literal["lungtexture-model"] = "lungtexture-model"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     lungtexture_version: str
     description: str
     target: OutcomeColumns
     validated: Validated
-    warnings: tuple[str, ...]
+    warnings: tuple[Annotated[Note, PlainValidator(_note), PlainSerializer(Note.fields)], ...]
     settings_id: str | None
     extraction: dict[str, Any] | None
     training_settings: TrainSettings
@@ -87,8 +95,11 @@ class Model(Options):
         """The features that bear on the score. A table needs only these."""
         return [self.features[column] for column in self.scorer.used_columns()]
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+    def column_of(self, feature: str) -> str:
+        """A feature's name without its region."""
+        return next(
+            (feature.removeprefix(f"{each}/") for each in self.regions if feature.startswith(f"{each}/")), feature
+        )
 
     @classmethod
     def from_dict(cls, content: object) -> Model:
@@ -98,7 +109,7 @@ class Model(Options):
         if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
             raise InputError(f"This model has format version {version}, from a later LungTexture. Update to use it.")
         try:
-            return cls.model_validate(content)
+            return cls.model_validate(content).model_copy(update={"version": FORMAT_VERSION})
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"])) or "model"

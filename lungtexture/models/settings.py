@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from lungtexture.errors import InputError
 from lungtexture.options import Options
 
 Classifier = Literal["bayes", "logistic", "lasso", "linear_svm", "rbf_svm"]
 SurvivalModel = Literal["cox", "cox_lasso", "survival_svm"]
-SURVIVAL_MODELS = ("cox", "cox_lasso", "survival_svm")
+SURVIVAL_MODELS = get_args(SurvivalModel)
 LARGE_COHORT = 1000
 """Above this many patients the split matters little, so fewer repeats and inner folds are the default."""
 
-Share = Annotated[float, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 FoldCount = Annotated[int, Field(ge=2, le=100)]
 
 
@@ -27,15 +28,15 @@ class LearnerSettings(Options):
     """Harmonise sites with ComBat. The last column of the values is then the site's number."""
     quantiles: Literal["none", "features", "cases"] = "none"
     """Quantile normalisation: each feature to a normal distribution, or every case to one common distribution."""
-    rank_sum: Share | None = None
+    rank_sum: Fraction | None = None
     """Keep features whose rank-sum test (for survival, a log-rank trend test) has a p-value below this."""
-    stability: Share | None = None
+    stability: Fraction | None = None
     """Keep features that are among the strongest in at least this share of random halves of the patients."""
-    redundancy: Share | None = None
+    redundancy: Fraction | None = None
     """Of two features whose Spearman correlation exceeds this in size, drop the weaker."""
     forward: Annotated[int, Field(ge=1, le=50)] | None = None
     """Choose this many features one by one, by the cross-validated accuracy of a linear SVM."""
-    strongest: Count | Literal["tuned", "all"] | None = None
+    strongest: PositiveInt | Literal["tuned", "all"] | None = None
     """How many features, by rank association, reach the model. By default tuned for bayes, logistic and cox."""
     model: Classifier | SurvivalModel | None = None
     """By default logistic for a label, and cox for survival."""
@@ -63,7 +64,7 @@ class LearnerSettings(Options):
 class TrainSettings(LearnerSettings):
     """The learner, what it reads from the table, and how it is validated. Columns match in any letter case."""
 
-    positive: str | None = None
+    positive: Annotated[str | None, BeforeValidator(lambda value: None if value is None else str(value))] = None
     """The value of the label or event column that means the event. Not needed for 0/1, yes/no and the like."""
     horizon: Annotated[float, Field(gt=0)] | None = None
     """Turn time and event into the label "event by this time", in the time column's unit."""
@@ -72,15 +73,15 @@ class TrainSettings(LearnerSettings):
     site: str | None = None
     volume: str | None = None
     """These four name columns that are otherwise found by their usual names."""
-    regions: tuple[str, ...] = ()
+    regions: Names = ()
     """Use only these regions. By default all."""
-    features: tuple[str, ...] = ()
-    """Use only the features that match these names or patterns, such as `cm_*`. By default all."""
-    stable: tuple[str, ...] = ()
+    features: Names = ()
+    """Use only the features that match these names or patterns, such as `cm_*`. A foreign table needs them."""
+    stable: Names = ()
     """Use only these features, which were found to be reproducible. By default all."""
-    include: tuple[str, ...] = ()
+    include: Names = ()
     """Further columns to use as features, such as age, from either table."""
-    exclude: tuple[str, ...] = ()
+    exclude: Names = ()
     """Names or patterns of features to leave out."""
     folds: FoldCount = 5
     repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -93,13 +94,15 @@ class TrainSettings(LearnerSettings):
         """The named columns that hold IDs, and must keep their leading zeros."""
         return [name for name in (self.id, self.patient, self.site) if name]
 
-    @model_validator(mode="before")
     @classmethod
-    def _positive_as_text(cls, values: object) -> object:
-        if isinstance(values, dict) and isinstance(values.get("positive"), int | float):
-            return {**values, "positive": str(values["positive"])}
-        return values
+    def given(cls, settings: SettingsLike, features: Sequence[str]) -> TrainSettings:
+        """The settings, with `features` in the place of their own if there are any."""
+        return cls.parse(settings).changed({"features": features} if len(features) else None)
 
     def resolved(self, *, survival: bool, patients: int) -> Self:
         repeats = self.repeats or (2 if patients > LARGE_COHORT else 5)
         return super().resolved(survival=survival, patients=patients).model_copy(update={"repeats": repeats})
+
+
+SettingsLike = TrainSettings | Mapping[str, Any] | None
+"""The settings, or some of their fields by name."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,19 +13,21 @@ from numpy.typing import ArrayLike
 
 from lungtexture import __version__
 from lungtexture.errors import InputError
+from lungtexture.identity import Content
 from lungtexture.models.data import leaks
-from lungtexture.models.data.dataset import Dataset, harmonisable_sites, read_dataset
+from lungtexture.models.data.dataset import Dataset, read_dataset
 from lungtexture.models.data.outcomes import events, is_survival
 from lungtexture.models.data.parsing import as_key
 from lungtexture.models.evaluation.concordance import concordance
 from lungtexture.models.evaluation.curves import LogRank, permutation_log_rank
 from lungtexture.models.evaluation.metrics import performance_as_json
-from lungtexture.models.evaluation.validation import Validation, cross_validate, fit_by_patient
+from lungtexture.models.evaluation.validation import Validation, cross_validate
 from lungtexture.models.learning.estimators import FAMILIES
 from lungtexture.models.learning.learner import Learner
 from lungtexture.models.methods import methods_paragraph
 from lungtexture.models.model import MEASURES, Model, Validated, fingerprints, learner_inputs
-from lungtexture.models.settings import TrainSettings
+from lungtexture.models.settings import SettingsLike, TrainSettings
+from lungtexture.notes import Note, Severity, ranked
 from lungtexture.progress import Progress, silent
 
 METRICS_VERSION = 1
@@ -44,8 +46,10 @@ class Training:
     log_rank: LogRank | None
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self.model.warnings, *self.dataset.warnings)))
+    def warnings(self) -> tuple[Note, ...]:
+        text = "The table's settings.json is not beside it, so the model can score tables but not a new scan."
+        lacking = self.model.extraction is None and "settings_id" in self.dataset.samples.other
+        return ranked([*self.model.warnings, *self.dataset.warnings, *[Note("no-extraction", text)] * lacking])
 
     @property
     def methods(self) -> str:
@@ -82,13 +86,11 @@ class Training:
             "repeats": len(validation.folds),
             "features": dataset.features.shape[1],
             "outcome": dataset.target.title,
-            "coding": dataset.coding,
             "threshold": self.model.threshold,
             "tuned": self.tuned,
             "warnings": list(self.warnings),
-            "left_out": dataset.left_out,
-            "orphans": list(dataset.orphans),
-            "duplicates": list(dataset.duplicates),
+            "warning_codes": [note.code for note in self.warnings],
+            **dataset.as_json(),
             "methods": self.methods,
             "settings": self.settings.model_dump(mode="json"),
             "chosen": self.chosen.to_dict(),
@@ -102,40 +104,40 @@ def train(
     label: str | None = None,
     time: str | None = None,
     event: str | None = None,
+    features: Sequence[str] = (),
     outcomes: pd.DataFrame | None = None,
-    settings: TrainSettings | Mapping[str, Any] | None = None,
-    extraction: Mapping[str, Any] | None = None,
+    settings: SettingsLike = None,
+    extraction: Content | None = None,
     jobs: int = 1,
     progress: Progress = silent,
 ) -> Training:
     """Learn `label`, or `time` to `event`, from a feature table. Those columns may also be in `outcomes`.
 
+    `features` are names or patterns, which a table needs that is neither ours nor PyRadiomics'.
     `extraction` is the content of the features' `settings.json`, which the model then carries.
     """
-    settings = TrainSettings.parse(settings)
+    settings = TrainSettings.given(settings, features)
     dataset = read_dataset(table, label=label, time=time, event=event, outcomes=outcomes, settings=settings)
     outcome, patients = dataset.outcome, dataset.patients
     settings = settings.resolved(survival=is_survival(outcome), patients=patients.max() + 1)
     if settings.permutations and dataset.follow_up is None:
-        raise InputError(
-            "Permutations test the survival of the risk groups. Give a time and an event, or leave them out."
-        )
-    sites = tuple(harmonisable_sites(dataset.acquisition).index) if settings.combat else ()
-    learner, values = Learner(settings), learner_inputs(dataset.features, dataset.acquisition, sites)
+        raise InputError("Permutations test the risk groups' survival. Give a time and an event, or leave them out.")
+    learner, values = Learner(settings), learner_inputs(dataset.features, dataset.acquisition, dataset.sites)
     repeats = settings.repeats or 1
     share = 0.95 * repeats / (repeats + settings.permutations)
     shared = {"folds": settings.folds, "seed": settings.seed, "jobs": jobs}
-
     validation = cross_validate(
         learner,
         values,
         outcome,
         patients,
         repeats=repeats,
-        describe=_used_columns,
+        describe=lambda fitted: fitted.scorer_.used_columns(),
         progress=lambda done, step: progress(share * done, step),
         **shared,
     )
+    if np.isnan(validation.concordance.value):
+        raise InputError("No two follow-up times can be compared: all events are at the last time. Check the times.")
     log_rank = None
     if settings.permutations and dataset.follow_up is not None:
         log_rank = permutation_log_rank(
@@ -150,8 +152,8 @@ def train(
         )
     progress(0.95, "Fitting the final model")
     baseline = None if dataset.volume is None else volume_baseline(dataset.volume, validation)
-    fitted = fit_by_patient(learner, values, outcome, patients)
-    model = _model(fitted, dataset, settings, _validated(validation, baseline), sites, extraction)
+    fitted = learner.fit(values, outcome, patients)
+    model = _model(fitted, dataset, settings, _validated(validation, baseline), extraction)
     progress(1.0, "Done")
     return Training(model, dataset, settings, validation, baseline, fitted.tuned_, log_rank)
 
@@ -166,50 +168,39 @@ def volume_baseline(volume: ArrayLike, like: Validation) -> Validation:
     return cross_validate(Learner(), values, like.outcome, like.patients, folds=like.folds)
 
 
-def _used_columns(fitted: Learner) -> np.ndarray:
-    return fitted.scorer_.used_columns()
-
-
 def _validated(validation: Validation, baseline: Validation | None) -> Validated:
-    if np.isnan(validation.concordance.value):
-        raise InputError(
-            "No two follow-up times can be compared: all events are at the same, last time. Check the times."
-        )
     calls = ("sensitivity", "specificity", "brier") if validation.measure == "auc" else ()
-    return Validated.parse(
-        {
-            "measure": validation.measure,
-            "concordance": validation.concordance,
-            "baseline": baseline and baseline.concordance,
-            "patients": int(validation.patients.max() + 1),
-            "prevalence": float(events(validation.outcome).mean()),
-            **{name: getattr(validation, name) for name in calls},
-        }
+    return Validated(
+        **{name: getattr(validation, name) for name in ("measure", "concordance", *calls)},
+        baseline=baseline.concordance if baseline else None,
+        patients=int(validation.patients.max() + 1),
+        prevalence=float(events(validation.outcome).mean()),
     )
 
 
-def _doubts(dataset: Dataset, validated: Validated) -> tuple[str, ...]:
+def _doubts(dataset: Dataset, validated: Validated) -> tuple[Note, ...]:
     """The warnings that stay with the model, for everyone who applies it."""
-    doubts = [warning for warning in dataset.warnings if warning.startswith("Possible leak")]
+    doubts = [note for note in dataset.warnings if note.code == leaks.LEAK]
     figure = f"{MEASURES[validated.measure]} {validated.concordance}"
     if validated.concordance.low <= 0.5:
-        doubts.append(f"The model is not shown to be better than chance: {figure}.")
+        doubts.append(Note("as-chance", f"The model is not shown to be better than chance: {figure}."))
     elif validated.concordance.value >= leaks.too_good(dataset.outcome) and not doubts:
-        doubts.append(f"Possible leak: {figure} is almost perfect. Check that no feature follows from the outcome.")
+        text = f"Possible leak: {figure} is almost perfect. Check that no feature follows from the outcome."
+        doubts.append(Note(leaks.LEAK, text, Severity.SERIOUS))
     return tuple(doubts)
 
 
 def _model(
-    fitted: Learner,
-    dataset: Dataset,
-    settings: TrainSettings,
-    validated: Validated,
-    sites: tuple[str, ...],
-    extraction: Mapping[str, Any] | None,
+    fitted: Learner, dataset: Dataset, settings: TrainSettings, validated: Validated, extraction: Content | None
 ) -> Model:
-    features, volume = dataset.features, dataset.volume
+    features, volume, samples = dataset.features, dataset.volume, dataset.samples
     smaller_is_worse = volume is not None and concordance(dataset.outcome, volume.fillna(volume.median())) < 0.5
-    seen = {str(name): tuple(sorted(set(as_key(fact)) - {""})) for name, fact in dataset.acquisition.items()}
+    texts = [name.partition("=")[0] for name in features if name not in samples.measured and name not in samples.other]
+    facts = samples.facts(dataset.site_column, texts + ["outline"] * ("settings_id" in samples.other))
+    # A correction by hand is welcome on any kind of outline.
+    seen = {str(name): {*as_key(fact), "corrected" if name == "outline" else ""} - {""} for name, fact in facts.items()}
+    # Where rows often share a fingerprint, as with a few coarse features, a stranger could match by chance.
+    rows = sorted(set(fingerprints(features)))
     return Model(
         lungtexture_version=__version__,
         description=f"{FAMILIES[str(settings.model)].title} for {dataset.target.title}",
@@ -219,21 +210,15 @@ def _model(
         settings_id=dataset.settings_id,
         extraction=None if extraction is None else dict(extraction),
         training_settings=settings,
-        regions=dataset.regions,
+        regions=samples.regions,
         volume=None if volume is None else str(volume.name),
         volume_sign=-1 if smaller_is_worse else 1,
         site_column=dataset.site_column,
-        harmonised_sites=sites,
-        acquisition=dataset.levels | seen,
+        harmonised_sites=dataset.sites,
+        acquisition={name: tuple(sorted(values)) for name, values in seen.items()},
         features=tuple(features.columns),
         low=features.min().to_numpy(),
         high=features.max().to_numpy(),
-        training_rows=tuple(sorted(_telling_fingerprints(features))),
+        training_rows=tuple(rows) if len(rows) > 0.98 * len(features) and features.shape[1] > 2 else (),
         scorer=fitted.scorer_,
     )
-
-
-def _telling_fingerprints(features: pd.DataFrame) -> set[str]:
-    """Empty if rows often share one, as with a few coarse features: a stranger could then match by chance."""
-    distinct = set(fingerprints(features))
-    return distinct if len(distinct) > 0.98 * len(features) and features.shape[1] > 2 else set()

@@ -23,8 +23,6 @@ MOST_LEVELS = 12
 def training_report(training: Training) -> str:
     """One self-contained page."""
     dataset, validation, baseline = training.dataset, training.validation, training.baseline
-    lists = {f"Left out because {why}": names for why, names in dataset.left_out.items()}
-    lists |= {"Outcomes without features": list(dataset.orphans), "Duplicate IDs": list(dataset.duplicates)}
     return render(
         "training.html",
         training=training,
@@ -37,7 +35,6 @@ def training_report(training: Training) -> str:
         chosen=training.chosen.head(MOST_FEATURES),
         used=set(training.model.used_features),
         mix=_mix(training),
-        lists={title: names for title, names in lists.items() if names},
         most_names=MOST_NAMES,
     )
 

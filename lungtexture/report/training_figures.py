@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from itertools import cycle
-from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,13 +17,11 @@ from lungtexture.models.evaluation.validation import Validation
 
 COLOURS = ("#b3541e", "#2b6cb0", "#3c8a4d", "#7b4fa3", "#b08900", "#505a6b")
 
-Item = TypeVar("Item")
-
 
 def roc_figure(curves: Mapping[str, Performance], axes: Axes | None = None) -> Figure:
     """The mean of the folds' ROC curves for each named result, so that its area is the reported AUC."""
     figure, axes = _square(axes, "1 − specificity", "Sensitivity")
-    for colour, (name, performance) in _coloured(curves):
+    for colour, (name, performance) in zip(cycle(COLOURS), curves.items()):
         axes.plot(*mean_roc(performance), color=colour, label=f"{plain_text(name)}: {performance.concordance}")
     axes.legend(title="AUC (95% interval)", loc="lower right", fontsize=8, title_fontsize=8, frameon=False)
     return figure
@@ -45,22 +43,17 @@ def kaplan_meier_figure(groups: Mapping[str, np.ndarray], time_label: str = "Tim
     curves = {name: kaplan_meier(follow_up) for name, follow_up in groups.items() if len(follow_up)}
     end = max(curve.times[-1] for curve in curves.values()) or 1.0
     ticks = np.array([tick for tick in MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, end) if 0 <= tick <= end])
-    under: dict[str, Any] = {
-        "xycoords": ("data", "axes fraction"),
-        "textcoords": "offset points",
-        "fontsize": 9,
-        "annotation_clip": False,
-    }
-    axes.annotate("At risk", (0, 0), (-22, -40), ha="right", **under)
-    for row, (colour, (name, curve)) in enumerate(_coloured(curves)):
+    under = partial(axes.annotate, xycoords=axes.get_xaxis_transform(), textcoords="offset points", fontsize=9)
+    under("At risk", (0, 0), (-22, -40), ha="right")
+    for row, (colour, (name, curve)) in enumerate(zip(cycle(COLOURS), curves.items())):
         axes.step(curve.times, curve.share, where="post", color=colour, label=plain_text(name))
         axes.fill_between(curve.times, curve.low, curve.high, step="post", color=colour, alpha=0.15, linewidth=0)
         censored = curve.follow_up["time"][~curve.follow_up["event"]]
         axes.plot(censored, curve.share[np.searchsorted(curve.times, censored, "right") - 1], "|", color=colour)
         drop = -53 - 13 * row
-        axes.annotate(plain_text(name), (0, 0), (-22, drop), ha="right", color=colour, **under)
+        under(plain_text(name), (0, 0), (-22, drop), ha="right", color=colour)
         for tick, count in zip(ticks, curve.at_risk(ticks), strict=True):
-            axes.annotate(str(count), (tick, 0), (0, drop), ha="center", color=colour, **under)
+            under(str(count), (tick, 0), (0, drop), ha="center", color=colour)
     axes.set(
         xlim=(0, end * 1.02), ylim=(0, 1.02), xticks=ticks, xlabel=plain_text(time_label), ylabel="Share without event"
     )
@@ -82,10 +75,6 @@ def _square(axes: Axes | None, across: str, up: str) -> tuple[Figure, Axes]:
     axes.plot([0, 1], [0, 1], ":", color="#8a93a3", linewidth=1)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up, aspect="equal")
     return figure, axes
-
-
-def _coloured(named: Mapping[str, Item]) -> Iterator[tuple[str, tuple[str, Item]]]:
-    return zip(cycle(COLOURS), named.items())
 
 
 def plain_text(text: str) -> str:

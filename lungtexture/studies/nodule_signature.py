@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from lungtexture import models
 from lungtexture.features import feature_names
 from lungtexture.models import Performance, Validation
-from lungtexture.models.learning.forward import LEAVE_ONE_OUT_LIMIT, svm_mistakes
+from lungtexture.models.learning.forward import LEAVE_ONE_OUT_LIMIT, HeldOutSvm
 from lungtexture.report.study import Findings, Picture, Row, Sections, Table
 from lungtexture.report.study_figures import heat_map_figure, interval_figure, roc_panels
 from lungtexture.studies.run import Candidate, Cohort, Run
@@ -121,8 +121,8 @@ def _papers_protocol(
 
 
 def _calls(values: np.ndarray, labels: np.ndarray, folds: np.ndarray, sets: list[np.ndarray]) -> np.ndarray:
-    splits = list(models.splits(folds))
-    return np.array([labels != svm_mistakes(values[:, columns], labels, splits) for columns in sets])
+    svm = HeldOutSvm(labels, folds[0])
+    return np.array([labels != svm.mistakes(values[:, columns]) for columns in sets])
 
 
 def _performance(nested: dict[str, Validation], baseline: Validation, optimistic: dict[str, Performance]) -> Sections:

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from lungtexture.models import ForwardSelection, train
 from lungtexture.models.bayes import repeated_twofold
-from Testing.models.cohorts import cohort
+from Testing.models.cohorts import LABEL, cohort
 
 
 def timed(work, runs=1):
@@ -57,7 +57,7 @@ def forward():
 def defaults(sizes):
     for cases, features in sizes:
         table = cohort(cases, features)
-        row(f"`train`, {cases} cases x {features} features", timed(lambda: train(table, label="label"))[0])  # noqa: B023
+        row(f"`train`, {cases} cases x {features} features", timed(lambda: train(table, **LABEL))[0])  # noqa: B023
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import cycle
 from typing import Self
 
 import numpy as np
@@ -11,16 +13,13 @@ from pydantic import model_validator
 
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
-from lungtexture.io.tables_cells import plain_name
 from lungtexture.models.data import roles
 from lungtexture.models.data.outcomes import at_horizon, survival
 from lungtexture.models.data.parsing import as_events, as_key, as_loose_key, as_numbers, as_text, listed
 from lungtexture.models.data.samples import Samples, is_private, tidy
+from lungtexture.notes import Note
 from lungtexture.options import Options
 
-NO_OUTCOME_ROW = "it has no row in the outcomes table"
-CONFLICTING = "its rows in the outcomes table disagree"
-NO_OUTCOME = "its outcome is empty"
 CENSORED_EARLY = "it was censored before the horizon"
 
 
@@ -53,145 +52,132 @@ class OutcomeColumns(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
-    """Samples with the outcomes table's columns among their `other` ones.
+class Accounts:
+    """How the outcome is coded, and the rows that need a look.
 
-    `reason` is "" where a sample has an outcome, and otherwise says why not. `outcome` and `follow_up` have an entry
-    for every sample, which means nothing where there is a reason. `orphans` are outcomes without features, and
-    `duplicates` are IDs that the outcomes table repeats. `respelt` are its IDs that matched only loosely.
+    `left_out` maps each reason to its samples. `orphans` are outcomes without features. `duplicates` are repeated IDs,
+    and `respelt` the outcomes' IDs that matched only loosely.
     """
 
-    samples: Samples
-    outcome: np.ndarray
-    follow_up: np.ndarray | None
-    reason: pd.Series
     coding: str
+    left_out: dict[str, list[str]]
     orphans: tuple[str, ...]
     duplicates: tuple[str, ...]
     respelt: tuple[str, ...]
 
-    def left_out(self, reason: pd.Series) -> dict[str, list[str]]:
-        """The names of the samples under each reason."""
-        return {str(why): list(names) for why, names in self.samples.names.groupby(reason) if why}
+    @property
+    def lists(self) -> list[tuple[str, str, Sequence[str]]]:
+        """The code, the title and the names of each list that is not empty."""
+        lists = [
+            *(("left-out", f"Left out because {why}", names) for why, names in self.left_out.items()),
+            ("respelt-ids", "Outcomes joined though their IDs differ in punctuation or leading zeros", self.respelt),
+            ("orphans", "Outcomes without features", self.orphans),
+            ("duplicate-ids", "Duplicate IDs", self.duplicates),
+        ]
+        return [entry for entry in lists if entry[2]]
+
+    def notes(self) -> list[Note]:
+        return [Note(code, f"{title} ({len(names)}): {listed(names)}.") for code, title, names in self.lists]
+
+    def as_json(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(Accounts)}
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Samples with the outcomes table's columns among their `other` ones, and an outcome for each that is usable."""
+
+    samples: Samples
+    outcome: np.ndarray
+    follow_up: np.ndarray | None
+    accounts: Accounts
+
+    def only(self, samples: Samples) -> Labelled:
+        """Those of the samples that are still usable in `samples`, with the others accounted for."""
+        used, left_out = samples.usable, {why: list(each) for why, each in samples.names.groupby(samples.reason) if why}
+        follow_up = None if self.follow_up is None else self.follow_up[used]
+        return Labelled(samples[used], self.outcome[used], follow_up, replace(self.accounts, left_out=left_out))
 
 
 def label_samples(samples: Samples, target: OutcomeColumns, outcomes: pd.DataFrame | None = None) -> Labelled:
     """Find each sample's outcome, in `outcomes` if that has the column, and otherwise in the sample's own table."""
-    reason = pd.Series("", samples.keys.index, dtype=object)
-    lists: list[tuple[str, ...]] = [(), (), ()]
-    if outcomes is not None:
-        samples, reason, lists = _join(samples, tidy(outcomes), target)
-    other = samples.other
-    role = "label" if target.label else "event"
-    happened, coding = as_events(
-        other[roles.named_column(other, str(target.label or target.event), role)], target.positive
-    )
-    outcome, follow_up, empty = happened, None, np.isnan(happened)
-    if target.time:
-        time = _times(other[[roles.named_column(other, target.time, "time")]], samples)
-        empty |= np.isnan(time)
-        outcome = follow_up = survival(np.nan_to_num(time), np.nan_to_num(happened))
-    reason = reason.mask((reason == "") & empty, NO_OUTCOME)
+    samples, lists = (samples, [(), (), ()]) if outcomes is None else _join(samples, tidy(outcomes), target)
+    column = roles.named_column(samples.other, str(target.label or target.event), "label" if target.label else "event")
+    happened, coding = as_events(samples.other[column], target.positive)
+    time = _times(samples, target.time) if target.time else happened
+    samples = samples.leaving_out(np.isnan(happened + time), "its outcome is empty")
+    follow_up = survival(np.nan_to_num(time), np.nan_to_num(happened)) if target.time else None
     if follow_up is not None and target.horizon:
-        outcome = at_horizon(follow_up, target.horizon)
-        reason = reason.mask((reason == "") & np.isnan(outcome), CENSORED_EARLY)
-    if outcome is not follow_up:
-        outcome = np.nan_to_num(outcome).astype(int)
-    return Labelled(samples, outcome, follow_up, reason, coding, *lists)
+        happened = at_horizon(follow_up, target.horizon)
+        samples = samples.leaving_out(np.isnan(happened), CENSORED_EARLY)
+    outcome = np.nan_to_num(happened).astype(int) if follow_up is None or target.horizon else follow_up
+    return Labelled(samples, outcome, follow_up, Accounts(coding, {}, *lists))
 
 
-def join_warnings(labelled: Labelled, left_out: dict[str, list[str]], duplicates: tuple[str, ...]) -> list[str]:
-    failed = [name for why, names in left_out.items() if why.startswith("failed") for name in names]
-    reasons = {why: names for why, names in left_out.items() if not why.startswith("failed")}
-    reasons |= {"its extraction failed": failed} if failed else {}
-    warnings = [f"Left out because {why} ({len(names)}): {listed(names)}." for why, names in reasons.items()]
-    if respelt := labelled.respelt:
-        warnings.append(
-            f"Outcomes joined though their IDs differ in punctuation or leading zeros ({len(respelt)}): "
-            f"{listed(respelt)}."
-        )
-    if orphans := labelled.orphans:
-        warnings.append(f"Outcomes without features ({len(orphans)}): {listed(orphans)}.")
-    if duplicates:
-        warnings.append(f"Duplicate IDs ({len(duplicates)}): {listed(duplicates)}.")
-    return warnings
-
-
-def _times(column: pd.DataFrame, samples: Samples) -> np.ndarray:
-    name = column.columns[0]
-    if column[name].dtype.kind in "mM":
+def _times(samples: Samples, name: str) -> np.ndarray:
+    name = roles.named_column(samples.other, name, "time")
+    if samples.other[name].dtype.kind in "mM":
         raise InputError(f"'{name}' holds dates. Give the follow-up time as a number, such as days.")
-    time = as_numbers(column)[name].to_numpy()
+    time = as_numbers(samples.other[[name]])[name].to_numpy()
     if (time < 0).any():
         raise InputError(f"'{name}' is negative for {listed(samples.names[time < 0])}. Correct or clear those times.")
     return time
 
 
-def _join(
-    samples: Samples, outcomes: pd.DataFrame, target: OutcomeColumns
-) -> tuple[Samples, pd.Series, list[tuple[str, ...]]]:
-    """The samples with their outcomes, why some have none, and the orphaned, repeated and respelt IDs."""
-    own_keys, columns = _join_keys(samples, outcomes)
-    spelt = [_spelt_as(samples.keys[key], outcomes[column]) for key, column in zip(own_keys, columns, strict=True)]
-    ours, theirs = _joined_key(samples.keys[own_keys]), _joined_key(pd.concat(spelt, axis=1))
+def _join(samples: Samples, outcomes: pd.DataFrame, target: OutcomeColumns) -> tuple[Samples, list[tuple[str, ...]]]:
+    """The samples with their outcomes; and the orphaned, repeated and respelt IDs."""
+    pairs = _join_keys(samples, outcomes)
+    column, *finer = pairs.values()
+    spelt = [_spelt_as(samples.keys[key], outcomes[name]) for key, name in pairs.items()]
+    ours, theirs = _joined_key(samples.keys[list(pairs)]), _joined_key(pd.concat(spelt, axis=1))
     if not ours.isin(theirs).any():
         raise InputError(
-            f"The IDs match, but {listed(map(repr, columns[1:]))} of the outcomes never does. The features have such "
-            f"as {listed(samples.names, 3)}. Use their spelling, or remove that column to join by '{columns[0]}' alone."
+            f"The IDs match, but {listed(map(repr, finer))} of the outcomes never does. The features have such "
+            f"as {listed(samples.names, 3)}. Use their spelling, or remove that column to join by '{column}' alone."
         )
     stated = [found for name in target.columns if (found := find_column(outcomes, name))]
-    versions = _joined_key(pd.concat([theirs, outcomes[stated]], axis=1)).groupby(theirs).nunique()
-    joined = outcomes.set_axis(theirs)[~theirs.duplicated().to_numpy()].reindex(ours).set_axis(samples.keys.index)
-    reason = pd.Series(np.where(ours.isin(theirs), "", NO_OUTCOME_ROW), samples.keys.index, dtype=object)
-    reason = reason.mask(ours.isin(versions.index[versions > 1]), CONFLICTING)
+    versions = _joined_key(pd.concat([theirs, outcomes[stated]], axis=1)).groupby(theirs).nunique().reindex(ours)
+    samples = samples.leaving_out(versions.isna().to_numpy(), "it has no row in the outcomes table")
+    samples = samples.leaving_out(versions.to_numpy() > 1, "its rows in the outcomes table disagree")
 
+    joined = outcomes.set_axis(theirs)[~theirs.duplicated().to_numpy()].reindex(ours).set_axis(ours.index)
     own = samples.other.drop(columns=[found for name in stated if (found := find_column(samples.other, name))])
-    new = [name for name in joined.columns if find_column(own, name) is None]
-    samples = replace(samples, other=pd.concat([own, joined[new]], axis=1))
-    patient = roles.id_columns(outcomes)[1]
-    if patient and patient not in columns and (samples.keys["patient"] == samples.keys["case"]).all():
+    samples = replace(samples, other=own.join(joined[[name for name in joined if not find_column(own, name)]]))
+    patient = roles.role_column(outcomes, "patient")
+    if patient and patient != column and samples.keys["patient"].equals(samples.keys["case"]):
         given = as_text(joined[patient])
         keys = samples.keys.assign(patient=given.where(given != "", samples.keys["patient"]))
         samples = replace(samples, keys=keys, patient_column=patient)
 
-    ids = as_text(outcomes[columns[0]])
-    if is_private(columns[0], ids):
+    if is_private(column, ids := as_text(outcomes[column])):
         ids = pd.Series([f"row {place + 1}" for place in outcomes.index], outcomes.index)
-    marks = (~theirs.isin(ours), theirs.duplicated(), spelt[0] != as_key(outcomes[columns[0]]))
-    return samples, reason, [tuple(ids[marked].unique()) for marked in marks]
+    marks = (~theirs.isin(ours), theirs.duplicated(), spelt[0] != as_key(outcomes[column]))
+    return samples, [tuple(ids[marked].unique()) for marked in marks]
 
 
-def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The samples' keys and the outcomes' columns to join on: the finest IDs that the tables share."""
+def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> dict[str, str]:
+    """The outcomes' column for each of the samples' keys to join on: the finest IDs that the tables share."""
+    keys, own_columns = samples.keys, (samples.case_column, samples.patient_column)
+    if not any(own_columns):
+        raise InputError("The feature table has no ID column to join the outcomes by. Name it with `id=`.")
     case, patient = roles.id_columns(outcomes)
-    if samples.case_column is None and samples.patient_column is None:
-        raise InputError("The feature table has no ID column to join the outcomes by. Name it with --id.")
-    same_case, same_patient = (
-        name and find_column(outcomes, name) for name in (samples.case_column, samples.patient_column)
-    )
-    pairs = [("case", same_case), ("patient", same_patient), ("case", case), ("patient", patient)]
-    for key, column in [*pairs, ("case", patient), ("patient", case)]:
-        if column and _matches(samples.keys[key], outcomes[column]).any():
-            if key == "case" and column == case != same_case:
-                _check_not_patients(samples.keys, outcomes[column])
-            finer = {name: found for name in ("lesion", "reader") if (found := find_column(outcomes, name))}
-            finer = {name: found for name, found in finer.items() if name in samples.keys}
-            return [key, *finer], [column, *finer.values()]
-    examples = listed(samples.shown_keys["patient"].unique(), 3)
+    same_case, same_patient = (name and find_column(outcomes, name) for name in own_columns)
+    for key, column in zip(cycle(("case", "patient")), (same_case, same_patient, case, patient, patient, case)):
+        if not (column and _matches(keys[key], outcomes[column]).any()):
+            continue
+        as_patients = _matches(keys["patient"], outcomes[column]) & (
+            as_loose_key(keys.patient) != as_loose_key(keys.case)
+        )
+        if key == "case" and column == case != same_case and "case" not in column.lower() and as_patients.mean() > 0.5:
+            raise InputError(
+                f"'{column}' of the outcomes matches both the cases and the patients of the features. "
+                "Rename it to 'case' or to 'patient'."
+            )
+        return {key: column} | {name: found for name in keys.columns[2:] if (found := find_column(outcomes, name))}
     raise InputError(
-        f"No ID of the outcomes matches one of the features, such as {examples}. "
+        f"No ID of the outcomes matches one of the features, such as {listed(samples.shown_keys.patient.unique(), 3)}. "
         "Give the outcomes a column 'patient' or 'case' with the same IDs."
     )
-
-
-def _check_not_patients(keys: pd.DataFrame, ids: pd.Series) -> None:
-    """A column such as `ID` may number the cases or the patients."""
-    unlike_case = as_loose_key(keys["patient"]) != as_loose_key(keys["case"])
-    if "case" not in plain_name(str(ids.name)) and (_matches(keys["patient"], ids) & unlike_case).mean() > 0.5:
-        raise InputError(
-            f"'{ids.name}' of the outcomes matches both the cases and the patients of the features. "
-            "Rename it to 'case' or to 'patient'."
-        )
 
 
 def _matches(ours: pd.Series, theirs: pd.Series) -> pd.Series:

@@ -8,11 +8,15 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 from sklearn.neighbors import radius_neighbors_graph
 
+from lungtexture.errors import InputError
 from lungtexture.models.data.outcomes import events, is_survival
+from lungtexture.models.data.parsing import listed
 from lungtexture.models.evaluation.concordance import concordance
 from lungtexture.models.learning.selection import strongest_first
 from lungtexture.models.learning.steps import Impute
+from lungtexture.notes import Note, Severity
 
+LEAK = "possible-leak"
 _EXAMINED = 25
 _MOST_CODES = 10
 _TWIN_FEATURES = (20, 200)
@@ -25,18 +29,32 @@ def too_good(outcome: np.ndarray) -> float:
     return 0.95 if is_survival(outcome) else 0.98
 
 
-def give_aways(features: pd.DataFrame, outcome: np.ndarray) -> tuple[list[str], list[str]]:
-    """The features that are the outcome in another coding, and those that alone predict it almost perfectly."""
+def without_give_aways(
+    features: pd.DataFrame, outcome: np.ndarray, named: list[str], notes: list[Note]
+) -> pd.DataFrame:
+    """Drop what is the outcome in another coding, unless it is `named`, and warn of what almost predicts it."""
     values = Impute().fit_transform(features.to_numpy())
-    happened = events(outcome).astype(int)
-    suspects = {column for each in (outcome, happened) for column in strongest_first(values, each)[:_EXAMINED]}
-    recoded, near_perfect = [], []
+    suspects = {column for each in (outcome, events(outcome)) for column in strongest_first(values, each)[:_EXAMINED]}
+    dropped, kept = [], []
     for column in sorted(suspects):
-        if _is_recoding(features.iloc[:, column].to_numpy(), outcome):
-            recoded.append(features.columns[column])
-        elif 0.5 + abs(concordance(outcome, values[:, column]) - 0.5) >= too_good(outcome):
-            near_perfect.append(features.columns[column])
-    return recoded, near_perfect
+        name, recoded = features.columns[column], _is_recoding(features.iloc[:, column].to_numpy(), outcome)
+        if recoded and name not in named:
+            dropped.append(name)
+        elif recoded or 0.5 + abs(concordance(outcome, values[:, column]) - 0.5) >= too_good(outcome):
+            kept.append(name)
+    if len(dropped) == features.shape[1]:
+        raise InputError(f"The only features, {listed(dropped)}, are the outcome in another coding. Add real features.")
+    if dropped:
+        notes.append(
+            Note("recoded-outcome", f"Not used, since it is the outcome in another coding: {listed(dropped)}.")
+        )
+    if kept:
+        text = (
+            f"Possible leak: the outcome is predicted almost perfectly by {listed(kept)} alone. If that was derived "
+            "from the outcome, or was not known at the time of the scan, the figures mean nothing. Use `exclude=`."
+        )
+        notes.append(Note(LEAK, text, Severity.SERIOUS))
+    return features.drop(columns=dropped)
 
 
 def twins(values: np.ndarray) -> np.ndarray:
@@ -49,16 +67,12 @@ def twins(values: np.ndarray) -> np.ndarray:
     if values.shape[1] < fewest:
         return np.arange(len(values))
     ranks = rankdata(Impute().fit_transform(values[:, :: -(-values.shape[1] // most)]), axis=0)
-    usual = np.sqrt(2 * ranks.var(axis=0).sum())
-    radius = usual * _TWIN_DISTANCE * min(1.0, _effective_dimensions(ranks) / fewest)
+    covariance = np.cov(ranks, rowvar=False, bias=True)
+    # The fewer the effective dimensions (the participation ratio), the nearer two strangers come by chance.
+    dimensions = np.trace(covariance) ** 2 / max((covariance**2).sum(), 1e-300)
+    radius = np.sqrt(2 * np.trace(covariance)) * _TWIN_DISTANCE * min(1.0, dimensions / fewest)
     count, group = connected_components(radius_neighbors_graph(ranks, radius))
     return np.where(np.bincount(group)[group] <= _MOST_TWINS, group, count + np.arange(len(group)))
-
-
-def _effective_dimensions(values: np.ndarray) -> float:
-    """The participation ratio of the covariance. The fewer the dimensions, the nearer two strangers come by chance."""
-    covariance = np.cov(values, rowvar=False)
-    return float(np.trace(covariance) ** 2 / max((covariance**2).sum(), 1e-300))
 
 
 def _is_recoding(values: np.ndarray, outcome: np.ndarray) -> bool:

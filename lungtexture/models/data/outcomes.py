@@ -67,3 +67,15 @@ def limiting_count(outcome: np.ndarray, patients: np.ndarray) -> int:
     """The patients that limit what can be learned: those of the rarer class, or those with an event."""
     counts = patients_by_class(outcome, patients)
     return counts[0] if is_survival(outcome) else min(counts)
+
+
+def require_patients(outcome: np.ndarray, patients: np.ndarray, fewest: int, remarks: str = "") -> int:
+    """The `limiting_count`, which is refused below `fewest`."""
+    if (count := limiting_count(outcome, patients)) < fewest:
+        with_event, without = patients_by_class(outcome, patients)
+        problem = "Too few events" if is_survival(outcome) or count else "There is only one class"
+        raise InputError(
+            f"{problem}: {with_event} patients have the event and {without} do not. {remarks}Cross-validation needs at "
+            f"least {fewest} patients {'with an event' if is_survival(outcome) else 'in each class'}. Add patients."
+        )
+    return count

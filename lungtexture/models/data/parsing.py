@@ -9,14 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lungtexture.errors import InputError
-
-_YES = frozenset(
-    ("1", "true", "yes", "y", "positive", "event", "dead", "died", "deceased", "malignant", "recurrence", "recurred")
-)
-_NO = frozenset(
-    ("0", "-1", "false", "no", "n", "negative", "censored", "alive", "living", "benign", "injury", "no recurrence")
-)
-_UNKNOWN = frozenset(("na", "n/a", "n.a.", "nan", "#n/a", "?", "unknown", "missing"))
+from lungtexture.io.tables_cells import NO, UNKNOWN, YES
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -56,23 +49,23 @@ def is_mostly_numbers(column: pd.Series) -> bool:
 def as_events(column: pd.Series, positive: str | None) -> tuple[np.ndarray, str]:
     """1, 0 or NaN for each cell, and the coding in words. `positive` is the value that means the event."""
     name, cells = str(column.name), as_key(column).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-    cells = cells.mask(cells.isin(_UNKNOWN), "")
+    cells = cells.mask(cells.isin(UNKNOWN), "")
     found = sorted(set(cells) - {""})
-    yes = _YES if positive is None else {positive.strip().casefold().removesuffix(".0")}
+    yes = YES if positive is None else {positive.strip().casefold().removesuffix(".0")}
     if positive is None and "censor" in name.casefold():
-        raise InputError(f"In '{name}', 1 could mean censored or the event. Name the event's value with --positive.")
+        raise InputError(f"In '{name}', 1 could mean censored or the event. Name the event's value with `positive=`.")
     others = [value for value in found if value not in yes]
-    if len(others) > 1 and not _NO.issuperset(others) and len(found) > 2:
+    if len(others) > 1 and not NO.issuperset(others) and len(found) > 2:
         raise InputError(
             f"'{name}' must have two values, but has {len(found)}: {listed(found)}. Recode or clear cells."
         )
-    if positive is None and (not _NO.issuperset(others) or {"0", "-1"} <= set(others)):
+    if positive is None and (not NO.issuperset(others) or {"0", "-1"} <= set(others)):
         raise InputError(
             f"'{name}' holds {listed(found)}, and it is not clear which means the event. "
-            f"Name that value with --positive, such as --positive {found[-1]}, or recode the column as 0 and 1."
+            "Name that value with `positive=`, or recode the column as 0 and 1."
         )
     if len(others) == len(found) > 1 and positive is not None:
-        raise InputError(f"'{name}' holds {listed(found)}, but never '{positive}'. Give one of those as --positive.")
+        raise InputError(f"'{name}' holds {listed(found)}, but never '{positive}'. Give one of those as `positive=`.")
     meant = [value for value in found if value in yes]
     coding = f"'{name}' is the event where it is {listed(meant)}, and none where it is {listed(others)}"
     return np.where(cells == "", np.nan, cells.isin(yes)), coding

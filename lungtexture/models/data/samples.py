@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
@@ -16,6 +17,7 @@ from lungtexture.models.data.parsing import as_key, as_numbers, as_text, is_most
 
 ACQUISITION = ("manufacturer", "kernel", "slice_thickness_mm", "contrast")
 MOST_LEVELS = 20
+FAILED = "its extraction failed"
 _PATH = re.compile(r"\\|/.*/|\.(?:nii|nrrd|nhdr|mh[ad]|dcm)", re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d](?:\^|, ?)[^\W\d]|^\D*[^\W\d]{2} [^\W\d]{2}\D*$")
 
@@ -26,32 +28,35 @@ class Samples:
 
     `keys` holds the IDs as text: `case` and `patient` always, `lesion` and `reader` where the table has them.
     `measured` holds the features and the volume, named `region/column` where there are regions, and `other` the rest.
-    `failure` says why a sample's extraction failed, in whole or in part.
+    `reason` says why a sample is left out, or is "".
     """
 
     keys: pd.DataFrame
     measured: pd.DataFrame
     other: pd.DataFrame
-    failure: pd.Series
+    reason: pd.Series
     regions: tuple[str, ...]
     case_column: str | None
     patient_column: str | None
 
-    def __len__(self) -> int:
-        return len(self.keys)
-
     def __getitem__(self, rows: np.ndarray) -> Samples:
-        parts = {name: getattr(self, name)[rows] for name in ("keys", "measured", "other", "failure")}
-        return replace(self, **parts)
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("keys", "measured", "other", "reason")})
+
+    def leaving_out(self, marked: ArrayLike, why: str) -> Samples:
+        """The same samples, with this reason for those that are marked and have none yet."""
+        return replace(self, reason=self.reason.mask(self.usable & marked, why))
+
+    @property
+    def usable(self) -> np.ndarray:
+        return (self.reason == "").to_numpy()
 
     @property
     def shown_keys(self) -> pd.DataFrame:
         """The keys for tables and reports. IDs that are names or paths give way to numbers."""
         shown = self.keys.copy()
         for key, column in (("case", self.case_column), ("patient", self.patient_column)):
-            source = column or self.case_column or self.patient_column or ""
-            if is_private(source, shown[key]):
-                shown[key] = f"{key} " + (pd.Series(pd.factorize(shown[key])[0], shown.index) + 1).astype(str)
+            if is_private(column or self.case_column or self.patient_column or "", shown[key]):
+                shown[key] = [f"{key} {number + 1}" for number in pd.factorize(shown[key])[0]]
         return shown
 
     @property
@@ -74,17 +79,9 @@ class Samples:
             raise InputError(f"'{column}' is text with {len(levels)} values. A feature may have at most {MOST_LEVELS}.")
         return [f"{column}={level}" for level in (levels[1:] if len(levels) == 2 else levels)]
 
-    def levels(self, features: Iterable[str]) -> dict[str, tuple[str, ...]]:
-        """The values of each text column that these features encode, and the kinds of outline that were measured."""
-        columns = {name.partition("=")[0] for name in features if name not in self.measured and name not in self.other}
-        levels = {name: set(as_key(self.other[name])) - {""} for name in sorted(columns)}
-        if {"outline", "settings_id"}.issubset(self.other.columns):
-            levels["outline"] = {*as_key(self.other["outline"]), "corrected"}
-        return {name: tuple(sorted(values)) for name, values in levels.items()}
-
-    def acquisition(self, site: str | None) -> pd.DataFrame:
-        """The site and the facts of the scan that change texture, as text, for those that the table gives."""
-        found = {"site": site, **{name: find_column(self.other, name) for name in ACQUISITION}}
+    def facts(self, site: str | None, more: Iterable[str] = ()) -> pd.DataFrame:
+        """The site, the facts of the scan that change texture, and `more` columns, as text, where they are given."""
+        found = {"site": site, **{name: find_column(self.other, name) for name in (*ACQUISITION, *more)}}
         facts = {name: as_text(self.other[column]) for name, column in found.items() if column}
         return pd.DataFrame({name: fact for name, fact in facts.items() if (fact != "").any()}, index=self.keys.index)
 
@@ -104,16 +101,12 @@ def is_private(column: str, ids: pd.Series) -> bool:
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """With text for headers, a named index as a column, and no empty rows."""
     if not isinstance(table, pd.DataFrame):
-        raise InputError(
-            f"Give the table as a pandas DataFrame, not {type(table).__name__}. `read_table` reads a file."
-        )
+        raise InputError(f"Give the table as a pandas DataFrame, not {type(table).__name__}. `read_table` makes one.")
     named_index = any(table.index.names) and table.columns.intersection(table.index.names).empty
-    table = table.reset_index(drop=not named_index).rename(columns=lambda name: str(name).strip())
-    table = roles.own_spelling(table)
+    table = roles.own_spelling(table.reset_index(drop=not named_index).rename(columns=lambda name: str(name).strip()))
     if table.columns.has_duplicates:
         raise InputError(f"Several columns are named {listed(table.columns[table.columns.duplicated()])}. Rename them.")
-    table = table.dropna(how="all").copy()
-    if table.empty:
+    if (table := table.dropna(how="all").copy()).empty:
         raise InputError("The table has no rows. Give one with a row for each case.")
     return table
 
@@ -133,55 +126,51 @@ def read_samples(
     A sample's regions must then agree in those of the `outcome` columns that the table has.
     """
     case, patient = roles.id_columns(table, case, patient)
-    keys = _keys(table, case, patient)
-    ours = roles.kind_of(table) == "lungtexture"
-    status = as_text(table["status"]) if ours and "status" in table else pd.Series("", table.index, dtype=object)
-    failure = status.where(status.str.casefold().str.startswith("failed"), "")
-    numbers = as_numbers(table[list(measured)].loc[failure == ""]).reindex(table.index)
-    other = table.drop(columns=list(measured))
-    region_column = find_column(table, "region")
-    region = as_text(table[region_column]) if region_column else pd.Series("", table.index, dtype=object)
+    keys, ours = _keys(table, case, patient), roles.is_ours(table)
+    failed = _cells(table, "status" if ours else None).str.casefold().str.startswith("failed")
+    reason = failed.map({True: FAILED, False: ""})
+    numbers = as_numbers(table[list(measured)].loc[~failed]).reindex(table.index)
+    other, region = table.drop(columns=list(measured)), _cells(table, "region")
     lesion = keys.apply(as_key).groupby(list(keys), sort=False).ngroup()
     by_region = by_region or ours or region.groupby(lesion).nunique().max() > 1
-    regions = tuple(name for name in region.unique() if name) if by_region else ()
-    if not regions:
-        return Samples(keys, numbers, other, failure, (), case, patient)
+    if not (regions := tuple(name for name in region.unique() if name and by_region)):
+        return Samples(keys, numbers, other, reason, (), case, patient)
 
-    sample = _sample_numbers(lesion, region, keys["case"])
-    for name in filter(None, (find_column(other, name) for name in outcome)):
-        cells = as_key(other[name])
-        if (cells.where(cells != "").groupby(sample).nunique() > 1).any():
+    sample = _sample_numbers(lesion, region)
+    for name in outcome:
+        if (as_key(_cells(table, name)).replace("", None).groupby(sample).nunique() > 1).any():
             raise InputError(
-                f"'{name}' differs between the regions of one lesion. If '{region_column}' tells lesions apart, "
+                f"'{name}' differs between the regions of one lesion. If the column 'region' tells lesions apart, "
                 "rename it to 'lesion'; otherwise correct the outcomes."
             )
+    keys, other, reason = keys.groupby(sample).first(), other.groupby(sample).first(), reason.groupby(sample).max()
     wide = [numbers[region == name].set_axis(sample[region == name]).add_prefix(f"{name}/") for name in regions]
-    failure = failure.groupby(sample).max()
-    side_by_side = pd.concat([part.reindex(failure.index) for part in wide], axis=1)
-    keys, other = keys.groupby(sample).first(), other.groupby(sample).first()
-    return Samples(keys, side_by_side, other, failure, regions, case, patient)
+    return Samples(keys, pd.concat(wide, axis=1).reindex(keys.index), other, reason, regions, case, patient)
+
+
+def _cells(table: pd.DataFrame, name: str | None) -> pd.Series:
+    """A column as text, which is empty if the table lacks it."""
+    found = name and find_column(table, name)
+    return as_text(table[found]) if found else pd.Series("", table.index, dtype=object)
 
 
 def _keys(table: pd.DataFrame, case: str | None, patient: str | None) -> pd.DataFrame:
     """A row without a case ID takes its patient's or its place; one without a patient's takes that of its case."""
-    blank = pd.Series("", table.index, dtype=object)
-    cases, patients = (as_text(table[name]) if name else blank for name in (case, patient))
+    cases, patients = _cells(table, case), _cells(table, patient)
     cases = cases.where(cases != "", patients)
     cases = cases.where(cases != "", [f"row {place + 1}" for place in table.index])
     of_case = patients.groupby(as_key(cases)).transform("max")
     patients = patients.where(patients != "", of_case.where(of_case != "", cases))
-    more = {key: as_text(table[name]) for key in ("lesion", "reader") if (name := find_column(table, key))}
+    more = {key: _cells(table, key) for key in ("lesion", "reader") if find_column(table, key)}
     return pd.DataFrame({"case": cases, "patient": patients, **more})
 
 
-def _sample_numbers(lesion: pd.Series, region: pd.Series, cases: pd.Series) -> pd.Series:
+def _sample_numbers(lesion: pd.Series, region: pd.Series) -> pd.Series:
     """The nth row of each region of a lesion belongs to its nth sample, as when two tables are stacked."""
-    rows = pd.DataFrame({"lesion": lesion, "region": region})
-    sizes = rows[region != ""].groupby(["lesion", "region"]).size().groupby("lesion").nunique()
-    if (uneven := lesion.isin(sizes.index[sizes > 1])).any():
+    sizes = lesion.groupby([lesion, region]).transform("size").where(region != "")
+    if (uneven := sizes.groupby(lesion).transform("nunique") > 1).any():
         raise InputError(
-            f"Some regions appear more often than others for {listed(cases[uneven].unique())}, so it is not clear "
-            "which rows belong together. Remove the repeated rows, or give each lesion, reader or visit its own ID."
+            f"Some regions appear more often than others in the rows {listed(lesion.index[uneven] + 1)}, so it is not "
+            "clear which belong together. Remove the repeated rows, or give each lesion, reader or visit its own ID."
         )
-    rows["turn"] = rows.groupby(["lesion", "region"]).cumcount()
-    return rows.groupby(["lesion", "turn"], sort=False).ngroup()
+    return lesion.groupby([lesion, lesion.groupby([lesion, region]).cumcount()], sort=False).ngroup()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.models.data.outcomes import as_outcome, events, limiting_count, patient_numbers, patients_by_class
+from lungtexture.models.data.outcomes import as_outcome, events, patient_numbers, require_patients
 
 
 def patient_folds(
@@ -23,12 +23,7 @@ def patient_folds(
     patients = patient_numbers(patients, len(outcome))
     if folds < 2 or repeats < 1:
         raise InputError(f"Cross-validation needs 2 or more folds and 1 or more repeats, not {folds} and {repeats}.")
-    folds = min(folds, limiting_count(outcome, patients))
-    if folds < 2:
-        with_event, without = patients_by_class(outcome, patients)
-        raise InputError(
-            f"Too few patients to cross-validate: {with_event} with the event and {without} without. Add patients."
-        )
+    folds = min(folds, require_patients(outcome, patients, 2))
     share_of_events = np.bincount(patients, events(outcome)) / np.bincount(patients)
     stratum = (share_of_events > 0).astype(int) + (share_of_events == 1)
     order = np.argsort(stratum + np.random.default_rng(seed).random((repeats, len(stratum))), axis=1)

@@ -64,11 +64,6 @@ class Performance:
         return self.scores > 0
 
     @property
-    def high_risk(self) -> np.ndarray:
-        """Whether each row lies above its cut-off, in the median over repeats."""
-        return np.median(self.scores, axis=0) > 0
-
-    @property
     def sensitivity(self) -> Estimate:
         return self.rate(self.called, events(self.outcome))
 
@@ -114,10 +109,8 @@ class Performance:
         if len(self.scores) == 1 or np.ptp(self.scores) == 0:
             return 2.0
         # A cut-off that wavers shifts a whole fold, and is no instability of the model.
-        group = np.unique(self.folds + folds * np.arange(len(self.folds))[:, np.newaxis], return_inverse=True)[
-            1
-        ].ravel()
-        shift = np.bincount(group, (self.scores - self.scores.mean(axis=0)).ravel()) / np.bincount(group)
+        group = (self.folds + folds * np.arange(len(self.folds))[:, np.newaxis]).ravel()
+        shift = np.bincount(group, (self.scores - self.scores.mean(axis=0)).ravel()) / np.bincount(group).clip(1)
         rank = np.unique(self.scores.ravel() - shift[group], return_inverse=True)[1].reshape(self.scores.shape)
         return 1 + min(1.0, float(folds * rank.var(axis=0, ddof=1).mean() / max(rank.var(), 1e-9)))
 

@@ -17,17 +17,18 @@ from scipy.optimize import minimize
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from lungtexture.errors import InputError
-from lungtexture.models.learning.stages import Kernel, Linear, gaussian_kernel
+from lungtexture.models.learning.stages import Gaussians, Linear
 
 MOST_KERNEL_ROWS = 10_000
 _ROWS_PER_FEATURE = 5
 _MOST_ROTATED_ROWS = 600
 
 Parameters = dict[str, float]
-Fits = Iterator[Linear | Kernel]
+Fits = Iterator[Linear | Gaussians]
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,15 @@ class Family:
     grid: Callable[[int, int], list[Parameters]]
     fit: Callable[[np.ndarray, np.ndarray, Sequence[Parameters]], Fits]
 
-    def fit_grid(self, values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> list[Linear | Kernel]:
+    def fit_grid(self, values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> list[Linear | Gaussians]:
         """One fit for each entry of the grid. A fit that stops short still gives a score, and validation judges it."""
+        if len(values) > MOST_KERNEL_ROWS and self.fit in (_linear_svm, _rbf_svm, _survival_svm):
+            raise InputError(f"An SVM takes at most {MOST_KERNEL_ROWS:,} rows, not {len(values):,}. Choose another.")
         if not np.ptp(values, axis=0).any():
             return [Linear(weights=np.zeros(values.shape[1]))] * len(grid)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "all coefficients are zero")
             return list(self.fit(values, outcome, grid))
 
 
@@ -73,16 +77,16 @@ def _lasso(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -
 
 
 def _linear_svm(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
-    products = _kernel_sized(values) @ values.T
+    products = values @ values.T
     for parameters in grid:
         fitted = _svm(products, labels, parameters["C_times_features"] / values.shape[1])
         yield Linear(weights=fitted.dual_coef_[0] @ values[fitted.support_])
 
 
 def _rbf_svm(values: np.ndarray, labels: np.ndarray, grid: Sequence[Parameters]) -> Fits:
-    for parameters, gamma, kernel in _kernels(values, grid):
-        fitted = _svm(kernel, labels, parameters["C"])
-        yield Kernel(vectors=values[fitted.support_], weights=fitted.dual_coef_[0], gamma=gamma)
+    for gamma, kernel, penalties in _kernels(values, grid):
+        for fitted in (_svm(kernel, labels, C) for C in penalties):
+            yield Gaussians(vectors=values[fitted.support_], weights=fitted.dual_coef_[0], gamma=gamma)
 
 
 def _svm(kernel: np.ndarray, labels: np.ndarray, C: float) -> SVC:
@@ -115,9 +119,7 @@ def _cox(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) ->
 def _cox_lasso(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parameters]) -> Fits:
     shares = np.array([parameters["share_of_largest_penalty"] for parameters in grid])
     coxnet = _scikit_survival("linear_model").CoxnetSurvivalAnalysis
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "all coefficients are zero")
-        path = coxnet(l1_ratio=1.0, n_alphas=30, alpha_min_ratio=shares.min()).fit(values, outcome)
+    path = coxnet(l1_ratio=1.0, n_alphas=30, alpha_min_ratio=shares.min()).fit(values, outcome)
     for share in shares:
         yield Linear(weights=path.coef_[:, np.abs(path.alphas_ - share * path.alphas_[0]).argmin()])
 
@@ -128,15 +130,12 @@ def _survival_svm(values: np.ndarray, outcome: np.ndarray, grid: Sequence[Parame
     # It learns the order of the times alone, and refuses a time of 0.
     ranked = outcome.copy()
     ranked["time"] = 2 * np.unique(outcome["time"], return_inverse=True)[1] + ~outcome["event"] + 1
-    for gamma, entries in groupby(_kernels(values, grid), key=lambda entry: entry[1]):
-        same_kernel = list(entries)
-        squares, directions = np.linalg.eigh(same_kernel[0][2])
-        spanned = squares > 1e-8 * squares[-1]
-        lengths, directions = np.sqrt(squares[spanned]), directions[:, spanned]
-        for parameters, _, _ in same_kernel:
-            fitted = svm(alpha=parameters["C"] / len(values), optimizer="rbtree", tol=1e-3, random_state=0)
+    for gamma, kernel, penalties in _kernels(values, grid):
+        lengths, directions = _spanned(kernel, 1e-8)
+        for C in penalties:
+            fitted = svm(alpha=C / len(values), optimizer="rbtree", tol=1e-3, random_state=0)
             weights = fitted.fit(directions * lengths, ranked).coef_
-            yield Kernel(vectors=values, weights=-directions @ (weights / lengths), gamma=gamma)
+            yield Gaussians(vectors=values, weights=-directions @ (weights / lengths), gamma=gamma)
 
 
 def _scikit_survival(module: str) -> ModuleType:
@@ -149,18 +148,10 @@ def _scikit_survival(module: str) -> ModuleType:
         ) from None
 
 
-def _kernels(values: np.ndarray, grid: Sequence[Parameters]) -> Iterator[tuple[Parameters, float, np.ndarray]]:
-    """Each entry of the grid with its gamma and its kernel matrix, which neighbours of equal gamma share."""
-    for width, entries in groupby(grid, key=lambda parameters: parameters["gamma_times_features"]):
-        gamma = width / values.shape[1]
-        kernel = gaussian_kernel(_kernel_sized(values), values, gamma)
-        yield from ((parameters, gamma, kernel) for parameters in entries)
-
-
-def _kernel_sized(values: np.ndarray) -> np.ndarray:
-    if len(values) > MOST_KERNEL_ROWS:
-        raise InputError(f"An SVM takes at most {MOST_KERNEL_ROWS:,} rows, not {len(values):,}. Choose another model.")
-    return values
+def _kernels(values: np.ndarray, grid: Sequence[Parameters]) -> Iterator[tuple[float, np.ndarray, list[float]]]:
+    """Each gamma of the grid, with its kernel matrix and its values of C."""
+    for gamma, entries in groupby(grid, key=lambda parameters: parameters["gamma_times_features"] / values.shape[1]):
+        yield gamma, rbf_kernel(values, gamma=gamma), [parameters["C"] for parameters in entries]
 
 
 def _row_space(
@@ -172,10 +163,13 @@ def _row_space(
     """
     if len(values) >= values.shape[1] or len(values) > most_rows:
         return values, np.array
-    squares, directions = np.linalg.eigh(values @ values.T)
-    spanned = squares > 1e-10 * squares[-1]
-    lengths, directions = np.sqrt(squares[spanned]), directions[:, spanned]
+    lengths, directions = _spanned(values @ values.T, 1e-10)
     return directions * lengths, lambda weights: directions @ (weights / lengths) @ values
+
+
+def _spanned(products: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    squares, directions = np.linalg.eigh(products)
+    return np.sqrt(squares[squares > least * squares[-1]]), directions[:, squares > least * squares[-1]]
 
 
 def _bayes_grid(rows: int, features: int) -> list[Parameters]:

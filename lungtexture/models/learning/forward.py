@@ -1,103 +1,119 @@
 """Forward selection by the cross-validated accuracy of a linear SVM.
 
-It picks what scikit-learn's `SequentialFeatureSelector` picks, with the same libsvm solver, but calls the solver
-directly and skips the fits whose result is known:
-
-- Leaving out rows that are no support vectors changes nothing, so they stay rightly classified.
-- A row that is misclassified although it was trained on stays misclassified when it alone is left out.
-- A candidate is given up as soon as it has too many errors to win.
+It picks what scikit-learn's `SequentialFeatureSelector` picks. `SVC` can't start a fold from the solution for all rows,
+so a small solver does that, and `SVC` decides only the rows that lie too near the boundary to be sure of.
+`tools/benchmarks/models.py` times both routes.
 """
 
 from __future__ import annotations
 
-import heapq
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.svm import _libsvm
+from sklearn.svm import SVC
 
-from lungtexture.models.evaluation.folds import leave_one_out, patient_folds, splits
+from lungtexture.jit import kernel
+from lungtexture.models.evaluation.folds import leave_one_out, patient_folds
 from lungtexture.models.learning.stages import Keep
 from lungtexture.models.learning.steps import Step
 
 LEAVE_ONE_OUT_LIMIT = 100
-_SOLVER_SLACK = 0.05
-"""Decision values nearer to 0 than this are refitted, since libsvm stops at a tolerance."""
-
-Split = tuple[np.ndarray, np.ndarray]
+_TOLERANCE, _DOUBT = 1e-3, 0.01
 
 
+@dataclass(eq=False)
 class ForwardSelection(Step):
     """Adds `count` features one by one, each time the first with the fewest errors. `order_` lists them as added.
 
     Each patient is left out in turn; above `LEAVE_ONE_OUT_LIMIT` patients there are five folds. Scale the values first.
     """
 
-    def __init__(self, count: int = 4, C: float = 1.0, seed: int = 0) -> None:
-        self.count = count
-        self.C = C
-        self.seed = seed
+    count: int = 4
+    C: float = 1.0
+    seed: int = 0
 
     def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
         few = len(np.unique(patients)) <= LEAVE_ONE_OUT_LIMIT
-        folds = list(splits(leave_one_out(patients) if few else patient_folds(outcome, patients, seed=self.seed)))
+        (folds,) = leave_one_out(patients) if few else patient_folds(outcome, patients, seed=self.seed)
         self.order_: list[int] = []
+        svm = HeldOutSvm(outcome, folds, self.C)
         for _ in range(min(self.count, values.shape[1])):
-            trials = {
-                column: _Trial(values[:, sorted([*self.order_, column])], outcome, folds, self.C)
-                for column in range(values.shape[1])
-                if column not in self.order_
-            }
-            self.order_.append(_winner(trials))
+            best = len(outcome) + 1, 0
+            for column in np.setdiff1d(np.arange(values.shape[1]), self.order_).tolist():
+                wrong = svm.mistakes(values[:, sorted([*self.order_, column])], enough=best[0])
+                best = min(best, (wrong.sum(), column))
+            self.order_.append(best[1])
         return Keep(columns=np.sort(self.order_))
 
 
-def svm_mistakes(values: np.ndarray, labels: np.ndarray, folds: list[Split], C: float = 1.0) -> np.ndarray:
-    """Which rows a linear SVM misclassifies when they are held out. `folds` are the `splits` of one repeat."""
-    trial = _Trial(np.asarray(values, dtype=float), labels, folds, C)
-    while trial.open:
-        trial.advance()
-    return np.isin(np.arange(len(labels)), trial.wrong)
+class HeldOutSvm:
+    """A linear SVM, cross-validated on one set of features after another. Each starts from the last one's solution."""
 
+    def __init__(self, labels: np.ndarray, folds: np.ndarray, C: float = 1.0) -> None:
+        self.signs, self.folds, self.C, self.dual = 2.0 * labels - 1, folds, float(C), np.zeros(len(labels))
 
-class _Trial:
-    """One candidate's cross-validation, run only as far as needed. `wrong` is complete once `open` is empty."""
-
-    def __init__(self, values: np.ndarray, labels: np.ndarray, folds: list[Split], C: float) -> None:
-        self.values, self.labels, self.C = np.ascontiguousarray(values), labels.astype(float), C
-        _libsvm.set_verbosity_wrap(0)
-        weights, offset, support, alphas = self._fit(slice(None))
-        margin = (2 * self.labels - 1) * (self.values @ weights + offset)
-        # Without a support vector on the margin itself, the offset depends on all rows.
-        matters = np.full(len(labels), not (np.abs(alphas) < C).any())
-        matters[support] = True
-        self.wrong: list[int] = []
-        doubtful = []
-        margins, mattering = margin.tolist(), set(np.flatnonzero(matters).tolist())
-        for train, test in folds:
-            rows = test.tolist()
-            if len(rows) == 1 and margins[rows[0]] < -_SOLVER_SLACK:
-                self.wrong += rows
-            elif not mattering.isdisjoint(rows):
-                doubtful.append((min(margins[row] for row in rows), train, test))
-        self.open = [(train, test) for _, train, test in sorted(doubtful, key=lambda fold: -fold[0])]
-
-    def advance(self) -> None:
-        """Run the open fold that is likeliest to add an error."""
-        train, test = self.open.pop()
-        weights, offset, _, _ = self._fit(train)
-        self.wrong += test[(self.values[test] @ weights + offset >= 0) != self.labels[test]].tolist()
-
-    def _fit(self, rows: np.ndarray | slice) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
-        support, vectors, _, alphas, offset, *_ = _libsvm.fit(
-            self.values[rows], self.labels[rows], kernel="linear", C=self.C
+    def mistakes(self, values: np.ndarray, enough: float = np.inf) -> np.ndarray:
+        """Which rows are misclassified when their fold is held out. The search ends once it has `enough`."""
+        margins = _margins(
+            np.ascontiguousarray(values.T, float), self.signs, self.folds, self.C, self.dual, 1.0 * enough
         )
-        return -alphas[0] @ vectors, -offset[0], support, alphas[0]
+        wrong = margins < -_DOUBT
+        for fold in set(self.folds[np.abs(margins) <= _DOUBT]):
+            if wrong.sum() < enough:
+                test = self.folds == fold
+                svm = SVC(kernel="linear", C=self.C).fit(values[~test], self.signs[~test])
+                wrong[test] = svm.predict(values[test]) != self.signs[test]
+        return wrong
 
 
-def _winner(trials: dict[int, _Trial]) -> int:
-    """Always advance the candidate with the fewest errors so far. Errors only grow, so the first to finish has won."""
-    queue = sorted((len(trial.wrong), column) for column, trial in trials.items())
-    while (trial := trials[column := queue[0][1]]).open:
-        trial.advance()
-        heapq.heapreplace(queue, (len(trial.wrong), column))
-    return column
+@kernel
+def _margins(
+    columns: np.ndarray, signs: np.ndarray, folds: np.ndarray, C: float, whole: np.ndarray, enough: float
+) -> np.ndarray:
+    """Each row's held-out margin, or infinity where `enough` mistakes were found first."""
+    low, high = np.minimum(C * signs, 0), np.maximum(C * signs, 0)
+    trained = signs * _solve(columns, signs, low, high, whole)
+    # A row that is misclassified although it was trained on stays so when it alone is left out.
+    margins = np.where((trained < -_DOUBT) & (np.bincount(folds)[folds] == 1), trained, np.inf)
+    for row in np.argsort(trained):
+        if (margins < -_DOUBT).sum() >= enough:
+            break
+        if margins[row] == np.inf:
+            train = folds != folds[row]
+            held_out = signs * _solve(columns, signs, low * train, high * train, whole * train)
+            margins = np.where(train, margins, held_out)
+    return margins
+
+
+@kernel
+def _solve(columns: np.ndarray, signs: np.ndarray, low: np.ndarray, high: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """The decision values, by sequential minimal optimisation. `dual` is the start, and becomes the solution."""
+    rows, excess = len(signs), dual.sum()
+    for row in range(rows):
+        step = min(max(excess, min(dual[row], 0)), max(dual[row], 0))
+        dual[row], excess = dual[row] - step, excess - step
+    residual, distance = signs.copy(), np.empty(rows)
+    for column in columns:
+        residual -= (column * dual).sum() * column
+    while True:
+        up, top, bottom = 0, -np.inf, np.inf
+        for row in range(rows):
+            if dual[row] < high[row] and residual[row] > top:
+                up, top = row, residual[row]
+            if dual[row] > low[row]:
+                bottom = min(bottom, residual[row])
+        if not top - bottom >= _TOLERANCE:
+            return signs - residual + (top + bottom) / 2
+        down, gain, distance[:] = 0, 0.0, 1e-12
+        for column in columns:
+            for row in range(rows):
+                distance[row] += (column[row] - column[up]) ** 2
+        for row in range(rows):
+            if dual[row] > low[row] and residual[row] < top and (top - residual[row]) ** 2 > gain * distance[row]:
+                down, gain = row, (top - residual[row]) ** 2 / distance[row]
+        step = min((top - residual[down]) / distance[down], high[up] - dual[up], dual[down] - low[down])
+        dual[up], dual[down] = min(dual[up] + step, high[up]), max(dual[down] - step, low[down])
+        for column in columns:
+            change = step * (column[up] - column[down])
+            for row in range(rows):
+                residual[row] -= change * column[row]

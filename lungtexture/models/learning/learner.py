@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +22,7 @@ from lungtexture.models.evaluation.folds import patient_folds, splits
 from lungtexture.models.learning.estimators import FAMILIES, Parameters
 from lungtexture.models.learning.forward import ForwardSelection
 from lungtexture.models.learning.selection import RankSumFilter, RedundancyFilter, StabilityFilter, strongest_first
-from lungtexture.models.learning.stages import Calibration, Keep, Kernel, Linear, Scorer, Stage, apply_all
+from lungtexture.models.learning.stages import Calibration, Gaussians, Keep, Linear, Scorer, apply_all
 from lungtexture.models.learning.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale, Step
 from lungtexture.models.settings import SURVIVAL_MODELS, LearnerSettings
 
@@ -49,11 +48,10 @@ class Learner(BaseEstimator):
         values, outcome = np.asarray(X, dtype=float), as_outcome(y)
         if values.ndim != 2 or len(values) != len(outcome):
             raise InputError(f"Give a row of features for each of the {len(outcome)} outcomes, not {values.shape}.")
-        rows = _Rows(values, outcome, patient_numbers(groups, len(outcome)))
-        settings = LearnerSettings.parse(self.settings)
-        settings = settings.resolved(survival=is_survival(outcome), patients=rows.patients.max() + 1)
+        patients, settings = patient_numbers(groups, len(outcome)), LearnerSettings.parse(self.settings)
+        settings = settings.resolved(survival=is_survival(outcome), patients=patients.max() + 1)
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            self.scorer_, self.tuned_ = _fit(rows, settings)
+            self.scorer_, self.tuned_ = _fit(values, outcome, patients, settings)
         self.prevalence_ = None if is_survival(outcome) else float(outcome.mean())
         self.classes_ = np.array([0, 1])
         return self
@@ -86,37 +84,38 @@ class Learner(BaseEstimator):
         return np.column_stack([1 - positive, positive])
 
 
-@dataclass(frozen=True)
-class _Rows:
-    values: np.ndarray
-    outcome: np.ndarray
-    patients: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray) -> _Rows:
-        return _Rows(self.values[rows], self.outcome[rows], self.patients[rows])
-
-
-def _fit(rows: _Rows, settings: LearnerSettings) -> tuple[Scorer, dict[str, float]]:
-    stages, prepared = _prepare(rows, settings)
+def _fit(
+    values: np.ndarray, outcome: np.ndarray, patients: np.ndarray, settings: LearnerSettings
+) -> tuple[Scorer, dict[str, float]]:
+    stages, prepared = _prepare(values, outcome, patients, settings)
     plan = _plan(prepared.shape, settings)
     candidates = [(count, parameters) for count, grid in plan for parameters in grid]
-    best, held_out = 0, np.empty(0)
-    if len(candidates) > 1 or not is_survival(rows.outcome):
-        best, held_out = _tune(rows, plan, settings)
+    best, held_out = 0, np.empty((len(candidates), len(outcome)))
+    if len(candidates) > 1 or not is_survival(outcome):
+        folds = patient_folds(outcome, patients, folds=settings.inner_folds or 5, seed=settings.seed)
+        for train, test in splits(folds):
+            inner, trained = _prepare(values[train], outcome[train], patients[train], settings)
+            tested = apply_all(inner, values[test])
+            held_out[:, test] = [
+                apply_all(fit, tested)[:, 0] for fit in _fit_plan(trained, outcome[train], plan, settings)
+            ]
+        best = int(count_pairs(outcome, held_out, np.broadcast_to(folds, held_out.shape))[0].sum(axis=1).argmax())
     count, parameters = candidates[best]
-    stages += _fit_plan(prepared, rows.outcome, [(count, [parameters])], settings)[0]
-    if is_survival(rows.outcome):
-        threshold, calibration = float(np.median(apply_all(stages, rows.values))), None
+    stages += _fit_plan(prepared, outcome, [(count, [parameters])], settings)[0]
+    if is_survival(outcome):
+        threshold, calibration = float(np.median(apply_all(stages, values))), None
     else:
-        threshold, calibration = _youden(held_out, rows.outcome), _platt(held_out, rows.outcome)
-    scorer = Scorer.model_validate(
-        {"inputs": rows.values.shape[1], "stages": stages, "threshold": threshold, "calibration": calibration}
-    )
+        threshold, calibration = _youden(held_out[best], outcome), _platt(held_out[best], outcome)
+    scorer = Scorer(inputs=values.shape[1], stages=stages, threshold=threshold, calibration=calibration)
     return scorer, {"features": len(scorer.used_columns()), **parameters}
 
 
-def _steps(settings: LearnerSettings) -> list[Step]:
-    steps = [
+def _prepare(
+    values: np.ndarray, outcome: np.ndarray, patients: np.ndarray, settings: LearnerSettings
+) -> tuple[tuple[Any, ...], np.ndarray]:
+    """The fitted stage of each step before the model, and what they make of the values."""
+    stages = []
+    for step in (
         Impute(),
         settings.combat and ComBat(),
         DropConstant(),
@@ -126,15 +125,10 @@ def _steps(settings: LearnerSettings) -> list[Step]:
         settings.stability and StabilityFilter(settings.stability, settings.seed),
         settings.redundancy and RedundancyFilter(settings.redundancy),
         settings.forward and ForwardSelection(settings.forward, seed=settings.seed),
-    ]
-    return [step for step in steps if isinstance(step, Step)]
-
-
-def _prepare(rows: _Rows, settings: LearnerSettings) -> tuple[tuple[Stage, ...], np.ndarray]:
-    stages, values = [], rows.values
-    for step in _steps(settings):
-        stages.append(step.learn(values, rows.outcome, rows.patients))
-        values = stages[-1].apply(values)
+    ):
+        if isinstance(step, Step):
+            stages.append(step.learn(values, outcome, patients))
+            values = stages[-1].apply(values)
     return tuple(stages), values
 
 
@@ -150,38 +144,21 @@ def _plan(shape: tuple[int, ...], settings: LearnerSettings) -> Plan:
 
 def _fit_plan(
     values: np.ndarray, outcome: np.ndarray, plan: Plan, settings: LearnerSettings
-) -> list[tuple[Keep, Linear | Kernel]]:
-    every = np.arange(values.shape[1])
-    order = strongest_first(values, outcome) if any(count for count, _ in plan) else every
-    fits = []
+) -> list[tuple[Keep, Linear | Gaussians]]:
+    order = strongest_first(values, outcome) if any(count for count, _ in plan) else np.arange(values.shape[1])
+    family, fits = FAMILIES[str(settings.model)], []
     for count, grid in plan:
         keep = Keep(columns=np.sort(order[:count]))
         kept = keep.apply(values)
-        fits += [
-            (keep, _standardised(fit, kept)) for fit in FAMILIES[str(settings.model)].fit_grid(kept, outcome, grid)
-        ]
+        fits += [(keep, _standardised(fit, kept)) for fit in family.fit_grid(kept, outcome, grid)]
     return fits
 
 
-def _standardised(fit: Linear | Kernel, values: np.ndarray) -> Linear | Kernel:
+def _standardised(fit: Linear | Gaussians, values: np.ndarray) -> Linear | Gaussians:
     """Rescaled to mean 0 and SD 1 on its training rows, which puts the fits of all folds on one scale."""
     scores = fit.apply(values)
     sd = scores.std() if scores.std() > 1e-12 else np.inf
     return fit.model_copy(update={"weights": fit.weights / sd, "offset": float((fit.offset - scores.mean()) / sd)})
-
-
-def _tune(rows: _Rows, plan: Plan, settings: LearnerSettings) -> tuple[int, np.ndarray]:
-    """The number of the first best candidate, and its held-out scores."""
-    folds = patient_folds(rows.outcome, rows.patients, folds=settings.inner_folds or 5, seed=settings.seed)
-    scores = np.empty((sum(len(grid) for _, grid in plan), len(rows.outcome)))
-    for train, test in splits(folds):
-        stages, prepared = _prepare(rows[train], settings)
-        held_out = apply_all(stages, rows.values[test])
-        for number, fit in enumerate(_fit_plan(prepared, rows.outcome[train], plan, settings)):
-            scores[number, test] = apply_all(fit, held_out)[:, 0]
-    right, _ = count_pairs(rows.outcome, scores, np.broadcast_to(folds, scores.shape))
-    best = int(right.sum(axis=1).argmax())
-    return best, scores[best]
 
 
 def _youden(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
@@ -35,12 +36,12 @@ def strongest_first(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     return _strongest_first(rank_association(values, outcome))
 
 
+@dataclass(eq=False)
 class RankSumFilter(Step):
     """Keeps the features with a p-value below `alpha`, or failing that the `at_least` best."""
 
-    def __init__(self, alpha: float = 0.05, at_least: int = 1) -> None:
-        self.alpha = alpha
-        self.at_least = at_least
+    alpha: float = 0.05
+    at_least: int = 1
 
     def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
         p_values = rank_p_values(values, outcome)
@@ -48,12 +49,12 @@ class RankSumFilter(Step):
         return Keep(columns=np.sort(np.argsort(p_values, kind="stable")[:count]))
 
 
+@dataclass(eq=False)
 class StabilityFilter(Step):
     """Stability selection: keeps what is among the √p strongest features in `share` of random halves of patients."""
 
-    def __init__(self, share: float = 0.6, seed: int = 0) -> None:
-        self.share = share
-        self.seed = seed
+    share: float = 0.6
+    seed: int = 0
 
     def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
         ranks, votes = rankdata(values, axis=0), np.zeros(values.shape[1])
@@ -64,11 +65,11 @@ class StabilityFilter(Step):
         return Keep(columns=np.flatnonzero(votes >= min(self.share * STABILITY_HALVES, votes.max())))
 
 
+@dataclass(eq=False)
 class RedundancyFilter(Step):
     """From the strongest feature down, drops each whose Spearman correlation with a kept one exceeds `limit`."""
 
-    def __init__(self, limit: float = 0.9) -> None:
-        self.limit = limit
+    limit: float = 0.9
 
     def learn(self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray) -> Keep:
         ranks = _unit_columns(rankdata(values, axis=0))

@@ -6,11 +6,14 @@ Training and a loaded model file score through these same objects, so they can't
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 from scipy.special import expit, logit, ndtri
+from scipy.stats import rankdata
+from sklearn.metrics.pairwise import rbf_kernel
 
 from lungtexture.options import Options
 
@@ -34,14 +37,13 @@ Matrix = Annotated[np.ndarray, _array(2, "if"), _AS_LIST]
 
 
 class Stage(Options):
-    """Maps `[row, column]` values to new ones. The last stage of a model gives one column, the score."""
+    """Maps `[row, column]` values to new ones. The last stage of a model gives one column, the score.
+
+    Values of a width that its arrays do not fit raise an error, and are never broadcast.
+    """
 
     @abstractmethod
     def apply(self, values: np.ndarray) -> np.ndarray: ...
-
-    @abstractmethod
-    def width_after(self, width: int) -> int | None:
-        """The columns that it makes of `width` columns, or None if its arrays do not fit them."""
 
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         """Which of its `width` input columns bear on the `wanted` output columns."""
@@ -53,10 +55,7 @@ class Fill(Stage):
     medians: Vector
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isfinite(values), values, self.medians)
-
-    def width_after(self, width: int) -> int | None:
-        return width if len(self.medians) == width else None
+        return np.where(np.isfinite(values), values, self.medians.reshape(values.shape[1]))
 
 
 class Harmonise(Stage):
@@ -70,11 +69,8 @@ class Harmonise(Stage):
         result = values[:, :-1].copy()
         for site, (gain, shift) in enumerate(zip(self.gain, self.shift, strict=True)):
             rows = values[:, -1] == site
-            result[rows] = result[rows] * gain + shift
+            result[rows] = result[rows] * gain.reshape(result.shape[1]) + shift.reshape(result.shape[1])
         return result
-
-    def width_after(self, width: int) -> int | None:
-        return width - 1 if self.gain.shape == self.shift.shape and self.gain.shape[1] == width - 1 else None
 
 
 class Keep(Stage):
@@ -82,10 +78,7 @@ class Keep(Stage):
     columns: Indices
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return values.take(self.columns, axis=1)
-
-    def width_after(self, width: int) -> int | None:
-        return len(self.columns) if self.columns.min() >= 0 and self.columns.max() < width else None
+        return values.take(np.ravel_multi_index([self.columns], values.shape[1:]), axis=1)
 
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         return self.columns[wanted]
@@ -99,10 +92,8 @@ class Standardise(Stage):
     sd: Vector
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self.mean) / self.sd, -Z_LIMIT, Z_LIMIT)
-
-    def width_after(self, width: int) -> int | None:
-        return width if len(self.mean) == len(self.sd) == width and self.sd.min() > 0 else None
+        mean, sd = np.reshape([self.mean, self.sd], (2, values.shape[1]))
+        return np.clip((values - mean) / sd, -Z_LIMIT, Z_LIMIT)
 
 
 class FeatureQuantiles(Stage):
@@ -120,9 +111,6 @@ class FeatureQuantiles(Stage):
         ]
         return ndtri(np.stack(shares, axis=1) / 2)
 
-    def width_after(self, width: int) -> int | None:
-        return width if len(self.knots) == width else None
-
 
 class CaseQuantiles(Stage):
     """Each row's smallest value becomes the first of `reference`, and so on. Ties share the value at their mid-rank."""
@@ -131,12 +119,7 @@ class CaseQuantiles(Stage):
     reference: Vector
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        from scipy.stats import rankdata
-
-        return np.interp(rankdata(values, axis=1) - 1, np.arange(len(self.reference)), self.reference)
-
-    def width_after(self, width: int) -> int | None:
-        return width if len(self.reference) == width else None
+        return np.interp(rankdata(values, axis=1) - 1, np.arange(values.shape[1]), self.reference)
 
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         return np.arange(width)
@@ -150,14 +133,11 @@ class Linear(Stage):
     def apply(self, values: np.ndarray) -> np.ndarray:
         return (values @ self.weights + self.offset)[:, np.newaxis]
 
-    def width_after(self, width: int) -> int | None:
-        return 1 if len(self.weights) == width else None
-
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         return np.flatnonzero(self.weights)
 
 
-class Kernel(Stage):
+class Gaussians(Stage):
     """A weighted sum of Gaussians, exp(-gamma |x - vector|²), about the support vectors."""
 
     type: Literal["kernel"] = "kernel"
@@ -167,23 +147,14 @@ class Kernel(Stage):
     offset: float = 0.0
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return (gaussian_kernel(values, self.vectors, self.gamma) @ self.weights + self.offset)[:, np.newaxis]
-
-    def width_after(self, width: int) -> int | None:
-        return 1 if self.vectors.shape == (len(self.weights), width) else None
+        return (rbf_kernel(values, self.vectors, gamma=self.gamma) @ self.weights + self.offset)[:, np.newaxis]
 
     def sources(self, wanted: np.ndarray, width: int) -> np.ndarray:
         return np.arange(width)
 
 
-def gaussian_kernel(values: np.ndarray, vectors: np.ndarray, gamma: float) -> np.ndarray:
-    from sklearn.metrics.pairwise import rbf_kernel
-
-    return rbf_kernel(values, vectors, gamma=gamma)
-
-
 AnyStage = Annotated[
-    Fill | Harmonise | Keep | Standardise | FeatureQuantiles | CaseQuantiles | Linear | Kernel,
+    Fill | Harmonise | Keep | Standardise | FeatureQuantiles | CaseQuantiles | Linear | Gaussians,
     Field(discriminator="type"),
 ]
 
@@ -207,14 +178,14 @@ class Calibration(Options):
 class Scorer(Options):
     """A whole fitted learner. Scores count standard deviations from the mean score of its training rows."""
 
-    inputs: int
+    inputs: Annotated[int, Field(ge=1, le=10_000_000)]
     stages: Annotated[tuple[AnyStage, ...], Field(min_length=1, max_length=32)]
     threshold: float
     calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _stages_fit_together(self) -> Self:
-        if self._widths()[-1] != 1 or not isinstance(self.stages[-1], Linear | Kernel):
+        if self._widths[-1] != 1 or not isinstance(self.stages[-1], Linear | Gaussians):
             raise ValueError("its stages do not end in one score")
         return self
 
@@ -224,15 +195,20 @@ class Scorer(Options):
     def used_columns(self) -> np.ndarray:
         """The input columns that bear on the score, a site's aside."""
         wanted = np.zeros(1, dtype=int)
-        for stage, width in zip(self.stages[::-1], self._widths()[-2::-1], strict=True):
+        for stage, width in zip(self.stages[::-1], self._widths[-2::-1], strict=True):
             wanted = stage.sources(wanted, width)
         return np.sort(wanted)
 
+    @cached_property
     def _widths(self) -> list[int]:
-        widths = [self.inputs]
+        """The columns before each stage and after the last, from a trial on one row."""
+        rows = [np.ones((1, self.inputs))]
         for stage in self.stages:
-            width = stage.width_after(widths[-1])
-            if width is None:
-                raise ValueError(f"its stage '{stage.type}' does not fit the {widths[-1]} columns before it")
-            widths.append(width)
-        return widths
+            try:
+                with np.errstate(divide="raise", invalid="raise"):
+                    rows.append(stage.apply(rows[-1]))
+            except (ValueError, FloatingPointError):
+                raise ValueError(
+                    f"its stage '{stage.type}' does not fit the {rows[-1].size} columns before it"
+                ) from None
+        return [row.size for row in rows]

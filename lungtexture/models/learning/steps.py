@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -65,11 +66,11 @@ class Scale(Step):
         return Standardise(mean=values.mean(axis=0), sd=np.where(varies(values), (values / size).std(axis=0) * size, 1))
 
 
+@dataclass(eq=False)
 class QuantileNormalise(Step):
     """Gives all "features" a normal distribution, or all "cases" their mean distribution (Bolstad's method)."""
 
-    def __init__(self, equalise: str = "features") -> None:
-        self.equalise = equalise
+    equalise: str = "features"
 
     def learn(self, values: np.ndarray, outcome: Any, patients: np.ndarray) -> Stage:
         if self.equalise == "cases":

@@ -14,7 +14,7 @@ from lungtexture.models import (
     survival,
 )
 from lungtexture.models.evaluation.curves import log_rank
-from lungtexture.models.learning.forward import svm_mistakes
+from lungtexture.models.learning.forward import HeldOutSvm
 from lungtexture.models.learning.selection import rank_association
 
 LABELS = np.arange(60) % 2
@@ -71,7 +71,7 @@ def test_the_skipped_fits_change_no_rows_result(rows_per_patient):
     cv = list(LeaveOneGroupOut().split(values, groups=np.arange(60) // rows_per_patient))
     expected = cross_val_predict(SVC(kernel="linear"), values, LABELS, cv=cv) != LABELS
     assert expected.any()
-    np.testing.assert_array_equal(svm_mistakes(values, LABELS, cv), expected)
+    np.testing.assert_array_equal(HeldOutSvm(LABELS, np.arange(60) // rows_per_patient).mistakes(values), expected)
 
 
 def test_forward_selection_in_a_large_cohort_starts_with_the_real_feature():

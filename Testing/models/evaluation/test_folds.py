@@ -28,7 +28,7 @@ def test_folds_are_stratified_differ_between_repeats_and_ignore_the_order_of_row
 
 def test_a_rare_class_lowers_the_number_of_folds_or_is_refused():
     assert patient_folds(np.arange(30) < 3, folds=10).max() == 2
-    with pytest.raises(InputError, match="1 with the event and 29 without"):
+    with pytest.raises(InputError, match="1 patients have the event and 29 do not"):
         patient_folds(np.arange(30) < 1)
 
 

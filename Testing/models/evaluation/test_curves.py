@@ -50,7 +50,7 @@ def test_permutations_find_a_real_effect_and_not_a_shuffled_one():
 
 def test_a_survival_model_without_a_cut_off_is_split_at_its_training_median():
     result = cross_validate(CoxPHSurvivalAnalysis(), RISK + 9, FOLLOW_UP, repeats=1)
-    assert 25 <= result.high_risk.sum() <= 35
+    assert 25 <= (np.median(result.scores, axis=0) > 0).sum() <= 35
     assert result.concordance.value > 0.7
 
 

@@ -2,13 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lungtexture.columns import RESERVED
 from lungtexture.errors import InputError
+from lungtexture.features import PRESETS, feature_names
 from lungtexture.io.tables import read_table
 from lungtexture.models import read_dataset
-from Testing.models.cohorts import cohort, own_table
+from lungtexture.models.data.roles import recognised_features
+from Testing.models.cohorts import LABEL, SURVIVAL, cohort, own_table
 
-PLAIN = ["volume", *(f"f{number}" for number in range(6))]
-SURVIVAL = {"time": "days", "event": "died"}
+PLAIN = [f"f{number}" for number in range(6)]
 
 
 def says(dataset, words):
@@ -55,7 +57,7 @@ def test_failed_and_repeated_rows_are_listed_and_an_absent_region_is_missing():
     table = own_table().drop(index=4)
     failed = pd.DataFrame([{"case": "C99", "lesion": "lesion-1", "status": "failed: no CT", "suspicious": 1}])
     dataset = read_dataset(pd.concat([table, failed, table[:3]]), label="suspicious")
-    assert dataset.left_out == {"failed: no CT": ["C99 lesion-1"], "it repeats another row": ["C00 lesion-1"]}
+    assert dataset.left_out == {"its extraction failed": ["C99 lesion-1"], "it repeats another row": ["C00 lesion-1"]}
     assert dataset.duplicates == ("C00 lesion-1",)
     assert dataset.features.isna().sum(axis=1).tolist() == [0, 2] + [0] * 22
 
@@ -71,7 +73,6 @@ def test_a_pyradiomics_table_gives_its_feature_columns_alone_and_shows_no_path()
     assert list(dataset.features) == ["original_shape_MeshVolume", "wavelet-LLH_glcm_Id"]
     assert dataset.volume.name == "original_shape_MeshVolume"
     assert "Doe" not in dataset.keys.to_csv()
-    assert says(dataset, "do not look like image features: f2, f3, f4, f5")
 
 
 def test_every_feature_of_a_public_table_is_found(data):
@@ -79,45 +80,42 @@ def test_every_feature_of_a_public_table_is_found(data):
     assert list(read_dataset(table, label="Target").features) == list(table.columns.drop(["ID", "Target"]))
 
 
-def test_in_other_tables_ids_outcomes_and_row_counters_are_no_features():
-    table = cohort().sort_values("label")
-    extra = {
-        "Unnamed: 0": range(40),
-        "n": range(3, 123, 3),
-        "scanID": 7.5,
-        "SurvivalDays": table["f0"] * 9,
-        "malignancy": 3,
-    }
-    dataset = read_dataset(table.assign(**extra, constant=1, empty=np.nan, note="x"), label="label")
-    assert list(dataset.features) == PLAIN
-    assert says(dataset, "Unnamed: 0, n, scanID, SurvivalDays, malignancy")
-    assert says(dataset, "constant or empty (2): constant, empty")
+@pytest.mark.parametrize("name", ["Nachbeobachtung", "suivi_jours", "Pat_lfd", "Unnamed: 0", "days"])
+def test_a_foreign_table_has_the_features_that_are_named_and_no_others(name):
+    table = cohort(effect=0).assign(**{name: np.arange(40) + 100 * (np.arange(40) % 2)})
+    with pytest.raises(InputError, match=f"neither ours nor PyRadiomics'.*`features=`.*volume, f0.*f5.*{name}"):
+        read_dataset(table, label="label")
+    dataset = read_dataset(table.assign(f_constant=1, f_empty=np.nan), **LABEL)
+    assert (list(dataset.features), dataset.patients.max()) == (PLAIN, 39)
+    assert says(dataset, "constant or empty (2): f_constant, f_empty")
+    assert list(read_dataset(table, label="label", features="F1").features) == ["f1"]
+    assert list(read_dataset(table, label="label", settings={"include": ["f2"]}).features) == ["f2"]
 
 
-def test_ids_under_an_unusual_name_are_found_but_diagnoses_and_birth_dates_are_no_ids():
-    table = cohort(20, rows=2).rename(columns={"patient": "who"})
-    table.insert(0, "Birth date", [f"{1940 + number}-01-13" for number in range(40)])
-    table.insert(0, "histology", list("abcdefgh") * 5)
-    assert read_dataset(table, label="label").keys["patient"].tolist() == table["who"].tolist()
+def test_a_pattern_never_takes_in_the_outcome_or_the_ids():
+    table = cohort(follow_up=True).assign(patient=np.arange(40) + 0.5)
+    assert list(read_dataset(table, **SURVIVAL | {"features": ["*"]}).features) == ["volume", *PLAIN]
 
 
 def test_a_recoded_outcome_is_dropped_unless_named_and_a_near_perfect_feature_is_called_a_leak():
     table = cohort()
-    table = table.assign(grade=4 * table["label"] + np.arange(40) % 4 // 2, blurred=table["label"] + table["f1"] / 99)
-    dataset = read_dataset(table, label="label")
-    assert list(dataset.features) == [*PLAIN, "blurred"]
-    assert says(dataset, "another coding: grade")
-    assert says(dataset, "almost perfectly by blurred")
-    assert says(read_dataset(table, label="label", settings={"include": ["grade"]}), "perfectly by grade, blurred")
+    table = table.assign(
+        f_grade=4 * table["label"] + np.arange(40) % 4 // 2, f_blurred=table["label"] + table["f1"] / 99
+    )
+    dataset = read_dataset(table, **LABEL)
+    assert list(dataset.features) == [*PLAIN, "f_blurred"]
+    assert says(dataset, "another coding: f_grade")
+    assert says(dataset, "almost perfectly by f_blurred")
+    assert says(read_dataset(table, **LABEL, settings={"include": ["f_grade"]}), "perfectly by f_grade, f_blurred")
     timed = cohort(follow_up=True)
     assert (
-        list(read_dataset(timed.assign(months=timed["days"] / 30, alive=1 - timed["died"]), **SURVIVAL).features)
+        list(read_dataset(timed.assign(f_months=timed["days"] / 30, f_alive=1 - timed["died"]), **SURVIVAL).features)
         == PLAIN
     )
 
 
 def test_near_identical_rows_without_a_shared_id_count_as_one_patient():
-    dataset = read_dataset(cohort(20, 100, rows=3).drop(columns="patient"), label="label")
+    dataset = read_dataset(cohort(20, 100, rows=3).drop(columns="patient"), **LABEL)
     assert pd.factorize(dataset.patients)[0].tolist() == np.repeat(np.arange(20), 3).tolist()
     assert says(dataset, "Almost identical rows")
 
@@ -126,7 +124,7 @@ def test_correlated_features_do_not_make_strangers_into_twins():
     table = cohort(300, 40)
     names = table.filter(regex=r"^f\d").columns
     table[names] = 0.05 * table[names].to_numpy() + table[["f0", "f1"] * 20].to_numpy()
-    assert read_dataset(table, label="label").patients.max() == 299
+    assert read_dataset(table, **LABEL).patients.max() == 299
 
 
 def test_outcomes_join_by_id_with_orphans_and_duplicates_listed():
@@ -137,7 +135,7 @@ def test_outcomes_join_by_id_with_orphans_and_duplicates_listed():
     extra = pd.DataFrame({"Patient ID": ["P0001", "P0002", "P7777"], "label": [1, 1, 0]})
     outcomes = pd.concat([outcomes[1:], extra])[::-1]
     outcomes.loc[outcomes["Patient ID"] == " p0003", "label"] = np.nan
-    dataset = read_dataset(table.assign(label=0), label="label", outcomes=outcomes)
+    dataset = read_dataset(table.assign(label=0), **LABEL, outcomes=outcomes)
     assert dataset.left_out == {
         "it has no row in the outcomes table": ["P0000"],
         "its rows in the outcomes table disagree": ["P0002"],
@@ -152,33 +150,33 @@ def test_outcomes_join_without_their_leading_zeros_only_where_that_leaves_no_dou
     table = cohort().assign(patient=["7", "007", "0011", *(f"{number:04}" for number in range(13, 50))])
     outcomes = pd.DataFrame({"patient": ["07", "x", "0011", *map(str, range(13, 50))], "y": table.pop("label")})
     outcomes.loc[40] = ["11", 1]
-    dataset = read_dataset(table, label="y", outcomes=outcomes)
+    dataset = read_dataset(table, label="y", features="f*", outcomes=outcomes)
     assert dataset.left_out == {"it has no row in the outcomes table": ["7", "007"]}
     assert (dataset.orphans, dataset.outcome.tolist()) == (("07", "x", "11"), [0, 1] * 19)
     assert says(dataset, "leading zeros (37): 13, 14")
 
 
-@pytest.mark.parametrize("name", ["days", "FU_months", "overallsurvival", "OSmonths", "TTP", "time_to_loc_rec"])
-def test_a_follow_up_time_that_rides_along_is_no_feature(name):
-    dataset = read_dataset(cohort(follow_up=True).rename(columns={"days": name}), label="died")
-    assert (list(dataset.features), says(dataset, f"image features: {name}.")) == (PLAIN, True)
+@pytest.mark.parametrize("name", ["loc_rec_days", "sabr_dose", "stat_vital", "Tumor_loc_code", "cm_Nachsorge"])
+def test_a_column_that_was_pasted_into_our_table_is_no_feature_though_named_like_one(name):
+    assert read_dataset(own_table().assign(**{name: np.arange(72) % 7}), label="suspicious").features.shape[1] == 6
 
 
-def test_an_outcome_that_was_pasted_into_our_table_is_no_feature_though_named_like_one():
-    dataset = read_dataset(own_table().assign(loc_rec_days=np.arange(72) % 7), label="suspicious")
-    assert (dataset.features.shape[1], says(dataset, "loc_rec_days")) == (6, True)
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_feature_of_every_preset_is_recognised(preset):
+    names = feature_names(PRESETS[preset])
+    assert recognised_features(pd.DataFrame(columns=[*RESERVED, *names])) == names
 
 
 def test_an_unknown_outcome_is_left_out_and_is_never_the_other_class():
     table = cohort()
     table["label"] = ["N/A", "unknown", *table["label"][2:].map({0: "no", 1: "yes"})]
-    assert read_dataset(table, label="label").left_out == {"its outcome is empty": ["P0000", "P0001"]}
+    assert read_dataset(table, **LABEL).left_out == {"its outcome is empty": ["P0000", "P0001"]}
 
 
 @pytest.mark.parametrize("name", ["Doe, Jane {}", "Doe^Jane{}", "Zoë Doe-{}"])
 def test_ids_that_read_as_names_are_shown_as_numbers(name):
     table = cohort().assign(patient=[name.format("a" * number) for number in range(40)])
-    assert read_dataset(table, label="label").keys["patient"].tolist()[:2] == ["patient 1", "patient 2"]
+    assert read_dataset(table, **LABEL).keys["patient"].tolist()[:2] == ["patient 1", "patient 2"]
 
 
 def test_the_outcomes_may_be_by_lesion_and_may_name_the_patients():
@@ -204,7 +202,7 @@ def test_the_outcomes_may_be_by_lesion_and_may_name_the_patients():
 def test_ways_to_code_a_label(no, yes, positive):
     table = cohort()
     dataset = read_dataset(
-        table.assign(label=table["label"].map({0: no, 1: yes})), label="label", settings={"positive": positive}
+        table.assign(label=table["label"].map({0: no, 1: yes})), **LABEL, settings={"positive": positive}
     )
     assert dataset.outcome.tolist() == table["label"].tolist()
     assert "'label' is the event where it is" in dataset.coding
@@ -222,7 +220,7 @@ def test_a_horizon_labels_patients_and_counts_those_censored_earlier():
 def test_a_status_of_failed_may_be_the_outcome_of_another_table():
     table = cohort()
     table["status"] = table.pop("label").map({0: "controlled", 1: "failed"})
-    assert read_dataset(table, label="status", settings={"positive": "failed"}).outcome.sum() == 20
+    assert read_dataset(table, label="status", features="f*", settings={"positive": "failed"}).outcome.sum() == 20
 
 
 def test_mixed_scans_are_shown():
@@ -232,7 +230,7 @@ def test_mixed_scans_are_shown():
 
 
 TABLE, TIMED, OWN = cohort(), cohort(follow_up=True), own_table()
-LABEL, SUSPICIOUS = {"label": "label"}, {"label": "suspicious"}
+SUSPICIOUS = {"label": "suspicious"}
 
 
 @pytest.mark.parametrize(
@@ -244,25 +242,26 @@ LABEL, SUSPICIOUS = {"label": "label"}, {"label": "suspicious"}
         (TABLE, {}, "Name the outcome"),
         (TABLE, {"time": "f0"}, "either a label column, or both a time and an event"),
         (TABLE, {**LABEL, "settings": {"horizon": 2}}, "a horizon needs a time"),
-        (TABLE, {"label": "lable"}, "no column 'lable' for the label. The columns include: patient, label"),
+        (TABLE, LABEL | {"label": "lable"}, "no column 'lable' for the label. The columns include: patient, label"),
         (TABLE.assign(label=1), LABEL, "only one class: 40 patients have the event and 0 do not"),
         (TABLE.assign(label=np.arange(40) < 4), LABEL, "Too few events: 4 patients"),
         (TABLE.assign(patient="Anonymous"), LABEL, "The 40 rows have 1 patient IDs"),
         (TABLE.assign(label=np.arange(40) % 3), LABEL, "must have two values, but has 3"),
         (TABLE, {**LABEL, "settings": {"positive": "dead"}}, "never 'dead'"),
-        (TIMED.assign(died=TIMED["died"] + 1), SURVIVAL, "not clear which means the event.*--positive 2"),
+        (TIMED.assign(died=TIMED["died"] + 1), SURVIVAL, "not clear which means the event.*`positive=`"),
         (TIMED.assign(died=0), SURVIVAL, "Too few events: 0 patients"),
-        (TIMED.rename(columns={"died": "censored"}), {"time": "days", "event": "censored"}, "could mean censored"),
+        (TIMED.rename(columns={"died": "censored"}), SURVIVAL | {"event": "censored"}, "could mean censored"),
         (TIMED.assign(days=np.arange(40) - 1), SURVIVAL, "'days' is negative for P0000"),
         (TIMED.assign(days=pd.Timestamp("2020-01-01")), SURVIVAL, "holds dates"),
         (TABLE.assign(f1=["oops", *TABLE["f1"][1:]]), LABEL, "'f1' holds 'oops'"),
-        (TABLE[["patient", "label"]], LABEL, "No feature column"),
+        (TABLE[["patient", "label"]], LABEL, "No feature matches"),
         (TABLE[["patient", "label"]].assign(f0=2.5), LABEL, "constant or empty"),
         (TABLE[["patient", "label"]].assign(f0=1 - TABLE["label"]), LABEL, "are the outcome in another coding"),
         (TABLE, {**LABEL, "settings": {"include": ["label"]}}, "is the outcome"),
         (TABLE, {**LABEL, "settings": {"include": ["patient"]}}, "text with 40 values"),
+        (TABLE, {**LABEL, "settings": {"exclude": ["f*"]}}, "No feature column"),
         (TABLE, {**LABEL, "settings": {"exclude": ["g1"]}}, "No column matches 'g1'"),
-        (TABLE, {**LABEL, "settings": {"features": ["f0", "g*"]}}, r"No feature matches 'g\*'"),
+        (TABLE, {**LABEL, "features": ["f0", "g*"]}, r"No feature matches 'g\*'"),
         (OWN.assign(suspicious=np.arange(72) % 2), SUSPICIOUS, "differs between the regions of one lesion"),
         (OWN, {**SUSPICIOUS, "outcomes": OWN[["patient"]].assign(lesion="RUL")}, "'lesion' of the outcomes never"),
         (
@@ -276,7 +275,7 @@ LABEL, SUSPICIOUS = {"label": "label"}, {"label": "suspicious"}
         (OWN, {**SUSPICIOUS, "settings": {"regions": ["core"]}}, "no region core"),
         (OWN.assign(settings_id=OWN["case"].str[:2]), SUSPICIOUS, "3 different settings"),
         (OWN.assign(table_version=2), SUSPICIOUS, "later LungTexture"),
-        (pd.concat([OWN, OWN[:1]]), SUSPICIOUS, "more often than others for C00"),
+        (pd.concat([OWN, OWN[:1]]), SUSPICIOUS, "more often than others in the rows 1, 2, 3, 73"),
     ],
 )
 def test_refusals(table, options, message):

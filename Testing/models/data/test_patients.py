@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lungtexture.models import read_dataset
-from Testing.models.cohorts import cohort
+from Testing.models.cohorts import LABEL, cohort
 
 TABLE = cohort(30, rows=3)
 TRUE = np.repeat(np.arange(30), 3)
@@ -14,7 +14,7 @@ def ids(*patterns):
 
 
 def patients(table, **settings):
-    return pd.factorize(read_dataset(table, label="label", settings=settings).patients)[0].tolist()
+    return pd.factorize(read_dataset(table, **LABEL, settings=settings).patients)[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,8 @@ def patients(table, **settings):
     [
         {"patient": ids("P{:03}", "p-{:02}", "P {}")},
         {"ID": ids("LUNG1-{:03}", "LUNG1-{:03}_rescan", "LUNG1-{:03}_3m")},
+        {"wer": ids("P{}", "P{}", "P{}")},
+        {"Bild": ids("p{}_a.nii", "p{}_b.nii", "p{}_c.nii")},
         {"case": ids("{}a", "{}b", "{}c")},
         {"case": [f"c{number}" for number in range(90)], "Study ID": ids("{}", "{}", "{}")},
     ],
@@ -29,7 +31,7 @@ def patients(table, **settings):
 def test_one_patients_rows_are_found_under_differing_ids(columns):
     table = TABLE.drop(columns="patient").assign(**columns)
     assert patients(table) == TRUE.tolist()
-    assert any("count as one patient" in warning for warning in read_dataset(table, label="label").warnings)
+    assert any("count as one patient" in warning for warning in read_dataset(table, **LABEL).warnings)
 
 
 def test_ids_that_start_with_a_centres_number_are_separate_patients():
