@@ -150,6 +150,7 @@ def test_a_line_beside_the_mask_is_set_aside_with_a_warning(chest):
         (lambda c: lt.analyze(c.ct, c.ct.with_array(c.lesion.array + 2 * c.halo.array)), "several values"),
         (lambda c: lt.Target(mask=c.lesion, regions={"own": c.ct}), "region 'own' holds several values"),
         (lambda c: lt.analyze(c.ct.with_array(c.ct.array + 1024), c.lesion), "not Hounsfield units"),
+        (lambda c: lt.analyze(c.ct.with_array(c.ct.array + 1024).crop(c.ct.grid.box), c.line), "not Hounsfield"),
         (lambda c: lt.analyze(c.ct.to_sitk(), c.line), "from_sitk"),
         (lambda c: lt.analyze("scan.nrrd", c.line), "read_ct"),
         (lambda c: lt.analyze(c.lesion, c.ct), "mask comes second"),

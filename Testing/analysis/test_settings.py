@@ -50,7 +50,9 @@ def test_the_spelling_of_a_number_does_not_change_the_id():
         ('{"shells": {}, "shells": {}}', "'shells' is given twice"),
         ('{"shells": {},}', "line 1"),
         ("[1]", "no group of settings"),
-        ("[" * 100_000, "can't be read"),
+        ("[" * 100_000, "can't be read: groups and lists are nested more than 8 deep"),
+        *(('{"shells":' * depth + "1" + "}" * depth, "nested more than 8 deep") for depth in (9, 300, 900, 5000)),
+        ('{"features": {"filters": ' + "[" * 500 + "]" * 500 + "}}", "nested more than 8 deep"),
         (" " * 1_000_001, "larger than 1 MB"),
     ],
     ids=lambda text: text[:30],
@@ -75,7 +77,7 @@ def test_version_1_and_a_file_without_a_version_keep_the_presets_of_their_time(t
     assert (old.shells.inner_mm, old.shells.outer_mm, old.shells.sphere) == (6, 6, "line")
     new = resolve_settings(None, {"preset": "rind-survival"})
     assert (new.shells.inner_mm, new.shells.outer_mm, new.shells.sphere) == (16, 16, "mask")
-    assert lt.Settings(version=1) == resolve_settings(None, {"version": 1})
+    assert lt.Settings(version=1) == resolve_settings(None, {"version": 1.0})
 
 
 def test_another_segmenter_brings_its_consolidation_unless_one_is_stated():

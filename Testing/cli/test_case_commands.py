@@ -1,7 +1,10 @@
 import io
 import json
+import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -144,6 +147,42 @@ def test_a_real_series_goes_to_a_report_and_back_to_dicom(command, dicom, data, 
     ct = lt.read_ct(folder)
     reference = lt.read_mask(data / "lesions" / case["mask"], ct)
     assert lt.compare(lt.read_mask(tmp_path / "rs.dcm", ct), reference).dice > 0.7
+
+
+def test_a_files_name_reaches_no_result_and_scans_keep_apart(command, chest, tmp_path):
+    cases = []
+    for name, ct in (("Müller_Hans_19500312", chest.ct), ("smith", chest.ct.with_array(chest.ct.array + 1))):
+        lt.write(ct, tmp_path / f"{name}.nii.gz")
+        lt.write(chest.lesion, tmp_path / f"{name}-mask.nrrd")
+        words = [tmp_path / f"{name}.nii.gz", "--mask", tmp_path / f"{name}-mask.nrrd", "--preset", "sabr-recurrence"]
+        out = tmp_path / str(len(cases))
+        assert command("analyze", *words, "-o", out).status == 0
+        written = b"".join(path.read_bytes() for path in out.iterdir() if path.suffix != ".html").decode(
+            errors="ignore"
+        )
+        written += re.sub(r"base64,[^\"]+", "", (out / "report.html").read_text(encoding="utf-8"))
+        assert not any(part in written for part in name.split("_"))
+        cases += set(pd.read_csv(out / "features.csv").case)
+    assert len(set(cases)) == 2
+    printed = command("features", "p007.nii.gz", "two.seg.nrrd", "--name", "Other", "--case", "A17").out
+    assert list(pd.read_csv(io.StringIO(printed)).case) == ["A17"]
+
+
+def test_a_settings_file_without_a_version_says_whose_numbers_it_gives(command, tmp_path):
+    for text, is_old in (("{}", True), ('{"version": 1}', False), ('{"version": 2}', False)):
+        (tmp_path / "mine.json").write_text(text)
+        assert ('Add "version": 2' in command("list-features", "--settings", tmp_path / "mine.json").err) == is_old
+
+
+def test_a_console_that_lacks_a_character_still_gets_the_result_and_tables_stay_utf_8(chest, tmp_path):
+    def printed(*words):
+        environment = os.environ | {"PYTHONIOENCODING": "cp437", "PYTHONPATH": str(Path(lt.__file__).parents[1])}
+        return subprocess.check_output([sys.executable, "-m", "lungtexture", *words], env=environment)
+
+    write_segmentation({"腫瘍": chest.lesion}, mask := tmp_path / "mask.seg.nrrd")
+    words = ["p007.nii.gz", mask, "--name", "腫瘍"]
+    assert b"\\u80ba" in printed("analyze", words[0], "--mask", *words[1:], "-o", tmp_path / "肺")
+    assert "腫瘍" in printed("features", *words, "--preset", "sabr-recurrence").decode()
 
 
 def test_help_imports_nothing_heavy():

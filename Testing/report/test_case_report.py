@@ -8,6 +8,7 @@ import pytest
 
 import lungtexture as lt
 from lungtexture.columns import RUN_FILE
+from lungtexture.notes import Note, Severity
 from lungtexture.report import page, planes
 from lungtexture.report.case import case_report
 from Testing.phantoms import ball, restack
@@ -32,6 +33,14 @@ def test_outside_the_published_months_no_group_is_shown(result):
     html = case_report(replace(result, months=14))
     assert "neither applies at 14 months" in html
     assert "±" not in html
+
+
+def test_notes_are_ranked_and_in_plain_words_and_no_free_text_of_the_header_is_shown(result):
+    notes = Note("usual", "Usual.", Severity.INFO), Note("bad", "Bad. Try `method=onecut`.", Severity.SERIOUS)
+    ct = lt.Volume(result.ct.array, result.ct.grid, replace(result.ct.info, series_description="Thorax Meier"))
+    html = case_report(replace(result, ct=ct, warnings=notes))
+    assert html.index("Bad. Try the option “method: onecut”.") < html.index("Usual.")
+    assert "Meier" not in html
 
 
 def test_users_text_stays_text(result):

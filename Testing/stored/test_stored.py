@@ -1,11 +1,14 @@
 """Files that a release wrote, of the demo's synthetic cohort. They never change: add a folder for a new version."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 import lungtexture as lt
+from lungtexture import identity
 from lungtexture.analysis import resolve_settings, settings_of
+from Testing.stored import pinned
 
 versions = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("version_*")), ids=lambda path: path.name
@@ -13,10 +16,28 @@ versions = pytest.mark.parametrize(
 
 
 @versions
-def test_stored_settings_keep_their_id(folder):
+def test_stored_settings_keep_their_id_while_the_algorithms_do(folder, monkeypatch):
     (stored_id,) = set(lt.read_table(folder / "features.csv").settings_id)
+    stored = json.loads((folder / "settings.json").read_bytes())
+    assert identity.settings_id(stored) == stored_id
+    monkeypatch.setattr(identity, "ALGORITHMS", identity.upgraded(stored)["algorithms"])
     assert resolve_settings(None, folder / "settings.json").id == stored_id
     assert settings_of(lt.load_model(folder / "model.json")).id == stored_id
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("preset", pinned.PRESETS)
+def test_the_numbers_under_an_id_never_change(preset, version):
+    """If this fails, raise the algorithm's version in `identity.ALGORITHMS`, or give the new setting its old value."""
+    settings_id, values = pinned.measured({"preset": preset, "version": version})
+    # Another processor may tip a voxel of the network's outline.
+    assert values == pytest.approx(json.loads(pinned.FILE.read_bytes())[settings_id], rel=1e-3)
+
+
+def test_a_model_of_users_masks_under_onecut_keeps_growing_from_their_solid_part():
+    model = lt.load_model(Path(__file__).parent / "version_1/model.json")
+    assert settings_of(model).shells.consolidation == "mask"
+    assert settings_of(model.model_copy(update={"acquisition": {"outline": ["mask"]}})).shells.consolidation == "solid"
 
 
 @versions

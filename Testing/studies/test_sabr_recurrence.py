@@ -1,10 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import lungtexture as lt
-from lungtexture.studies import demo
+from lungtexture.studies import demo, sabr_recurrence
+from lungtexture.studies.run import Run
 
 pytestmark = pytest.mark.usefixtures("quick")
 
@@ -33,6 +36,15 @@ def test_periods_are_classified_apart_and_groups_are_scipys(cohorts, edited, tmp
         [recurrence.mean(), injury.std(), welch]
     )
     assert entropy.iloc[0]["p_holm"] > welch
+
+
+def test_months_that_the_scans_dates_contradict_place_no_scan_in_a_period():
+    months, dates = [3, 6, 3, 6], ["2020-04-01", "2020-07-03", "2020-07-03", "2020-04-01"]
+    rows = pd.DataFrame({"patient": [*"aabb"], "lesion": "x", "months_since_sabr": months, "scan_date": dates})
+    cases = [SimpleNamespace(months=each, label=f"case {place}") for place, each in enumerate(months)]
+    study = Run(cases, None, None, None, None, None)
+    assert list(sabr_recurrence._periods(study, rows)) == ["2–5 months", "5–8 months", "neither", "neither"]
+    assert [(note.code, "case 2" in note) for note in study.notes] == [("months-contradict-dates", True)]
 
 
 def test_operators_are_compared_with_each_other_and_with_drawn_ground_glass(cohorts, edited, tmp_path):

@@ -138,9 +138,9 @@ def _measure(
     for name, reason in built.absent.items():
         names = features.feature_names(settings.features, images)
         values[name] = Features(dict.fromkeys(names, np.nan), dict.fromkeys(names, reason))
-    notes = [note.about(f"Region '{name}'") for name, found in values.items() for note in ranked(found.warnings)]
+    notes = [note.about(f"Region '{name}'") for name, found in values.items() for note in found.warnings]
     return LesionResult(
-        **vars(lesion) | {"regions": regions, "warnings": ranked([*lesion.warnings, *notes])},
+        **vars(replace(lesion, regions=regions, warnings=ranked([*lesion.warnings, *notes]))),
         measures=segmentation.measure(ct, lesion.mask, solid_hu=settings.shells.solid_hu),
         share_lost=built.share_lost,
         features={name: values[name] for name in (*settings.shells.names, *lesion.regions)},

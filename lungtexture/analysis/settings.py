@@ -150,7 +150,7 @@ def _require_shallow(settings: object) -> None:
 
 def _version(settings: Mapping[str, Any]) -> int:
     version = settings.get("version", identity.FORMAT_VERSION)
-    if str(version) not in ("1", "2"):
+    if version not in (1, 2, "1", "2") or version is True:
         raise InputError(
             f"The settings' version is {version!r:.20}. This LungTexture reads 1 and 2; update it to read later ones."
         )

@@ -48,8 +48,9 @@ def study(
 
     entry.module_of(name)
     given = {key: value for key, value in context.params.items() if key != "method"}
+    given["settings"] = settings_from(preset or name, settings, method)
     with progress_bar() as progress:
-        result = entry.study(**given | {"settings": settings_from(preset or name, settings, method)}, progress=progress)
+        result = entry.study(**given, progress=progress)
     warn(result.warnings)
     _finish(result)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,10 +19,8 @@ from lungtexture.models.evaluation.performance import Performance
 from lungtexture.report.training_figures import COLOURS, kaplan_meier_figure, plain_text, roc_figure
 
 WIDTH = 9.0
-_GUIDE = "#8a93a3"
-_MORE_COLOURS = (*COLOURS, "#c2418c", "#1b9aaa", "#000000")
+_COLOURS = (*COLOURS, "#c2418c", "#1b9aaa", "#000000")
 
-Content = TypeVar("Content")
 Series = Mapping[str, Mapping[str, Estimate]]
 """Estimates by colour, then by place on the axis."""
 
@@ -32,20 +30,18 @@ def interval_figure(panels: Mapping[str, Series], label: str, guides: Sequence[f
 
     def draw(axes: Axes, series: Series) -> None:
         places = list(dict.fromkeys(place for estimates in series.values() for place in estimates))
-        for number, (colour, (name, estimates)) in enumerate(zip(cycle(_MORE_COLOURS), series.items())):
+        for number, (colour, (name, estimates)) in enumerate(zip(cycle(_COLOURS), series.items())):
             rows = np.array([places.index(place) for place in estimates]) + 0.7 * ((number + 0.5) / len(series) - 0.5)
             value, low, high = np.array([(each.value, each.low, each.high) for each in estimates.values()]).T
             axes.hlines(rows, low, high, color=colour, linewidth=1.2)
             axes.plot(value, rows, "o", color=colour, markersize=4, label=plain_text(name))
-        for guide in guides:
-            axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
         axes.set_yticks(range(len(places)), map(plain_text, places))
         axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=label)
 
     lines = max(
         len({place for each in series.values() for place in each}) * (len(series) + 1) for series in panels.values()
     )
-    return _with_legend(_panels(panels, draw, 2, min(1.2 + 0.13 * lines, 9)))
+    return _panels(panels, draw, min(1.2 + 0.13 * lines, 9), guides)
 
 
 def roc_panels(panels: Mapping[str, Mapping[str, Performance]]) -> Figure:
@@ -53,11 +49,11 @@ def roc_panels(panels: Mapping[str, Mapping[str, Performance]]) -> Figure:
         roc_figure(curves, axes)
         axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), fontsize=7.5, handlelength=1, frameon=False)
 
-    return _panels(panels, draw, 3, 4.4)
+    return _panels(panels, draw, 4.4, columns=3)
 
 
 def survival_panels(panels: Mapping[str, Mapping[str, np.ndarray]], time_label: str) -> Figure:
-    return _panels(panels, lambda axes, groups: kaplan_meier_figure(groups, time_label, axes), 2, 3.3)
+    return _panels(panels, lambda axes, groups: kaplan_meier_figure(groups, time_label, axes), 3.3)
 
 
 def density_figure(panels: Mapping[str, Mapping[str, np.ndarray]], guides: Sequence[float]) -> Figure:
@@ -65,28 +61,24 @@ def density_figure(panels: Mapping[str, Mapping[str, np.ndarray]], guides: Seque
     edges = np.linspace(0, 1, 201)
 
     def draw(axes: Axes, groups: Mapping[str, np.ndarray]) -> None:
-        for colour, (name, values) in zip(cycle(_MORE_COLOURS), groups.items()):
+        for colour, (name, values) in zip(cycle(_COLOURS), groups.items()):
             counts = np.histogram(values[np.isfinite(values)].clip(0, 1), edges)[0]
             density = ndimage.gaussian_filter1d(200.0 * counts / max(counts.sum(), 1), 6, mode="reflect")
             axes.plot((edges[1:] + edges[:-1]) / 2, density, color=colour, linewidth=1.2, label=plain_text(name))
-        for guide in guides:
-            axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
         axes.set(xlim=(0, 1), ylim=(0, None), ylabel="Density")
 
-    return _with_legend(_panels(panels, draw, 2, 2.3))
+    return _panels(panels, draw, 2.3, guides)
 
 
 def histogram_figure(panels: Mapping[str, Mapping[str, np.ndarray]], label: str, guides: Sequence[float]) -> Figure:
     def draw(axes: Axes, groups: Mapping[str, np.ndarray]) -> None:
         known = {name: values[np.isfinite(values)] for name, values in groups.items()}
         edges = np.histogram_bin_edges(np.concatenate(list(known.values())), 20)
-        for colour, (name, values) in zip(cycle(COLOURS), known.items()):
+        for colour, (name, values) in zip(cycle(_COLOURS), known.items()):
             axes.hist(values, edges.tolist(), color=colour, alpha=0.6, label=plain_text(name))
-        for guide in guides:
-            axes.axvline(guide, color=_GUIDE, linestyle=":", linewidth=1)
         axes.set(xlabel=label, ylabel="Count")
 
-    return _with_legend(_panels(panels, draw, 2, 2.8))
+    return _panels(panels, draw, 2.8, guides)
 
 
 def scatter_figure(
@@ -95,12 +87,12 @@ def scatter_figure(
     """Groups of `[point, (x, y)]`."""
 
     def draw(axes: Axes, groups: Mapping[str, np.ndarray]) -> None:
-        for colour, (name, points) in zip(cycle(COLOURS), groups.items()):
+        for colour, (name, points) in zip(cycle(_COLOURS), groups.items()):
             axes.plot(*points.T, ".", color=colour, markersize=4, alpha=0.5, label=plain_text(name))
         scale = "log" if log else "linear"
         axes.set(xlabel=across, ylabel=up, xscale=scale, yscale=scale)
 
-    return _with_legend(_panels(panels, draw, 2, 3.0))
+    return _panels(panels, draw, 3.0)
 
 
 def heat_map_figure(z_scores: np.ndarray, names: Sequence[str], labels: np.ndarray) -> Figure:
@@ -122,8 +114,13 @@ def heat_map_figure(z_scores: np.ndarray, names: Sequence[str], labels: np.ndarr
 
 
 def _panels(
-    panels: Mapping[str, Content], draw: Callable[[Axes, Content], object], columns: int, height: float
+    panels: Mapping[str, Any],
+    draw: Callable[..., object],
+    height: float,
+    guides: Sequence[float] = (),
+    columns: int = 2,
 ) -> Figure:
+    """With dotted lines at `guides`. Panels that draw no legend give their series in one order, and share one."""
     columns = min(columns, len(panels))
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(WIDTH if columns > 1 else 0.7 * WIDTH, height * rows), layout="constrained")
@@ -133,13 +130,9 @@ def _panels(
         axes.tick_params(labelsize=9)
         axes.set_title(plain_text(title), fontsize=10, loc="left")
         draw(axes, content)
-    return figure
-
-
-def _with_legend(figure: Figure) -> Figure:
-    """One legend for all panels, which give their series in the same order."""
-    entries: Iterable[tuple[list, list]] = (axes.get_legend_handles_labels() for axes in figure.axes)
-    handles, labels = max(entries, key=lambda entry: len(entry[1]))
-    if len(labels) > 1:
+        for guide in guides:
+            axes.axvline(guide, color="#8a93a3", linestyle=":", linewidth=1)
+    handles, labels = max((axes.get_legend_handles_labels() for axes in figure.axes), key=lambda entry: len(entry[1]))
+    if len(labels) > 1 and not axes.get_legend():
         figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5), fontsize=9, frameon=False)
     return figure

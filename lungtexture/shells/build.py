@@ -14,7 +14,8 @@ from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.diameter import long_axis
 from lungtexture.image.distance import TIE_MM, signed_distance
-from lungtexture.image.masks import lesion_on, voxels_on, widen
+from lungtexture.image.grid import widen
+from lungtexture.image.masks import lesion_on, voxels_on
 from lungtexture.image.pieces import pieces
 from lungtexture.notes import Note, Severity, ranked
 from lungtexture.shells.placement import misplacement

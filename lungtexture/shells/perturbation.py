@@ -10,7 +10,8 @@ import scipy
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
 from lungtexture.image.distance import TIE_MM, signed_distance
-from lungtexture.image.masks import lesion_on, widen
+from lungtexture.image.grid import widen
+from lungtexture.image.masks import lesion_on
 from lungtexture.image.pieces import pieces
 
 Perturbation = Literal["grow", "shrink", "shift", "drift"]

@@ -156,9 +156,9 @@ class Run:
             self.note(
                 "rows-failed", f"{len(self.failed)} of {len(self.cases)} rows failed. The first: {self.failed[0]}"
             )
-        if doubtful := (lesion_rows(result)["warnings"].fillna("") != "").sum():
-            self.note("rows-doubtful", f"{doubtful} of {len(self.cases)} rows have warnings. See the batch report.")
-        self.notes += ranked(result.notes)
+        if doubtful := result.doubtful:
+            self.note("rows-doubtful", f"{doubtful} of {len(self.cases)} outlines are doubtful. See the batch report.")
+        self.notes += result.notes
         return result
 
     def require_features(self, names: Sequence[str]) -> None:

@@ -71,7 +71,8 @@ def conduct(run: Run) -> Findings:
 def _outlining(run: Run) -> str:
     lines = sum(case.outline.mask is None for case in run.cases)
     method, given = run.settings.segmentation.method, len(run.cases) - lines
-    return f"The table has {lines} lines, which went to {method}, and {given} masks."
+    part = "whole outline" if run.settings.shells.consolidation == "mask" else "solid part"
+    return f"The table has {lines} lines, which went to {method}, and {given} masks. Each {part} is consolidation."
 
 
 def _arms(run: Run, cohort: Cohort, readers: list[str], periods: np.ndarray) -> list[Arm]:

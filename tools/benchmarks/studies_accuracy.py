@@ -89,9 +89,12 @@ def planted(folder):
     for where in ("halo", "lesion", None):
         here = folder / str(where)
         cases = demo.write_cohort(synthetic.cohort(40, planted=where, seed=1), here, demo.lesion_row)
-        rind = lt.study("rind-survival", cases, here / "rind", repeats=5, permutations=0).tables["auc"]
-        print(f"Planted: {where}", lt.study("sabr-recurrence", cases, here / "sabr").summary, sep="\n")
-        print(lt.study("nodule-signature", cases, here / "signature", repeats=2, random_sets=10).summary)
+        times, label = {"time": "time", "event": "event", "horizon": 730}, "recurrence"
+        rind = lt.study("rind-survival", cases, here / "rind", repeats=5, permutations=0, rind_mm=6, **times).tables[
+            "auc"
+        ]
+        print(f"Planted: {where}", lt.study("sabr-recurrence", cases, here / "sabr", label=label).summary, sep="\n")
+        print(lt.study("nodule-signature", cases, here / "signature", label=label, repeats=2, random_sets=10).summary)
         show(rind.loc[rind["features"] == "textures", ["region", "auc", "auc_low", "auc_high"]])
 
 
