@@ -95,7 +95,7 @@ def settings_id(content: Content) -> str:
     return "s" + hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     name: str
     """Such as "shells.outer_mm" or "algorithms.lung"."""
     first: Any
@@ -113,7 +113,7 @@ class Difference(NamedTuple):
 
 def differences(
     first: Content, second: Content, regions: Collection[str] = (), features: Collection[str] = ()
-) -> list[Difference]:
+) -> list[Mismatch]:
     """What would make `second` give other values than `first`, for these columns of these regions; by default for any.
 
     Further regions, features and filters in `second` are no difference. Columns that it lacks show in its table.
@@ -125,7 +125,7 @@ def differences(
     together = ours["features.largest_slice"]
     ignored = {name for name in _CHOOSE_COLUMNS if not (together and name.startswith("shells."))}
     return [
-        Difference(name, value, theirs[name])
+        Mismatch(name, value, theirs[name])
         for name, value in ours.items()
         if theirs.get(name, value) != value
         and name not in ignored

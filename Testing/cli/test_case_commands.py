@@ -219,7 +219,7 @@ def test_a_model_brings_its_settings_and_gives_a_probability_only_at_a_prevalenc
     assert "Probability at" not in report
     assert command(*words, "--prevalence", 0.1).status == 0
     assert "Probability at a prevalence of 10%" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "settings" in command(*words, "--method", "graphcut").err
+    assert "segmentation.method" in command(*words, "--method", "graphcut").err
 
 
 def test_a_model_without_settings_and_a_prevalence_without_a_model_are_refused(chest, entropy_model):

@@ -34,6 +34,19 @@ def test_the_numbers_under_an_id_never_change(preset, version):
     assert values == pytest.approx(json.loads(pinned.FILE.read_bytes())[settings_id], rel=1e-3)
 
 
+def test_a_stored_model_scores_a_scan_where_the_features_mean_the_same_and_else_names_what_differs(chest):
+    model = lt.load_model(Path(__file__).parent / "version_1/model.json")
+
+    def score(settings):
+        return lt.analyze(chest.ct, chest.line, settings, model=model).lesions[0].score
+
+    own, wider = score(None), {"version": 1, "segmentation": {"method": "onecut"}, "features": {"bins": {"width": 9}}}
+    assert score(wider).score == own.score is not None
+    assert any("shells.sphere" in flag for flag in score(wider | {"version": 2}).flags)
+    with pytest.raises(lt.InputError, match=r"shells\.periconsolidative_mm is 10"):
+        score(wider | {"shells": {"periconsolidative_mm": 10}})
+
+
 def test_a_model_of_users_masks_under_onecut_keeps_growing_from_their_solid_part():
     model = lt.load_model(Path(__file__).parent / "version_1/model.json")
     assert settings_of(model).shells.consolidation == "mask"

@@ -57,7 +57,7 @@ def test_rows_without_a_label_teach_nothing_and_the_cut_is_the_median():
     ("options", "message"),
     [
         (TIMES, "unit of 'time'"),
-        ({**TIMES, "horizon": 500}, "at least 5 of each"),
+        ({**TIMES, "horizon": 500}, "state at the horizon is known count. .* at least 5 patients in each"),
         ({"label": "event", "horizon": 2}, "either"),
     ],
 )

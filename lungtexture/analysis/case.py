@@ -150,6 +150,7 @@ def _measure(
 def _scored(result: CaseResult, model: Model, prevalence: float | None) -> CaseResult:
     from lungtexture.models import score_lesions
 
-    scores = score_lesions(model, result.table(), prevalence=prevalence)
+    extraction = result.settings.model_dump(mode="json")
+    scores = score_lesions(model, result.table(), prevalence=prevalence, extraction=extraction)
     by_name = {score.lesion: score for score in scores}
     return replace(result, lesions=tuple(replace(each, score=by_name[each.name.strip()]) for each in result.lesions))

@@ -11,7 +11,6 @@ import typer
 import lungtexture as lt
 from lungtexture.cli import arguments as the
 from lungtexture.cli.terminal import progress_bar, warn
-from lungtexture.notes import ranked
 
 
 def analyze(
@@ -60,7 +59,7 @@ def analyze(
         progress(0.8, "Writing the report")
         notes = results.write_results(result, output)
     scores = [lesion.score for lesion in result.lesions if lesion.score]
-    warn([*result.all_warnings(), *notes, *(flag.about(each.lesion) for each in scores for flag in ranked(each.flags))])
+    warn([*result.all_warnings(), *notes, *(flag.about(each.lesion) for each in scores for flag in each.flags)])
     for each in scores:
         if each.score is not None:
             typer.echo(f"{each.lesion}: score {each.score:.2f}, threshold {each.threshold:.2f}")

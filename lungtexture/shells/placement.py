@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import scipy
@@ -27,8 +28,10 @@ def misplacement(ct: Volume, lesion: Volume, needs_lung: bool) -> Iterator[Note]
     steps = np.maximum(size_mm / _SAMPLES_ACROSS / spacing, 1).astype(int)
     sampled = tuple(map(slice, np.unravel_index(inside.argmax(), inside.shape) % steps, near.shape, steps))
     hu = near.array[sampled].clip(-1000, 0).astype(np.float32)
-    for contrast, best, shift_mm in _fits(hu, inside[sampled], spacing * steps, reach_mm):
-        if contrast >= max(LEAST_CONTRAST_HU, LEAST_SHARE_OF_BEST_FIT * best * (shift_mm >= LAYER_MM)):
+    fits = _fits(hu, inside[sampled], spacing * steps, reach_mm)
+    contrast, _, shift_mm = plain = next(fits)
+    for here, best, away_mm in chain([plain], fits):
+        if here >= max(LEAST_CONTRAST_HU, LEAST_SHARE_OF_BEST_FIT * best * (away_mm >= LAYER_MM)):
             return
     wider = ct.crop(ct.grid.box_around(lesion.grid.corners(), 50)).array[::2, ::4, ::4]
     held = np.median(hu[inside[sampled]])

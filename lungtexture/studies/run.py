@@ -24,10 +24,10 @@ from lungtexture.features import feature_names
 from lungtexture.models import Validation
 from lungtexture.models.data.dataset import MIN_PATIENTS
 from lungtexture.models.data.joining import OutcomeColumns, label_samples
-from lungtexture.models.data.outcomes import limiting_count, patient_numbers, patients_by_class
+from lungtexture.models.data.outcomes import patient_numbers, require_patients
 from lungtexture.models.data.parsing import as_key, listed
 from lungtexture.models.data.samples import read_samples, tidy
-from lungtexture.notes import Note, Severity, ranked
+from lungtexture.notes import Note, Severity
 from lungtexture.options import Options
 from lungtexture.progress import Progress
 
@@ -81,12 +81,7 @@ class Cohort:
         return self.features.reindex(columns=[f"{region}/{name}" for name in names]).to_numpy(float)
 
     def require_enough(self, which: str) -> None:
-        if limiting_count(self.outcome, self.patients) < MIN_PATIENTS:
-            with_event, without = patients_by_class(self.outcome, self.patients)
-            raise InputError(
-                f"Of the patients {which}, {with_event} have the event and {without} do not. "
-                f"Validation needs at least {MIN_PATIENTS} of each. Check the outcome, or add patients."
-            )
+        require_patients(self.outcome, self.patients, MIN_PATIENTS, f"Only the patients {which} count. ")
 
     def __str__(self) -> str:
         return f"{len(self.rows)} lesions of {self.patients.max() + 1} patients"
@@ -174,7 +169,7 @@ class Run:
             outcomes=self.outcomes,
             settings={"positive": target.positive},
         )
-        self.notes += [note for note in ranked(dataset.warnings) if note.code not in _NOT_REPEATED]
+        self.notes += [note for note in dataset.warnings if note.code not in _NOT_REPEATED]
         self.left_out |= dataset.left_out
         rows = dataset.keys.index.to_numpy()
         volume = region_values(measured, "whole", ["volume_mm3"])[rows, 0]

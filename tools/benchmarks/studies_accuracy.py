@@ -19,6 +19,7 @@ from lungtexture.studies import demo, rind_survival
 from Testing.conftest import SHARED
 
 NODULES = SHARED / "data" / "nodules"
+SUSPICIOUS = {"label": "suspicious", "settings": {"features": {"lattice": "scan"}}}
 
 
 def show(table):
@@ -55,11 +56,11 @@ def readers_table(folder, *, lines, least_mm=0):
 
 
 def signature(folder):
-    run("nodule-signature", NODULES / "cases.csv", folder, ["auc", "accuracy", "signature"], label="suspicious")
+    run("nodule-signature", NODULES / "cases.csv", folder, ["auc", "accuracy", "signature"], **SUSPICIOUS)
 
 
 def components(folder):
-    run("nodule-components", NODULES / "cases.csv", folder, ["auc", "auc_tests", "auc_controls"], label="suspicious")
+    run("nodule-components", NODULES / "cases.csv", folder, ["auc", "auc_tests", "auc_controls"], **SUSPICIOUS)
 
 
 def readers(folder):
