@@ -53,7 +53,7 @@ def test_responses_come_in_the_order_of_their_names_and_share_no_memory():
     ct = noise(spacing=SPACING)
     found = list(filters.responses(ct, EVERY_KIND))
     assert [name for name, _ in found] == filters.response_names(EVERY_KIND)
-    for (_, kept), (_, values) in zip(found, filters.responses(ct, EVERY_KIND, threads=2), strict=True):
+    for (_, kept), (_, values) in zip(found, filters.responses(ct, EVERY_KIND), strict=True):
         assert values.shape == ct.shape and values.dtype == np.float64 and values.flags.c_contiguous
         np.testing.assert_allclose(values, kept, atol=1e-9)
         values[:] = np.nan

@@ -95,7 +95,8 @@ def _coefficients(
     """Slice by slice, each region's name and its coefficients `(levels, 3, pixels)`."""
     for name, (box, voxels) in measured_blocks(ct, regions, settings.largest_slice)[0].items():
         for k, plane in enumerate(voxels, box[0].start):
-            block = Block.within((slice(k, k + 1), box[1], box[2]), plane[None])
-            if block and (stage := Resampled(ct, {name: block}, settings)).blocks:
+            hu = ct.crop((slice(k, k + 1), *ct.grid.box[1:]))
+            block = Block.within((slice(0, 1), box[1], box[2]), plane[None])
+            if block and (stage := Resampled(hu, {name: block}, settings)).blocks:
                 place, pixels = stage.blocks[name]
                 yield name, np.reshape([image[place][pixels] for _, image in stage.responses({})], (len(LEVELS), 3, -1))

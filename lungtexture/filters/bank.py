@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.filters.padding import Margin, PaddedBox
+from lungtexture.filters import separable
+from lungtexture.filters.padding import Margin, Padded
 from lungtexture.filters.settings import Filter
 from lungtexture.image import Box, Point, Volume
+from lungtexture.image.checks import require_volume
 from lungtexture.options import Options
 
 Filters = Sequence[Filter | Mapping[str, Any]]
@@ -27,11 +29,6 @@ class _Bank(Options):
     filters: tuple[Filter, ...]
 
 
-class _Method(NamedTuple):
-    margin: Callable[[Any, Point], Margin]
-    responses: Callable[[Any, PaddedBox, int], Iterator[np.ndarray]]
-
-
 def response_names(filters: Filters) -> list[str]:
     """The name of each response, in the order of `responses`."""
     names = [name for settings in _parse(filters) for name in settings.names()]
@@ -43,18 +40,13 @@ def response_names(filters: Filters) -> list[str]:
 
 def reach_mm(filters: Filters, spacing: Point) -> float:
     """How far beyond a box its responses read a volume in LPS order, whose spacing is given along x, y and z."""
-    reaches = [
-        WHOLE_SCAN_MM
-        if settings.padding == "periodic"
-        else float(np.max(_margin(settings, spacing) * np.flip(spacing)))
-        for settings in _parse(filters)
-    ]
-    return max(reaches, default=0.0)
+    parsed = _parse(filters)
+    if any(settings.padding == "periodic" for settings in parsed):
+        return WHOLE_SCAN_MM
+    return max((float(np.max(_margin(settings, spacing) * np.flip(spacing))) for settings in parsed), default=0.0)
 
 
-def responses(
-    volume: Volume, filters: Filters, box: Box | None = None, threads: int = 1
-) -> Iterator[tuple[str, np.ndarray]]:
+def responses(volume: Volume, filters: Filters, box: Box | None = None) -> Iterator[tuple[str, np.ndarray]]:
     """Each response's name and its values within `box`, as a new float64 array. The volume is in LPS order.
 
     A crop that holds `reach_mm` around the box gives what the whole scan gives.
@@ -63,15 +55,14 @@ def responses(
     response_names(parsed)
     for settings in parsed:
         _margin(settings, volume.spacing)
-    for settings in parsed:
-        window = PaddedBox(volume, box or volume.grid.box, settings.padding)
-        yield from zip(settings.names(), _method(settings).responses(settings, window, threads), strict=True)
+        _, respond = _method(settings)
+        window = Padded(volume, box or volume.grid.box, settings.padding)
+        yield from zip(settings.names(), respond(settings, window), strict=True)
 
 
 def apply(volume: Volume, filter: Filter | Mapping[str, Any]) -> dict[str, Volume]:
     """The responses to one filter or bank, by name, on the volume's own grid."""
-    if not isinstance(volume, Volume):
-        raise InputError(f"The image is given as {type(volume).__name__}. Give a Volume, such as read_ct returns.")
+    require_volume(volume, "The image")
     if (count := len(response_names([filter])) * math.prod(volume.shape)) > MOST_VALUES_HELD:
         raise InputError(
             f"The responses would hold {count:,} values, and {MOST_VALUES_HELD:,} is the limit. "
@@ -88,7 +79,7 @@ def _parse(filters: Filters) -> Sequence[Filter]:
 
 
 def _margin(settings: Filter, spacing: Point) -> Margin:
-    margin = _method(settings).margin(settings, spacing)
+    margin = _method(settings)[0](settings, spacing)
     if max(margin) > LONGEST_REACH_VOXELS:
         raise InputError(
             f"The {settings.type} filter would reach {max(margin)} voxels, and {LONGEST_REACH_VOXELS} is the limit. "
@@ -97,10 +88,10 @@ def _margin(settings: Filter, spacing: Point) -> Margin:
     return margin
 
 
-def _method(settings: Filter) -> _Method:
-    """The code loads on first use, so that reading settings needs neither numba nor scipy."""
-    if settings.type in ("gabor", "simoncelli", "riesz"):
-        from lungtexture.filters.fourier import METHODS
-    else:
-        from lungtexture.filters.separable import METHODS
-    return _Method(*METHODS[settings.type])
+def _method(settings: Filter) -> tuple[Callable[[Any, Point], Margin], Callable[[Any, Padded], Iterator[np.ndarray]]]:
+    """A filter's margin and its responses. scipy is loaded only for those that need it."""
+    if settings.type in separable.METHODS:
+        return separable.METHODS[settings.type]
+    from lungtexture.filters import fourier
+
+    return fourier.METHODS[settings.type]

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import fft
 
 from lungtexture.errors import InputError
-from lungtexture.filters.padding import Margin, PaddedBox, padding_as_air
+from lungtexture.filters.padding import Margin, Padded, padding_as_air
 from lungtexture.filters.rotations import pool, rotations
 from lungtexture.filters.separable import gaussian_radius, laplacian_of_gaussian, margin_of
 from lungtexture.filters.settings import Gabor, Pooling, Riesz, Simoncelli
@@ -32,12 +32,11 @@ _FEWEST_VOXELS = 12
 class _Convolver:
     """Convolves one block with kernels that reach as far as its margin, and gives the responses inside the margin."""
 
-    def __init__(self, window: PaddedBox, margin: Margin, threads: int) -> None:
+    def __init__(self, window: Padded, margin: Margin) -> None:
         block = window.read(margin)
         self._axes = [axis for axis in range(3) if margin[axis]]
         self._size = [fft.next_fast_len(block.shape[axis], real=True) for axis in self._axes]
         self._valid = tuple(slice(2 * more, size) for more, size in zip(margin, block.shape, strict=True))
-        self._threads = threads
         # Without this offset, rounding would give a uniform image a texture.
         self._offset = block[margin]
         block -= self._offset
@@ -45,14 +44,14 @@ class _Convolver:
 
     def respond(self, kernel: np.ndarray) -> np.ndarray:
         product = self._spectrum * self._transform(kernel)
-        response = fft.irfftn(product, self._size, self._axes, overwrite_x=True, workers=self._threads)
+        response = fft.irfftn(product, self._size, self._axes, overwrite_x=True)
         return response[self._valid] + self._offset * kernel.sum()
 
     def _transform(self, values: np.ndarray) -> np.ndarray:
         """One axis at a time, so that the zeros that fill up the other axes are not transformed."""
-        spectrum = fft.rfft(values, self._size[-1], self._axes[-1], workers=self._threads)
+        spectrum = fft.rfft(values, self._size[-1], self._axes[-1])
         for size, axis in zip(self._size[-2::-1], self._axes[-2::-1], strict=True):
-            spectrum = fft.fft(spectrum, size, axis, overwrite_x=True, workers=self._threads)
+            spectrum = fft.fft(spectrum, size, axis, overwrite_x=True)
         return spectrum
 
 
@@ -62,7 +61,7 @@ def gabor_margin(settings: Gabor, spacing: Point) -> Margin:
     return margin_of([math.ceil(reach_mm / step - 1e-6) for step in steps])
 
 
-def gabor_responses(settings: Gabor, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def gabor_responses(settings: Gabor, window: Padded) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     if settings.lambda_mm < 2 * max(steps) * (1 - 1e-6):
         raise InputError(
@@ -73,17 +72,15 @@ def gabor_responses(settings: Gabor, window: PaddedBox, threads: int) -> Iterato
     for theta in settings.theta_deg:
         planes = combinations((2, 1, 0)[: settings.dimensions], 2)
         angles = np.radians(theta + turns)
-        moduli = (_gabor_moduli(settings, window, plane, angles, threads) for plane in planes)
+        moduli = (_gabor_moduli(settings, window, plane, angles) for plane in planes)
         yield pool((pool(in_plane, settings.pooling) for in_plane in moduli), "mean")
 
 
-def _gabor_moduli(
-    settings: Gabor, window: PaddedBox, plane: tuple[int, int], angles: np.ndarray, threads: int
-) -> Iterator[np.ndarray]:
+def _gabor_moduli(settings: Gabor, window: Padded, plane: tuple[int, int], angles: np.ndarray) -> Iterator[np.ndarray]:
     """The response to each direction in a plane. A pixel weighs its area, in units of the finest step squared."""
     spacing, steps = window.volume.spacing, window.volume.grid.spacing_kji
     margin = tuple(more if axis in plane else 0 for axis, more in enumerate(gabor_margin(settings, spacing)))
-    convolver = _Convolver(window, margin, threads)
+    convolver = _Convolver(window, margin)
     offsets = np.ogrid[tuple(slice(-more, more + 1) for more in margin)]
     x, y = (offsets[axis] * steps[axis] for axis in plane)
     area = steps[plane[0]] * steps[plane[1]] / min(spacing[: settings.dimensions]) ** 2
@@ -95,22 +92,18 @@ def _gabor_moduli(
         yield np.sqrt(real**2 + imaginary**2)
 
 
-def simoncelli_margin(settings: Simoncelli, spacing: Point) -> Margin:
-    return _level_margin(max(settings.level), spacing[: settings.dimensions])
-
-
-def simoncelli_responses(settings: Simoncelli, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def simoncelli_responses(settings: Simoncelli, window: Padded) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     for level in settings.level:
         if settings.padding == "periodic":
-            yield _periodic_simoncelli(window, level, steps, threads)
+            yield _periodic_simoncelli(window, level, steps)
         else:
             margin = _level_margin(level, steps)
             gain = _simoncelli_gain(_frequencies(margin, steps), level)
-            yield _Convolver(window, margin, threads).respond(_kernel_of(gain, margin))
+            yield _Convolver(window, margin).respond(_kernel_of(gain, margin))
 
 
-def _periodic_simoncelli(window: PaddedBox, level: int, steps: Sequence[float], threads: int) -> np.ndarray:
+def _periodic_simoncelli(window: Padded, level: int, steps: Sequence[float]) -> np.ndarray:
     """The transform of the whole volume, on the frequencies of the IBSI's reference maps.
 
     Those run evenly from -pi to pi inclusive, so they differ a little from the transform's own, and aren't symmetric
@@ -125,16 +118,16 @@ def _periodic_simoncelli(window: PaddedBox, level: int, steps: Sequence[float], 
         lines = [fft.ifftshift(np.linspace(-math.pi, math.pi, n) * (n > 1))[sign * np.arange(n)] for n in size]
         lines[-1] = lines[-1][: size[-1] // 2 + 1]
         gain += _simoncelli_gain(_per_finest_step(lines, steps), level) / 2
-    spectrum = fft.rfftn(values, axes=axes, workers=threads)
+    spectrum = fft.rfftn(values, axes=axes)
     spectrum *= gain
-    response = fft.irfftn(spectrum, size, axes, overwrite_x=True, workers=threads)
+    response = fft.irfftn(spectrum, size, axes, overwrite_x=True)
     return response[(..., *window.box[-len(steps) :])].copy()
 
 
-def riesz_margin(settings: Riesz, spacing: Point) -> Margin:
+def band_margin(settings: Simoncelli | Riesz, spacing: Point) -> Margin:
     steps = spacing[: settings.dimensions]
-    if settings.sigma_mm:
-        return _sigma_margin(max(settings.sigma_mm), steps)
+    if isinstance(settings, Riesz) and settings.sigma_mm:
+        return _margin_within(RIESZ_LOG_SIGMAS * max(settings.sigma_mm), steps)
     return _level_margin(max(settings.level or ()), steps)
 
 
@@ -150,11 +143,11 @@ def _check_odd_orders(settings: Riesz, steps: Sequence[float]) -> None:
             )
 
 
-def riesz_responses(settings: Riesz, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def riesz_responses(settings: Riesz, window: Padded) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     _check_odd_orders(settings, steps)
     for margin, base in _riesz_bases(settings, steps):
-        convolver, frequencies = _Convolver(window, margin, threads), _frequencies(margin, steps)
+        convolver, frequencies = _Convolver(window, margin), _frequencies(margin, steps)
         for order in settings.orders():
             turned = _turned_orders(order, settings.pooling)
             gains = (sign * base * _riesz_gain(frequencies, parts) for parts, sign in turned)
@@ -167,7 +160,7 @@ def _riesz_bases(settings: Riesz, steps: tuple[float, ...]) -> Iterator[tuple[Ma
         margin = _level_margin(level, steps)
         yield margin, _simoncelli_gain(_frequencies(margin, steps), level)
     for sigma_mm in settings.sigma_mm or ():
-        margin = _sigma_margin(sigma_mm, steps)
+        margin = _margin_within(RIESZ_LOG_SIGMAS * sigma_mm, steps)
         used = margin_of([gaussian_radius(sigma_mm / step) for step in steps])
         impulse = np.pad(np.ones((1, 1, 1)), [(sum(both),) * 2 for both in zip(margin, used, strict=True)])
         yield margin, fft.rfftn(fft.ifftshift(laplacian_of_gaussian(impulse, sigma_mm, steps))).real
@@ -187,10 +180,6 @@ def _turned_orders(order: tuple[int, ...], pooling: Pooling | None) -> list[tupl
 
 def _level_margin(level: int, steps: Sequence[float]) -> Margin:
     return _margin_within(SIMONCELLI_VOXELS[len(steps)] * 2 ** (level - 1) * min(steps), steps)
-
-
-def _sigma_margin(sigma_mm: float, steps: Sequence[float]) -> Margin:
-    return _margin_within(RIESZ_LOG_SIGMAS * sigma_mm, steps)
 
 
 def _margin_within(reach_mm: float, steps: Sequence[float]) -> Margin:
@@ -237,6 +226,6 @@ def _riesz_gain(frequencies: list[np.ndarray], order: tuple[int, ...]) -> np.nda
 
 METHODS: dict[str, tuple[Any, Any]] = {
     "gabor": (gabor_margin, gabor_responses),
-    "simoncelli": (simoncelli_margin, simoncelli_responses),
-    "riesz": (riesz_margin, riesz_responses),
+    "simoncelli": (band_margin, simoncelli_responses),
+    "riesz": (band_margin, riesz_responses),
 }

@@ -26,7 +26,7 @@ def padding_as_air(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class PaddedBox:
+class Padded:
     """A box of a volume, and the rule that continues the volume beyond its edge."""
 
     volume: Volume

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lungtexture.filters.padding import Margin, PaddedBox
+from lungtexture.filters.padding import Margin, Padded
 from lungtexture.jit import kernel
 
 Taps = tuple[float, ...]
@@ -78,7 +78,7 @@ class Separable(NamedTuple):
 class PassTree:
     """Applies separable kernels of one size to a window. A kernel reuses the passes that the last one began with."""
 
-    def __init__(self, window: PaddedBox, margin: Margin, keep: Margin = (0, 0, 0)) -> None:
+    def __init__(self, window: Padded, margin: Margin, keep: Margin = (0, 0, 0)) -> None:
         """`margin` is what the kernels use up, and `keep` the margin that their responses still have."""
         self._window, self._keep = window, keep
         self._margin = tuple(used + kept for used, kept in zip(margin, keep, strict=True))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lungtexture.filters.padding import Margin, PaddedBox
+from lungtexture.filters.padding import Margin, Padded
 from lungtexture.filters.passes import PassTree, Separable, Taps, convolve
 from lungtexture.filters.rotations import pool, rotations
 from lungtexture.filters.settings import LAWS_TAPS, Laws, LoG, Mean, Pooling, Wavelet
@@ -28,7 +28,7 @@ def mean_margin(settings: Mean, spacing: Point) -> Margin:
     return margin_of([len(taps) // 2 for taps in _mean_taps(settings, spacing)])
 
 
-def mean_responses(settings: Mean, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def mean_responses(settings: Mean, window: Padded) -> Iterator[np.ndarray]:
     spacing = window.volume.spacing
     yield _average(window.read(mean_margin(settings, spacing)), _mean_taps(settings, spacing))
 
@@ -53,7 +53,7 @@ def log_margin(settings: LoG, spacing: Point) -> Margin:
     return _log_margin(max(settings.sigma_mm), settings.truncate, spacing[: settings.dimensions])
 
 
-def log_responses(settings: LoG, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def log_responses(settings: LoG, window: Padded) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     for sigma_mm in settings.sigma_mm:
         block = window.read(_log_margin(sigma_mm, settings.truncate, steps))
@@ -112,7 +112,7 @@ def laws_margin(settings: Laws, spacing: Point) -> Margin:
     return margin_of([_laws_radius(settings) + (settings.energy_delta or 0)] * settings.dimensions)
 
 
-def laws_responses(settings: Laws, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def laws_responses(settings: Laws, window: Padded) -> Iterator[np.ndarray]:
     radius, delta = _laws_radius(settings), settings.energy_delta
     keep = margin_of([delta or 0] * settings.dimensions)
     tree = PassTree(window, margin_of([radius] * settings.dimensions), keep)
@@ -140,7 +140,7 @@ def wavelet_margin(settings: Wavelet, spacing: Point) -> Margin:
     return _wavelet_margin(settings, max(settings.level))
 
 
-def wavelet_responses(settings: Wavelet, window: PaddedBox, threads: int) -> Iterator[np.ndarray]:
+def wavelet_responses(settings: Wavelet, window: Padded) -> Iterator[np.ndarray]:
     for level in settings.level:
         tree = PassTree(window, _wavelet_margin(settings, level))
         for word in settings.words():

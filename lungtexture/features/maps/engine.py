@@ -14,10 +14,10 @@ from pydantic import Field
 
 from lungtexture.errors import InputError
 from lungtexture.features.catalogue import family_tags
-from lungtexture.features.maps.families import Slab
 from lungtexture.features.maps.windows import Windows
 from lungtexture.features.preparation.binning import BinScale, scale_for
 from lungtexture.features.settings import Bins
+from lungtexture.filters import AIR_HU
 from lungtexture.image import PADDING_BELOW_HU, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.masks import mask_on
@@ -29,7 +29,6 @@ MAP_FEATURES = (*family_tags("cm"), *family_tags("stat"), *family_tags("ih"))
 
 Aggregation = Literal["2D_comb", "2D_avg", "3D_comb", "3D_avg"]
 _BIN_WIDTH_HU = 25.0
-_FIRST_EDGE_HU = -1000.0
 _SLAB_VOXELS = 2**19
 _FEWEST_PER_THREAD = 1000
 
@@ -64,7 +63,7 @@ def feature_map(
     feature, aggregation = _split(feature, aggregation)
     if bin_width is not None and bin_count is not None:
         raise InputError("Give either a bin width or a bin count, not both.")
-    fixed = {"width": _BIN_WIDTH_HU if bin_width is None else bin_width, "origin": _FIRST_EDGE_HU}
+    fixed = {"width": _BIN_WIDTH_HU if bin_width is None else bin_width, "origin": AIR_HU}
     bins = fixed if bin_count is None else {"count": bin_count}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
@@ -82,18 +81,22 @@ def feature_map(
 def _fill(
     target: np.ndarray, hu: np.ndarray, inside: np.ndarray, feature: str, settings: _Settings, progress: Progress
 ) -> None:
-    scale, merged = _scale(hu, inside, settings.bins), settings.aggregation.endswith("comb")
-    radii = (settings.radius if settings.aggregation.startswith("3D") else 0, settings.radius, settings.radius)
+    scale, merged, radius = _scale(hu, inside, settings.bins), settings.aggregation.endswith("comb"), settings.radius
+    depth = radius if settings.aggregation.startswith("3D") else 0
     with ThreadPoolExecutor(settings.threads) as pool:
-        for own in _slabs(hu.shape, radii[0]):
+        for own in _slabs(hu.shape, depth):
             progress(own.start / len(hu), "Mapping")
-            slab, centres, counted = _read(hu, inside, own, radii, scale, merged)
-            measure, parts = partial(slab.measure, feature), min(len(centres) // _FEWEST_PER_THREAD, settings.threads)
             target[own][inside[own]] = np.nan
-            if parts > 1:
-                target[own][counted] = np.concatenate(list(pool.map(measure, np.array_split(centres, parts))))
-            elif len(centres):
-                target[own][counted] = measure(centres)
+            first, stop = max(own.start - depth, 0), min(own.stop + depth, len(hu))
+            room = np.full(np.add(hu[own].shape, (2 * depth, 2 * radius, 2 * radius)), np.nan)
+            near = room[first - own.start + depth : stop - own.start + depth, radius:-radius, radius:-radius]
+            np.copyto(near, hu[first:stop], where=_counted(hu[first:stop], inside[first:stop]))
+            centres = np.flatnonzero(~np.isnan(room[depth : len(room) - depth])) + depth * room[0].size
+            if len(centres):
+                measure = partial(Windows(room, scale, (depth, radius, radius), merged).measure, feature)
+                parts = np.array_split(centres, np.clip(len(centres) // _FEWEST_PER_THREAD, 1, settings.threads))
+                found = pool.map(measure, parts) if len(parts) > 1 else [measure(centres)]
+                target[own][_counted(hu[own], inside[own])] = np.concatenate(list(found))
 
 
 def _split(name: str, aggregation: str | None) -> tuple[str, str]:
@@ -126,21 +129,3 @@ def _slabs(shape: tuple[int, ...], margin: int) -> Iterator[slice]:
     depth = max(_SLAB_VOXELS // math.prod(shape[1:]), margin, 1)
     for start in range(0, shape[0], depth):
         yield slice(start, min(start + depth, shape[0]))
-
-
-def _read(
-    hu: np.ndarray, inside: np.ndarray, own: slice, radii: tuple[int, int, int], scale: BinScale, merged: bool
-) -> tuple[Slab, np.ndarray, np.ndarray]:
-    """The slab for mapping the slices `own`, and their voxels that count: as places in the slab, and as a mask."""
-    depth, radius, _ = radii
-    first, stop = max(own.start - depth, 0), min(own.stop + depth, len(hu))
-    counted = _counted(hu[first:stop], inside[first:stop])
-    room = np.zeros(np.add(hu[own].shape, np.multiply(radii, 2)), bool)
-    room[first - own.start + depth : stop - own.start + depth, radius:-radius, radius:-radius] = counted
-    places, values = np.flatnonzero(room), hu[first:stop][counted].astype(np.float64)
-    slab = Slab(
-        np.full(room.size, np.nan), np.zeros(room.size, np.uint16), scale.top, Windows(radii, room.shape), merged
-    )
-    slab.hu[places], slab.levels[places] = values, scale.levels(values)
-    ends = np.searchsorted(places, (depth * room[0].size, (len(room) - depth) * room[0].size))
-    return slab, places[slice(*ends)], counted[own.start - first : own.stop - first]

@@ -25,7 +25,7 @@ class BinScale(NamedTuple):
 
     def counts(self, values: np.ndarray) -> np.ndarray:
         """How many values have each level, from 1 to `top`."""
-        return np.bincount(self.levels(values), minlength=self.top + 1)[1:]
+        return _counts(self.levels(values), self.top)
 
 
 def scale_for(bins: Bins, low: float, high: float) -> BinScale:
@@ -45,6 +45,14 @@ def fixed_width(width: float, origin: float, high: float, most: int) -> BinScale
             "Choose wider bins, or limit the values with 'range_hu'."
         )
     return BinScale(float(origin), 1.0, float(width), math.floor(max(highest, 0)) + 1)
+
+
+@kernel
+def _counts(levels: np.ndarray, top: int) -> np.ndarray:
+    counts = np.zeros(top + 1, np.int64)
+    for level in levels:
+        counts[level] += 1
+    return counts[1:]
 
 
 @kernel

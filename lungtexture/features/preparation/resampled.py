@@ -14,7 +14,7 @@ from lungtexture.errors import InputError
 from lungtexture.features.families.spatial import PEAK_RADIUS_MM
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
-from lungtexture.image import Box, Point, Volume
+from lungtexture.image import Box, Grid, Point, Volume
 from lungtexture.image.grid import box_shape, enclosing, make_box, overlap, within
 from lungtexture.image.resample import MOST_VOXELS, REACH_VOXELS, Resampling
 from lungtexture.image.volume import Block
@@ -48,23 +48,28 @@ class Resampled:
         """Less those that resampling left empty. If none is left, there are no images."""
         if not blocks:
             return
-        self._box = grid.grow(enclosing(block.box for block in blocks.values()), _peak_margin_mm(settings))
+        tight = enclosing(block.box for block in blocks.values())
+        self._box = grid.grow(tight, _peak_margin_mm(settings))
         if math.prod(box_shape(self._box)) > MOST_VOXELS:
             raise InputError(f"The regions' box has more than {MOST_VOXELS:,} voxels. Measure a smaller region.")
         self.blocks = {name: Block(within(box, self._box), voxels) for name, (box, voxels) in blocks.items()}
 
-        self._filtered, self._filtered_box = ct, self._box
+        read = self._box if "loc" in settings.filtered_selection.families else tight
+        self._source, wide = ct, grid.box
         if resampling:
-            wide = grid.grow(self._box, filters.reach_mm(settings.filters, grid.spacing))
+            wide = enclosing([self._box, grid.grow(read, filters.reach_mm(settings.filters, grid.spacing))])
             hu = resampling.values(lambda box: filters.padding_as_air(ct.array[box]), wide, settings.interpolation)
-            self._filtered = Volume(np.rint(hu, out=hu) if settings.round_hu else hu, grid.crop(wide))
-            self._filtered_box = within(self._box, wide)
-        self.image = self._filtered.array[self._filtered_box]
+            self._source = Volume(np.rint(hu, out=hu) if settings.round_hu else hu, grid.crop(wide))
+        self._filtered_box, self._filled_box = within(read, wide), within(read, self._box)
+        self.image = self._source.array[within(self._box, wide)]
         """The CT. Without resampling it is a view of the scan, padding included."""
 
     def responses(self, images: Mapping[str, Volume]) -> Iterator[tuple[str, np.ndarray]]:
         """The filters' responses and then the user's own images, one at a time."""
-        yield from filters.responses(self._filtered, self._settings.filters, self._filtered_box)
+        for name, response in filters.responses(self._source, self._settings.filters, self._filtered_box):
+            if response.shape != self.image.shape:  # Only the CT's peaks need the margin, so it is not filtered.
+                response = Volume.from_block(response, self._filled_box, Grid(self.image.shape)).array
+            yield name, response
         for name, image in images.items():
             read, box, resampling = partial(self._read, name, image), self._box, self._resampling
             yield name, resampling.values(read, box, self._settings.interpolation) if resampling else read(box)

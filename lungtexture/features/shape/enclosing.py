@@ -22,11 +22,12 @@ def smallest_box(points: np.ndarray, principal_axes: np.ndarray) -> tuple[float,
 
 def smallest_ellipsoid(points: np.ndarray) -> list[float]:
     """The semi-axes, largest first, by Khachiyan's method with Todd and Yildirim's away steps."""
-    variances = np.linalg.eigvalsh(_ellipsoid_covariance(points)).tolist()
+    weights = _ellipsoid_weights(points)
+    centred = points - (points @ weights)[:, None]
+    variances = np.linalg.eigvalsh(centred * weights @ centred.T).tolist()
     return [math.sqrt(3 * variance) for variance in reversed(variances)]
 
 
-@kernel
 def ellipsoid_area(a: float, b: float, c: float) -> float:
     """From the semi-axes, largest first, by the IBSI's series of Legendre polynomials up to degree 20.
 
@@ -78,8 +79,8 @@ def _turn_box(points: np.ndarray, first: int, stop: int) -> tuple[float, float, 
 
 
 @kernel
-def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
-    """The points' covariance under the weights that make its determinant largest. Few points get any weight.
+def _ellipsoid_weights(points: np.ndarray) -> np.ndarray:
+    """The weights that make the determinant of the points' covariance largest. Few points get any weight.
 
     With a 1 appended to each point q, `inverse` is that of the weighted sum of q q', and `leverage` is q' inverse q.
     The weights are best when no leverage exceeds 4.
@@ -91,9 +92,7 @@ def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
     for a in range(4):
         inverse[a, a] = 1e6 if a < 3 else 1e9
     for n in range(count):
-        leverage[n] = 1e9 + 1e6 * (
-            points[0, n] * points[0, n] + points[1, n] * points[1, n] + points[2, n] * points[2, n]
-        )
+        leverage[n] = 1e9 + 1e6 * (points[0, n] ** 2 + points[1, n] ** 2 + points[2, n] ** 2)
     for turn in range(100_000):
         point, gain, growth = _largest(leverage), 0.25, 1.0
         if turn >= 4:
@@ -105,10 +104,7 @@ def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
             step = (leverage[point] - 4) / (4 * max(leverage[point] - 1, 1e-12))
             gain = max(step / (1 - step), -weights[point])
             growth = 1 + gain
-        known = False
-        for n in range(size):
-            known |= support[n] == point
-        if not known:
+        if point not in support[:size]:
             support[size], size = point, size + 1
         weights[point] += gain
         for n in range(size):
@@ -126,7 +122,7 @@ def _ellipsoid_covariance(points: np.ndarray) -> np.ndarray:
         for n in range(count):
             overlap = along_k * points[0, n] + along_j * points[1, n] + along_i * points[2, n] + constant
             leverage[n] = (leverage[n] - damping * overlap * overlap) * growth
-    return _covariance(points, weights)
+    return weights
 
 
 @kernel
@@ -139,16 +135,3 @@ def _largest(values: np.ndarray) -> int:
     for n in range(len(bits)):
         largest = max(largest, bits[n] & -(2**20) | n)
     return largest & (2**20 - 1)
-
-
-@kernel
-def _covariance(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    covariance, mean = np.zeros((3, 3)), np.zeros(3)
-    for a in range(3):
-        for n in range(len(weights)):
-            mean[a] += weights[n] * points[a, n]
-        for b in range(a + 1):
-            for n in range(len(weights)):
-                covariance[a, b] += weights[n] * (points[a, n] - mean[a]) * (points[b, n] - mean[b])
-            covariance[b, a] = covariance[a, b]
-    return covariance
