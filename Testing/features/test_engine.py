@@ -9,9 +9,9 @@ from scipy import ndimage
 
 from lungtexture import filters
 from lungtexture.errors import InputError
-from lungtexture.features import PRESETS, extract, extract_regions, feature_names, reach_mm
-from lungtexture.features.families import spatial
-from lungtexture.features.preparation import resampled as stage
+from lungtexture.features import PRESETS, extract, extract_regions, feature_map, feature_names, reach_mm
+from lungtexture.features.families import spatial_intensity
+from lungtexture.features.preparation import resampled
 from lungtexture.image import Grid, Volume
 from lungtexture.image.grid import make_box
 from Testing.phantoms import OBLIQUE, ball, noise, resample, restack
@@ -243,7 +243,7 @@ def test_refusals(monkeypatch):
         "not finite": lambda: extract(infinite, whole, settings=NATIVE),
         "4,096 grey levels": lambda: extract(ct, whole, settings={"bins": {"width": 0.1}}),
         "1,000,000 grey levels": lambda: extract(ct, whole, settings={"ivh_bins": {"width": 1e-5, "origin": 0}}),
-        "'threads' is 0": lambda: extract(ct, whole, threads=0),
+        "`threads=` is 0": lambda: extract(ct, whole, threads=0),
         "Resampling would make": lambda: extract(ct, ct.with_array(ct.array < 9000), settings={"resample_mm": 0.05}),
         "can't be the prefix": lambda: extract_regions(ct, {"a": whole}, images={"=sum": ct}),
         "nothing would be measured": lambda: extract_regions(
@@ -254,10 +254,10 @@ def test_refusals(monkeypatch):
     }.items():
         with pytest.raises(InputError, match=cause):
             call()
-    monkeypatch.setattr(spatial, "LARGEST_AUTOCORRELATION_BOX", 100)
+    monkeypatch.setattr(spatial_intensity, "LARGEST_AUTOCORRELATION_BOX", 100)
     with pytest.raises(InputError, match="Moran's I"):
         extract(ct, whole, "ibsi-a")
-    monkeypatch.setattr(stage, "MOST_VOXELS", 100)
+    monkeypatch.setattr(resampled, "MOST_VOXELS", 100)
     with pytest.raises(InputError, match="smaller region"):
         extract(ct, whole, settings=NATIVE)
 
@@ -327,3 +327,16 @@ def test_a_lattice_on_the_region_adds_no_volume_on_average():
     ]
     found = [extract(ct, mask, settings={"features": "morph_vol_approx"})["morph_vol_approx"] for mask in blocks[::3]]
     assert sum(found) == pytest.approx(sum(mask.volume_mm3() for mask in blocks[::3]), rel=0.02)
+
+
+def test_the_scans_extent_changes_no_fourier_filter_and_no_map():
+    ct, whole, _ = scene((44, 110, 130))
+    box = make_box((1, 2, 3), np.subtract(ct.shape, (2, 0, 1)))
+    scans = (ct, whole), (scan_of(ct, box), scan_of(whole, box))
+    bank = [
+        {"type": "simoncelli"},
+        {"type": "riesz", "sigma_mm": 1.5},
+        {"type": "gabor", "sigma_mm": 2, "lambda_mm": 4},
+    ]
+    assert same(*(extract(*scan, settings={"filters": bank}) for scan in scans))
+    assert np.array_equal(*(feature_map(*scan, "cm_contrast_3D_avg").tight().array for scan in scans))

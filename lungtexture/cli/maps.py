@@ -12,6 +12,7 @@ from lungtexture.cli import arguments as the
 from lungtexture.cli import outputs
 from lungtexture.cli.terminal import progress_bar, warn
 from lungtexture.errors import InputError
+from lungtexture.notes import Note, Severity
 
 
 def feature_map(
@@ -34,8 +35,7 @@ def feature_map(
     """Map a feature voxel by voxel within a mask, as a volume on the CT's grid."""
     import numpy as np
 
-    from lungtexture import io
-    from lungtexture.features.maps import engine as maps
+    from lungtexture import features, io
 
     outputs.check_image(output, ct, mask)
     if outputs.holds_segments(output):
@@ -43,7 +43,7 @@ def feature_map(
     scan = io.read_ct(ct, series=series)
     region = io.read_mask(mask, scan, name)
     with progress_bar() as progress:
-        result = maps.feature_map(
+        result = features.feature_map(
             scan,
             region,
             feature,
@@ -60,6 +60,7 @@ def feature_map(
     io.write(result, output)
     warn(dict.fromkeys([*scan.info.notes, *region.info.notes]))
     if defined.size < values.size:
-        warn([f"{feature} is undefined at {values.size - defined.size:,} of {values.size:,} voxels, which hold NaN."])
+        text = f"{feature} is undefined at {values.size - defined.size:,} of {values.size:,} voxels, which hold NaN."
+        warn([Note("map-undefined", text, Severity.INFO)])
     if defined.size:
         echo(f"{feature}: median {np.median(defined):.4g}, from {defined.min():.4g} to {defined.max():.4g}")

@@ -16,7 +16,7 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.features.measurement import CT, Measurement
 from lungtexture.features.names import feature_names
-from lungtexture.features.preparation.masks import measured_blocks
+from lungtexture.features.preparation.masks import hounsfield_doubts, measured_blocks
 from lungtexture.features.preparation.resampled import Resampled
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.result import EMPTY, RESAMPLED_AWAY, Features
@@ -34,7 +34,8 @@ _VOXELS_FOR_THREADS = 10_000
 """In smaller regions, threads would mostly wait for the GIL."""
 
 # Freeing one large block teaches glibc to keep blocks up to that size for reuse. Otherwise it hands each kernel's
-# scratch arrays back to the system, and faulting them in again takes a quarter of the time on a large region.
+# scratch arrays back to the system, and faulting them in again takes up to a third of the time on a large region,
+# which the ratios of `tools.benchmarks.features` would lose. A whole batch gains 5% at most.
 np.empty(30 * 2**20, np.uint8)
 
 
@@ -66,6 +67,7 @@ def extract_regions(
     _check(ct, images, settings, threads)
     if not isinstance(regions, Mapping):
         raise InputError("The regions must be masks by name. Give a dictionary, or call extract for one mask.")
+    doubts = hounsfield_doubts(ct) if settings.assumes_hu else []
     ct = ct.to_lps()
     blocks, absent, warnings = measured_blocks(ct, regions, settings.largest_slice)
     results, groups = {}, _sharing_images(blocks, settings)
@@ -75,7 +77,7 @@ def extract_regions(
             progress((before + done) / len(groups), step)
 
         for name, measurement in _measure(ct, group, settings, images, threads, report).items():
-            results[name] = measurement.features(ct, blocks[name], warnings[name])
+            results[name] = measurement.features(ct, blocks[name], doubts + warnings[name])
     for name in regions.keys() - results.keys():
         names, reason = feature_names(settings, images), absent.get(name, RESAMPLED_AWAY)
         warning = Note("not-measured", f"No features were measured: {reason}.")
@@ -86,7 +88,7 @@ def extract_regions(
 def _check(ct: Volume, images: Mapping[str, Volume], settings: FeatureSettings, threads: int | None) -> None:
     require_ct(ct)
     if threads is not None and threads < 1:
-        raise InputError(f"'threads' is {threads}. Give 1 or more, or None for all processors.")
+        raise InputError(f"`threads=` is {threads}. Give 1 or more, or leave it out to use all processors.")
     if images and not settings.filtered_features:
         raise InputError("'filtered_features' is empty, so nothing would be measured on the images. List some.")
     for name, image in images.items():

@@ -13,7 +13,7 @@ from lungtexture.features.catalogue import Selection
 from lungtexture.features.families import intensity
 from lungtexture.features.families.fractal import fractal_dimensions
 from lungtexture.features.families.sabr import published_features
-from lungtexture.features.families.spatial import autocorrelation, intensity_peaks
+from lungtexture.features.families.spatial_intensity import autocorrelation, intensity_peaks
 from lungtexture.features.names import PER_VOLUME
 from lungtexture.features.preparation.binning import BinScale, scale_for
 from lungtexture.features.preparation.region import Region

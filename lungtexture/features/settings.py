@@ -105,8 +105,11 @@ class FeatureSettings(Options):
     @property
     def assumes_hu(self) -> bool:
         """Whether some step or family has Hounsfield units built in."""
-        rounds, families = self.resample_mm and self.round_hu, self.selection.families
-        return bool(rounds or self.range_hu or self.bins.origin == AIR_HU or families & {"sabr", "hu"})
+        families = self.selection.families
+        levels_from_air = self.bins.origin == AIR_HU and families & {"ih", *TEXTURE_FAMILIES}
+        return bool(
+            levels_from_air or (self.resample_mm and self.round_hu) or self.range_hu or families & {"sabr", "hu"}
+        )
 
     @property
     def selection(self) -> Selection:

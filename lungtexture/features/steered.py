@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.features.preparation.masks import measured_blocks
+from lungtexture.features.preparation.masks import hounsfield_doubts, measured_blocks
 from lungtexture.features.preparation.resampled import Resampled
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
@@ -42,6 +42,8 @@ def riesz_moments(ct: Volume, regions: Mapping[str, Volume], settings: SettingsL
         raise InputError("Steered models work on the scan's own slices. Set the last of 'resample_mm' to null.")
     settings = settings.changed({"filters": [Riesz(dimensions=2, order=2, level=LEVELS)]})
     require_ct(ct)
+    if settings.assumes_hu:
+        hounsfield_doubts(ct)
     ct = ct.to_lps()
     sums, pixels = {name: np.zeros(len(MOMENTS)) for name in regions}, dict.fromkeys(regions, 0)
     for name, coefficients in _coefficients(ct, regions, settings):

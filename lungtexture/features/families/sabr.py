@@ -10,8 +10,8 @@ import numpy as np
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.preparation.binning import BinScale
 from lungtexture.features.preparation.region import Region
-from lungtexture.features.texture.counting import spread_levels
-from lungtexture.features.texture.pairs import count_pairs_and_runs
+from lungtexture.features.texture.matrices import spread_levels
+from lungtexture.features.texture.pairs_and_runs import count_pairs_and_runs
 
 LOWEST_HU, HIGHEST_HU, BINS = -1000.0, 200.0, 60
 _SCALE = BinScale(LOWEST_HU, float(BINS), HIGHEST_HU + 1 - LOWEST_HU, BINS)

@@ -12,6 +12,7 @@ from lungtexture.features.families.intensity import FIRST_ORDER
 from lungtexture.features.maps.kernels import BIT, add_sliding_entropy, fill_first_order, window_cells
 from lungtexture.features.preparation.binning import BinScale
 from lungtexture.features.preparation.region import STEPS
+from lungtexture.features.texture.aggregation import defined_mean
 from lungtexture.features.texture.formulas import cooccurrence_features
 
 Radii = tuple[int, int, int]
@@ -54,8 +55,7 @@ class Windows:
             window_cells(self._levels, centres, pairs, np.zeros((self._top + 1,) * 2, np.int32), cells, starts)
             table = cooccurrence_features(cells[0], cells[1], cells[2], starts, self._top)
             found.append(table[:, family_tags("cm").index(feature)])
-        defined = np.isfinite(found)
-        return np.sum(found, axis=0, where=defined) / np.where(defined.any(axis=0), defined.sum(axis=0), np.nan)
+        return defined_mean(np.array(found))
 
     def _first_order(self, feature: str, centres: np.ndarray) -> np.ndarray:
         family, _, name = feature.partition("_")

@@ -6,14 +6,26 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from lungtexture.errors import InputError
 from lungtexture.features import result
 from lungtexture.image import PADDING_BELOW_HU, Volume
 from lungtexture.image.grid import enclosing
+from lungtexture.image.hounsfield import require_hounsfield
 from lungtexture.image.masks import mask_on
 from lungtexture.image.volume import Block
-from lungtexture.notes import Note
+from lungtexture.notes import Note, Severity
 
 _FEW_VOXELS = 27
+_OTHER_VALUES = "If it is not meant to be a CT, choose settings without HU in them, such as a count of grey levels."
+
+
+def hounsfield_doubts(ct: Volume) -> list[Note]:
+    """For settings that assume HU: refuse other values, and give the doubts that reading the scan has not."""
+    try:
+        notes = require_hounsfield(ct)
+    except InputError as error:
+        raise InputError(f"{error} {_OTHER_VALUES}") from None
+    return [note for note in notes if note.severity > Severity.INFO and note not in ct.info.notes]
 
 
 def measured_blocks(

@@ -11,7 +11,7 @@ import numpy as np
 
 from lungtexture import filters
 from lungtexture.errors import InputError
-from lungtexture.features.families.spatial import PEAK_RADIUS_MM
+from lungtexture.features.families.spatial_intensity import PEAK_RADIUS_MM
 from lungtexture.features.presets import SettingsLike, resolve
 from lungtexture.features.settings import FeatureSettings
 from lungtexture.image import Box, Grid, Point, Volume

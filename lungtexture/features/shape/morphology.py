@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 
 from lungtexture.features.preparation.region import Region
-from lungtexture.features.shape.enclosing import ellipsoid_area, smallest_box, smallest_ellipsoid
+from lungtexture.features.shape.enclosing_bodies import ellipsoid_area, smallest_box, smallest_ellipsoid
 from lungtexture.features.shape.hull import convex_hull
 from lungtexture.features.shape.mesh import centre_and_covariance, volume_and_area
 

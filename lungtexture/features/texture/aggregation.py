@@ -10,9 +10,10 @@ import numpy as np
 from lungtexture.features.catalogue import AGGREGATIONS, Aggregation, Textures, family_tags
 from lungtexture.features.preparation.binning import BinScale
 from lungtexture.features.preparation.region import Region
-from lungtexture.features.texture import counting, neighbours, pairs
-from lungtexture.features.texture.counting import Matrices
 from lungtexture.features.texture.formulas import cooccurrence_features, size_features, tone_features
+from lungtexture.features.texture.matrices import Matrices, merge, spread_levels
+from lungtexture.features.texture.pairs_and_runs import count_pairs_and_runs
+from lungtexture.features.texture.zones_and_tones import city_block_depths, compare_neighbours, count_tones, find_zones
 
 _EACH_CELL_ONCE = ("rlm", "ngl")
 """The families whose kernels list no cell twice, so that a matrix on its own needs no merging."""
@@ -30,7 +31,7 @@ class Texture:
         if dimensions not in self._known_depths:
             region = self._region
             through = region.slice_step if dimensions == 3 else region.row_step
-            depths = neighbours.city_block_depths(region.outline_voxels, region.outline.size, region.row_step, through)
+            depths = city_block_depths(region.outline_voxels, region.outline.size, region.row_step, through)
             self._known_depths[dimensions] = depths.take(region.voxels.view(np.int64)).astype(np.uint32)
         return self._known_depths[dimensions]
 
@@ -56,26 +57,24 @@ class Texture:
         region, wanted = self._region, set(families)
         layout = region.voxels, region.blocks(dimensions), region.directions(dimensions)
         voxels, blocks, offsets = layout
-        levels, histograms = counting.spread_levels(own, voxels, blocks, region.outline.size, top)
+        levels, histograms = spread_levels(own, voxels, blocks, region.outline.size, top)
         counted: dict[str, Matrices | np.ndarray] = {}
         if wanted & {"cm", "rlm"}:
             names = (*families.get("cm", ()), *families.get("rlm", ()))
             few_cells = len(histograms) * top * top < 4 * len(offsets) * region.count
             together = few_cells and all(AGGREGATIONS[name].merge_directions for name in names)
-            counted["cm"], counted["rlm"] = pairs.count_pairs_and_runs(
+            counted["cm"], counted["rlm"] = count_pairs_and_runs(
                 levels, own, *layout, histograms, region.side, together
             )
         if wanted & {"szm", "dzm", "ngl"}:
-            links, counted["ngl"] = neighbours.compare_neighbours(
-                levels, own, voxels, region.slice_starts, offsets, top
-            )
+            links, counted["ngl"] = compare_neighbours(levels, own, voxels, region.slice_starts, offsets, top)
         if wanted & {"szm", "dzm"}:
             depths = self._depths(dimensions) if "dzm" in wanted else self._ones
-            level, size, depth, starts = neighbours.find_zones(links, own, *layout, depths)
+            level, size, depth, starts = find_zones(links, own, *layout, depths)
             counted["szm"], counted["dzm"] = (level, size, self._ones, starts), (level, depth, self._ones, starts)
         if "ngt" in wanted:
             through = region.slice_step if dimensions == 3 else np.uint64(0)
-            counted["ngt"] = neighbours.count_tones(levels, voxels, blocks, histograms, region.row_step, through)
+            counted["ngt"] = count_tones(levels, voxels, blocks, histograms, region.row_step, through)
         return {family: counted[family] for family in families}
 
     def _features(self, family: str, counted: Matrices | np.ndarray, top: int, aggregation: Aggregation) -> np.ndarray:
@@ -90,13 +89,12 @@ class Texture:
         )
         merged = counted
         if groups.shape[1] > 1 or family not in _EACH_CELL_ONCE:
-            merged = counting.merge(*counted, groups, top)
+            merged = merge(*counted, groups, top)
         if family == "cm":
             return cooccurrence_features(*merged, top)
         # A voxel counts once for each direction that is merged.
-        times = (
-            len(region.directions(aggregation.dimensions)) if family == "rlm" and aggregation.merge_directions else 1
-        )
+        directions = len(region.directions(aggregation.dimensions))
+        times = directions if family == "rlm" and aggregation.merge_directions else 1
         if aggregation.merge_slices:
             voxels = np.array([float(region.count * times)] * len(groups))
         else:
@@ -111,12 +109,14 @@ class Texture:
             return table[np.count_nonzero(self._region.outline[self._region.slices], axis=(1, 2)).argmax()]
         if rule != "mean":
             return (np.fmax if rule == "max" else np.fmin).reduce(table)
-        mean = np.add.reduce(table) / len(table)
-        if np.isnan(np.add.reduce(mean)):
-            defined = table == table
-            with np.errstate(invalid="ignore"):
-                return np.add.reduce(table, where=defined) / np.add.reduce(defined)
-        return mean
+        return defined_mean(table)
+
+
+def defined_mean(table: np.ndarray) -> np.ndarray:
+    """The mean of each column's finite values, or NaN."""
+    defined = np.isfinite(table)
+    counts = np.add.reduce(defined)
+    return np.add.reduce(table, where=defined) / np.where(counts, counts, np.nan)
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 """Kernels from texture matrices to features: a row per matrix, in the catalogue's order, NaN where undefined.
 
-The sparse matrices are those of `counting.merge`, so the work follows the cells that are not zero.
+The sparse matrices are those of `matrices.merge`, so the work follows the cells that are not zero.
 """
 
 from __future__ import annotations
@@ -147,7 +147,7 @@ def size_features(
 
 @kernel
 def tone_features(tones: np.ndarray) -> np.ndarray:
-    """Coarseness, contrast, busyness, complexity and strength of the tables of `counting.count_tones`."""
+    """Coarseness, contrast, busyness, complexity and strength of the tables of `count_tones`."""
     table = np.empty((len(tones), 5))
     levels, counts, distances = np.empty(tones.shape[1]), np.empty(tones.shape[1]), np.empty(tones.shape[1])
     for block in range(len(tones)):

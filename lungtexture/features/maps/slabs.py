@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from difflib import get_close_matches
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated, Literal, get_args
 
 import numpy as np
@@ -16,6 +16,7 @@ from lungtexture.errors import InputError
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.maps.windows import Windows
 from lungtexture.features.preparation.binning import BinScale, scale_for
+from lungtexture.features.preparation.masks import hounsfield_doubts
 from lungtexture.features.settings import Bins
 from lungtexture.filters import AIR_HU
 from lungtexture.image import PADDING_BELOW_HU, Volume
@@ -62,11 +63,12 @@ def feature_map(
     require_ct(ct)
     feature, aggregation = _split(feature, aggregation)
     if bin_width is not None and bin_count is not None:
-        raise InputError("Give either a bin width or a bin count, not both.")
+        raise InputError("Give either `bin_width=` or `bin_count=`, not both.")
     fixed = {"width": _BIN_WIDTH_HU if bin_width is None else bin_width, "origin": AIR_HU}
     bins = fixed if bin_count is None else {"count": bin_count}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
+    doubts = hounsfield_doubts(ct) if bin_count is None and not feature.startswith("stat_") else []
     block = mask_on(ct.grid, mask).nonzero_block()
     if block is None:
         raise InputError(EMPTY_MASK)
@@ -75,7 +77,7 @@ def feature_map(
     result = np.zeros(block.voxels.shape, np.float32)
     hu, inside, target = (array.swapaxes(0, axial) for array in (ct.array[block.box], block.voxels, result))
     _fill(target, hu, inside, feature, settings, progress)
-    return Volume.from_block(result, block.box, ct.grid, ct.info)
+    return reduce(Volume.with_note, doubts, Volume.from_block(result, block.box, ct.grid, ct.info))
 
 
 def _fill(

@@ -1,10 +1,10 @@
-"""Kernels that count co-occurrences and runs. `counting` explains their arguments."""
+"""Kernels that count co-occurrences and runs. `matrices` explains their arguments."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from lungtexture.features.texture.counting import ONE, Matrices, index, room
+from lungtexture.features.texture.matrices import ONE, Matrices, index, room
 from lungtexture.jit import kernel
 
 

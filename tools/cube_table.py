@@ -1,6 +1,6 @@
 """The triangles that scikit-image's marching cubes (Lewiner) puts in each of the 256 binary cubes.
 
-`python -m Testing.features.cube_table` writes them into the package, which thus need not import scikit-image.
+`python -m tools.cube_table` writes them into the package, which thus need not import scikit-image.
 """
 
 import numpy as np

@@ -1,11 +1,11 @@
-"""Kernels that count dependences, zones and grey tone differences. `counting` explains their arguments."""
+"""Kernels that count dependences, zones and grey tone differences. `matrices` explains their arguments."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from lungtexture.features.preparation.region import STEPS
-from lungtexture.features.texture.counting import ONE, Matrices, index, room
+from lungtexture.features.texture.matrices import ONE, Matrices, index, room
 from lungtexture.jit import kernel
 
 

@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes, mesh_surface_area
 
 from lungtexture.features import extract
-from lungtexture.features.shape.enclosing import ellipsoid_area, smallest_box, smallest_ellipsoid
+from lungtexture.features.shape.enclosing_bodies import ellipsoid_area, smallest_box, smallest_ellipsoid
 from lungtexture.features.shape.hull import convex_hull
 from lungtexture.features.shape.mesh import CUBE_TABLE
 from lungtexture.image import Grid, Volume
-from Testing.features.cube_table import cube_table
 from Testing.phantoms import OBLIQUE
+from tools.cube_table import cube_table
 
 SPACING_KJI = (2.5, 0.9, 0.7)
 

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
+from skimage.measure import label
+
+from lungtexture.image import Grid, Volume
+from lungtexture.image.diameter import long_axis
+from lungtexture.image.pieces import largest_piece, pieces
+
+GRID = Grid((5, 11, 14), (0.7, 0.9, 2.5))
+
+
+@given(st.integers(0, 999), st.sampled_from([0.02, 0.08, 0.3]))
+def test_pieces_and_their_diameters_equal_a_search_of_all_voxels(seed, share):
+    mask = np.random.default_rng(seed).random(GRID.shape) < share
+    found, sizes = pieces(Volume(mask, GRID)), np.bincount(label(mask, connectivity=3).ravel())[1:]
+    assert [piece.count() for piece in found] == sorted(sizes, reverse=True)
+    assert np.array_equal(largest_piece(mask), found[0].on_grid(GRID).array)
+
+    planes = [label(plane, connectivity=2) for plane in found[0].array]
+    islands = [np.argwhere(plane == n) * (0.9, 0.7) for plane in planes for n in range(1, plane.max() + 1)]
+    first, last = found[0].grid.to_index(long_axis(found[0]))
+    between_centres = (last - first) * (1 - 1 / np.linalg.norm(last - first)) * GRID.spacing_kji
+    assert np.linalg.norm(between_centres) == pytest.approx(
+        max(pdist(each).max(initial=0) for each in islands), abs=1e-9
+    )
