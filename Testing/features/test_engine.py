@@ -231,7 +231,7 @@ def test_a_label_image_on_another_grid_is_placed_and_that_is_said():
 
 def test_refusals(monkeypatch):
     ct, whole, shell = scene()
-    infinite = ct.with_array(np.where(whole.array, np.inf, 0))
+    infinite = ct.with_array(np.where(whole.array, np.inf, ct.array))
     beside = Volume(np.ones((3, 3, 3), bool), Grid((3, 3, 3), origin=ct.grid.to_patient((0, 0, -2))))
     for cause, call in {
         "mask is empty": lambda: extract(ct, Volume.empty_mask(ct.grid)),

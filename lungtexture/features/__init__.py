@@ -2,7 +2,7 @@
 
 from lungtexture.features.catalogue import AGGREGATIONS, FAMILIES, SLICE_RULES
 from lungtexture.features.engine import extract, extract_regions
-from lungtexture.features.maps.slabs import feature_map
+from lungtexture.features.maps.engine import feature_map
 from lungtexture.features.names import PER_VOLUME, Description, describe, feature_names
 from lungtexture.features.preparation.masks import largest_slice
 from lungtexture.features.preparation.resampled import reach_mm

@@ -55,6 +55,6 @@ def test_they_are_measured_on_the_scans_own_axial_voxels():
 
 def test_a_region_beyond_their_range_has_only_a_standard_deviation():
     ct, region = ground_glass()
-    features = extract(ct.with_array(ct.array + 2000), region, "sabr-recurrence")
+    features = extract(ct.with_array(ct.array + 2000 * region.array), region, "sabr-recurrence")
     assert features["sabr_sd"] > 0 and math.isnan(features["sabr_energy"])
     assert len(features.missing) == 4 and "-1000 to 200 HU" in features.missing["sabr_entropy"]

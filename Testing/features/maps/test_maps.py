@@ -9,8 +9,8 @@ from scipy import stats
 from skimage.feature import graycomatrix, graycoprops
 
 import lungtexture as lt
-from lungtexture.features.maps import slabs
-from lungtexture.features.maps.slabs import MAP_FEATURES, feature_map
+from lungtexture.features.maps import engine
+from lungtexture.features.maps.engine import MAP_FEATURES, feature_map
 from lungtexture.image import Grid, Volume
 from Testing.phantoms import OBLIQUE, noise, restack
 
@@ -106,8 +106,8 @@ def test_slabs_threads_and_the_files_axis_order_change_nothing(feature, monkeypa
     mask = ragged(ct)
     mask.array[2:5] = False
     expected = feature_map(ct, mask, feature, bin_count=12).array
-    monkeypatch.setattr(slabs, "_SLAB_VOXELS", 1)
-    monkeypatch.setattr(slabs, "_FEWEST_PER_THREAD", 10)
+    monkeypatch.setattr(engine, "_SLAB_VOXELS", 1)
+    monkeypatch.setattr(engine, "_FEWEST_PER_THREAD", 10)
     stored, steps = restack(ct, (1, 2, 0), (True, True, False)), []
     found = feature_map(stored, mask, feature, bin_count=12, threads=3, progress=lambda done, _: steps.append(done))
     assert found.grid == stored.grid and len(steps) > 3
@@ -135,7 +135,7 @@ def test_what_is_undefined_is_nan():
 
 @pytest.mark.parametrize("feature", ["cm_joint_entr", "stat_mean"])
 def test_memory_beyond_the_map_itself_does_not_grow_with_the_region(feature, monkeypatch):
-    monkeypatch.setattr(slabs, "_SLAB_VOXELS", 2**14)
+    monkeypatch.setattr(engine, "_SLAB_VOXELS", 2**14)
     feature_map(noise(), ragged(noise()), feature)
 
     def working_bytes(slices):
@@ -176,4 +176,4 @@ def test_a_mask_without_measured_voxels_is_refused():
     with pytest.raises(lt.InputError, match="outside the scan"):
         feature_map(ct, Volume(np.ones((2, 2, 2), bool), Grid((2, 2, 2), origin=(900, 0, 0))))
     with pytest.raises(lt.InputError, match="field of view"):
-        feature_map(ct.with_array(np.full(ct.shape, -2000)), ragged(ct))
+        feature_map(ct.with_array(np.where(ragged(ct).array, -2000, ct.array)), ragged(ct))
