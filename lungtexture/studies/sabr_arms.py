@@ -11,7 +11,7 @@ from scipy import stats
 
 from lungtexture.analysis import published
 from lungtexture.errors import InputError
-from lungtexture.io.tables_cells import plain_name
+from lungtexture.io.tables import plain_name
 from lungtexture.models import Estimate
 from lungtexture.models.bayes import MIN_PATIENTS_PER_CLASS, Twofold, repeated_twofold
 from lungtexture.models.data.outcomes import limiting_count

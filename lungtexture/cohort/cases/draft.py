@@ -135,7 +135,7 @@ def _outlined(outline: Found, wanted: Sequence[str]) -> Iterator[Row]:
 
 
 def _lesion_names(offered: list[str], wanted: Sequence[str]) -> list[str]:
-    from lungtexture.io.tables_cells import plain_name
+    from lungtexture.io.tables import plain_name
 
     if wanted:
         return [name for name in offered if plain_name(name) in map(plain_name, wanted)]

@@ -197,7 +197,7 @@ def _outline(row: Mapping[str, Any], names: tuple[str, ...], folder: Path, use_l
 
 def _number(row: Mapping[str, Any], name: str) -> float:
     """One cell that is no number leaves its whole column text, so the others are converted here."""
-    from lungtexture.io.tables_cells import lone_number
+    from lungtexture.io.tables import lone_number
 
     cell = row.get(name)
     value = lone_number(cell) if isinstance(cell, str) else cell

@@ -11,8 +11,7 @@ import pandas as pd
 from lungtexture import __version__, columns
 from lungtexture.cohort.cases.table import Cases
 from lungtexture.cohort.store.records import Record
-from lungtexture.io.tables import find_column
-from lungtexture.io.tables_cells import plain_name
+from lungtexture.io.tables import find_column, plain_name
 from lungtexture.notes import Note, Severity
 
 _TEXT_FACTS = ("manufacturer", "scanner_model", "kernel")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lungtexture.errors import InputError
-from lungtexture.io.tables_cells import NO, UNKNOWN, YES
+from lungtexture.io.tables import NO, UNKNOWN, YES
 
 
 def as_text(column: pd.Series) -> pd.Series:

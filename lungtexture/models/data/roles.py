@@ -11,8 +11,7 @@ import pandas as pd
 
 from lungtexture import columns
 from lungtexture.errors import InputError
-from lungtexture.io.tables import find_column
-from lungtexture.io.tables_cells import is_identifier, plain_name
+from lungtexture.io.tables import find_column, is_identifier, plain_name
 from lungtexture.models.data.parsing import as_text, listed
 
 _MARKS = frozenset(("settings_id", "not_features", "table_version"))

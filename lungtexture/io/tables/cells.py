@@ -12,9 +12,6 @@ import pandas as pd
 from lungtexture.errors import InputError
 
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
-_MISSING = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "null", "none", "-", "–", "—", ".", "?", "#n/a", "#div/0!", "#value!", "#num!")
-)
 YES = frozenset(
     ("1", "true", "yes", "y", "positive", "event", "dead", "died", "deceased", "malignant", "recurrence", "recurred")
 )
@@ -22,12 +19,15 @@ NO = frozenset(
     ("0", "-1", "false", "no", "n", "negative", "censored", "alive", "living", "benign", "injury", "no recurrence")
 )
 UNKNOWN = frozenset(("na", "n/a", "n.a.", "nan", "#n/a", "?", "unknown", "missing"))
+_MISSING = UNKNOWN | {"", "null", "none", "<na>", "-", "–", "—", ".", "#div/0!", "#value!", "#num!", "#null!", "#nv"}
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _SUMMARY = re.compile(r"(?:grand )?totals?:?|sum|mean|average|```", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|[^\d\s]{1,6}[23]?")
+_WITH_UNIT = re.compile(r"([+\-−]?[\d.,' ]*\d)\s*(%|(?:(?<=\s)|(?=[^\W\d]{2}))[^\W\d][^\d\s]{0,11}[23]?)")
 _SPELLING = str.maketrans({"−": "-", "\u2019": " ", "'": " "})
 _SPACED = re.compile(r"[+-]?\d{1,3}(?: \d{3})+(?:[.,]\d*)?", re.ASCII)
 _WITH_POINT = re.compile(rf"{NUMBER.pattern}|[+-]?[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?", NUMBER.flags)
+_GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _CODE = re.compile(r"0\d+|\d{16,}")
 """Digits that a number would not give back."""
@@ -41,6 +41,17 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 def plain_name(name: str) -> str:
     """A header without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name).casefold() or name
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str | None:
+    """The column that `name` means, whatever its letter case, spaces, hyphens or underscores."""
+    if name in frame.columns:
+        return name
+    wanted = plain_name(name)
+    found = [column for column in frame.columns if plain_name(str(column)) == wanted]
+    if len(found) > 1:
+        raise InputError(f"The columns '{found[0]}' and '{found[1]}' could both be '{name}'. Rename one of them.")
+    return found[0] if found else None
 
 
 def is_identifier(name: str) -> bool:
@@ -61,8 +72,7 @@ def unguard(text: str) -> str:
 def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: str) -> pd.DataFrame:
     """Turn the text columns that hold numbers into numbers, and drop empty rows.
 
-    A column whose numbers read either way, such as 1,250, follows the table's other columns. Failing that, a point is
-    a decimal point, a comma is a decimal comma between semicolons, and anything else is refused.
+    A column whose numbers read either way, such as 1,250, is refused unless `_choose` can tell.
     """
     cells = _without_frills(cells.dropna(how="all"))
     numeric = cells.select_dtypes("number")
@@ -84,6 +94,13 @@ def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: 
     )
 
 
+def holds_decimals(cells: Collection[str], separator: str) -> bool:
+    """Whether these cells of a column leave no doubt that a point in it is a decimal point."""
+    if any("." in cell and not _GROUPED.fullmatch(cell) for cell in cells):
+        return True
+    return separator == "," and any(cells) and all("." in cell for cell in cells if cell)
+
+
 def _readings(cells: set[str]) -> dict[str, dict[str, float]]:
     """The value of each cell, for each decimal mark with which the whole column is numbers."""
     spelt = {cell: _respelt(cell) for cell in cells if cell.casefold() not in _MISSING}
@@ -103,6 +120,22 @@ def _respelt(cell: str) -> str:
     return text.replace(" ", "") if _SPACED.fullmatch(text) else text
 
 
+def numbers_of(name: str, cells: list[str]) -> np.ndarray | None:
+    """The numbers of a column that stayed text, in which all have the same unit or none has one. Else None."""
+    parts = [unit_apart(cell) for cell in cells]
+    readings = _readings({number for number, _ in parts})
+    if not readings or len({unit.casefold() for number, unit in parts if number.casefold() not in _MISSING}) > 1:
+        return None
+    separator = "," if not any(unit for _, unit in parts) else ""
+    return _numbers([number for number, _ in parts], _choose(name, readings, set(), separator))
+
+
+def unit_apart(cell: str) -> tuple[str, str]:
+    """A cell's number and its unit, or the cell and "". One letter on a number, as in stage 3a, is no unit."""
+    found = _WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2]) if found else (cell, "")
+
+
 def lone_number(cell: str) -> float | None:
     """The number in a cell of a column that stayed text. A comma counts only where it can be read one way."""
     readings = [values.get(cell) for values in _readings({cell}).values()]
@@ -111,9 +144,11 @@ def lone_number(cell: str) -> float | None:
 
 def _without_frills(cells: pd.DataFrame) -> pd.DataFrame:
     """Drop a row of units under the header and rows of totals at the end."""
-    if len(cells) > 1 and pd.isna(cells.iloc[0, 0]):
-        (_, words), (_, below) = cells.iloc[:2].dropna(axis=1, subset=cells.index[:1]).iterrows()
-        if all(_UNIT.fullmatch(str(word).strip()) for word in words) and _readings(set(map(str, below.dropna()))):
+    if len(cells) > 1:
+        # A header that is merged with the cell below it stands in both.
+        words = cells.iloc[0][cells.iloc[0] != cells.columns].dropna()
+        are_units = cells.columns[0] not in words and all(_UNIT.fullmatch(str(word).strip()) for word in words)
+        if are_units and _readings(set(map(str, cells.iloc[1][words.index].dropna()))):
             cells = cells.iloc[1:]
     while len(cells) and is_summary(cells.iloc[-1]):
         cells = cells.iloc[:-1]
@@ -128,12 +163,21 @@ def is_summary(row: pd.Series) -> bool:
 
 
 def _choose(name: str, readings: dict[str, dict[str, float]], marks: set[str], separator: str) -> dict[str, float]:
+    """Decimals if that is the table's way with the mark, and thousands if it is not and the column looks grouped.
+
+    The table's way is that of its other columns, or else the one that goes with its separator. A column looks grouped
+    where 1.250 stands beside 830: a program that pads the one with a zero would have written 830.000.
+    """
     if len(readings) == 1 or readings["."] == readings[","]:
         return next(iter(readings.values()))
-    cell = min(cell for cell, value in readings["."].items() if value != readings[","][cell])
-    decimal = "." if "." in cell else ","
-    if marks == {decimal} or (not marks and (decimal == "." or separator == ";")):
-        return readings[decimal]
+    marked = {cell for cell, value in readings["."].items() if value != readings[","][cell]}
+    cell, whole = min(marked), [abs(value) for cell, value in readings["."].items() if cell not in marked]
+    mark, other = (".", ",") if "." in cell else (",", ".")
+    native, padded = mark + separator in (".,", ",;"), any(each.endswith("0") for each in marked)
+    grouped = bool(whole) and max(whole) >= (10 if padded else np.inf if native else 100)
+    usual = marks or {"," if separator == ";" else "."}
+    if usual == {other if grouped else mark}:
+        return readings[other if grouped else mark]
     raise InputError(
         f"'{cell}' in the column '{name}' could be {readings['.'][cell]:g} or {readings[','][cell]:g}. "
         "Save the table without thousands separators, and with one decimal mark throughout."

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lungtexture.errors import InputError
-from lungtexture.io import tables
-from lungtexture.io.tables import find_column, read_table, table_text, write_table
+from lungtexture.io.tables import find_column, layout, read_table, table_text, write_table
 
 CLEAN = 'case,site,x,count,note\n007,01,-48.5,1200,"small, solid"\n010,02,1028.25,3,Müller\n'
 EXPECTED = pd.DataFrame(
@@ -91,14 +90,37 @@ def test_missing_values_are_missing_numbers_but_stay_words(read):
 
 
 def test_three_decimals_follow_the_rest_of_the_table(read):
-    assert read("case;x\na;1,250\n")["x"][0] == read("case;x\na;1.250\n")["x"][0] == 1.25
+    assert read("case;x\na;1,250\n")["x"][0] == read("case,x\na,1.250\n")["x"][0] == 1.25
+    assert read("case;x;y\na;1.250;0.5\n")["x"][0] == 1.25
+    assert (
+        read("case,x\na,1.125\nb,830\n")["x"].tolist() == read("case;x\na;1,125\nb;830\n")["x"].tolist() == [1.125, 830]
+    )
     assert read("case\tx\ty\na\t1,250\t0,5\n")["x"][0] == 1.25
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "case;days\na;1.250\nb;830\n",
+        "case;days;y\na;1.250;0,5\nb;830;2\n",
+        "case\tdays\ty\na\t1.250\t0,5\nb\t830\t2\n",
+        'case,days,y\na,"1,250",0.5\nb,830,2\n',
+        "case;days;y\na;1,250;0.5\nb;830;2\n",
+    ],
+)
+def test_a_grouped_number_beside_a_plain_one_has_thousands(read, content):
+    assert read(content)["days"].tolist() == [1250, 830]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ('case,x\na,"1,250"\n', "could be 1250 or 1.25"),
+        ("case;x\na;1.250\n", "could be 1.25 or 1250"),
+        ("case;x;y\na;1.251;0.5\nb;830;1.5\n", "could be 1.251 or 1251"),
+        ("case,x,y\na,1.250,0.5\nb,830,1.5\n", "could be 1.25 or 1250"),
+        ("case\tx\na\t1.251\nb\t830\n", "could be 1.251 or 1251"),
+        ("case;x;y\n" + "a;830;0.5\n" * 70 + "b;1.251;1.5\n", "could be 1.251 or 1251"),
         ("case;x;y\na;1.250;0,5\n", "could be 1.25 or 1250"),
         (CLEAN.encode("utf-16-le"), "not text in UTF-8"),
         ("\n\n", "empty"),
@@ -123,8 +145,8 @@ def test_a_last_row_with_gaps_is_not_taken_for_a_cut_one(read, ending):
 def test_tables_that_unpack_to_too_much_or_to_rubbish_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="damaged or incomplete"):
         read(gzip.compress(b"")[:10] + b"\xff" * 20, "t.csv.gz")
-    tables.write_table(read(CLEAN), tmp_path / "t.xlsx")
-    monkeypatch.setattr(tables, "LARGEST_BYTES", 100)
+    write_table(read(CLEAN), tmp_path / "t.xlsx")
+    monkeypatch.setattr(layout, "LARGEST_BYTES", 100)
     with pytest.raises(InputError, match="holds more than 100 bytes"):
         read(gzip.compress(b"case,x\n" + b"1" * 999), "t.csv.gz")
     with pytest.raises(InputError, match="holds more than 100 bytes"):
@@ -143,7 +165,7 @@ def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):
         read(gzip.compress(CLEAN.encode())[:-12], "cut.csv.gz")
     with pytest.raises(InputError, match=r"'absent\.csv' could not be read"):
         read_table(tmp_path / "absent.csv")
-    monkeypatch.setattr(tables, "MOST_ROWS", 1)
+    monkeypatch.setattr(layout, "MOST_ROWS", 1)
     with pytest.raises(InputError, match="more than 1 rows"):
         read(CLEAN)
 
