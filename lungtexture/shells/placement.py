@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
-import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lungtexture.image import Volume
 from lungtexture.image.hull import convex_slices
@@ -51,14 +51,22 @@ def _fits(hu: np.ndarray, mask: np.ndarray, spacing: np.ndarray, reach_mm: float
 
     The mask may be a plain lesion, a shell around a lesion, or a lesion whose wall encloses a cavity.
     """
-    layer = 2 * np.maximum(np.round(LAYER_MM / spacing), 1).astype(int) + 1
+    layer = np.maximum(np.round(LAYER_MM / spacing), 1).astype(int)
     offsets = np.ix_(*(np.fft.fftfreq(count, 1 / count) * step for count, step in zip(hu.shape, spacing, strict=True)))
     shifts = np.sqrt(sum(each**2 for each in offsets))
     for reading in ("plain", "shell", "wall"):
         body = convex_slices(mask) if reading == "shell" else mask
-        around = scipy.ndimage.maximum_filter(body, layer) & ~body
-        body = body & ~scipy.ndimage.minimum_filter(body, layer, mode="constant") if reading == "wall" else body
-        weights = np.float32(body / body.sum() - around / max(around.sum(), 1))
-        contrasts = scipy.fft.irfftn(scipy.fft.rfftn(hu) * scipy.fft.rfftn(weights).conj(), hu.shape)
+        around = _grown(body, layer) & ~body
+        body = body & _grown(~body, layer) if reading == "wall" else body
+        weights = np.float32(body / max(body.sum(), 1) - around / max(around.sum(), 1))
+        contrasts = np.fft.irfftn(np.fft.rfftn(hu) * np.fft.rfftn(weights).conj(), hu.shape, (0, 1, 2))
         best = np.where(shifts <= reach_mm, contrasts, -np.inf).argmax()
         yield contrasts.flat[0], contrasts.flat[best], shifts.flat[best]
+
+
+def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """Dilated by a box. Importing scipy's filters for it would add a tenth to the command `features`."""
+    mask = np.pad(mask, voxels[:, None])
+    for axis, count in enumerate(voxels):
+        mask = sliding_window_view(mask, 2 * count + 1, axis).any(axis=-1)
+    return mask
