@@ -1,3 +1,7 @@
+import json
+
+import nibabel
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK
@@ -149,3 +153,68 @@ def test_the_lungs_are_found_by_name_and_cut_to_the_scan(tmp_path):
 def test_unclear_lungs_are_refused(tmp_path, names):
     with pytest.raises(InputError, match=f"which regions are the lungs.*{names[0]}"):
         io.read_lung(named(tmp_path, *names)[0], CT)
+
+
+def test_a_map_of_organs_is_no_lung_until_its_labels_are_named(tmp_path, chest):
+    left = np.arange(chest.ct.shape[2]) > chest.ct.shape[2] // 2
+    lobes = chest.lung.array * np.where(left, 10, 13)
+    path = saved(chest.ct.with_array(lobes.astype(np.uint8)), tmp_path / "lobes.nii")
+    assert_same(io.read_lung(path, chest.ct), chest.lung)
+    heart = ball(chest.ct.grid, (22, -36, -35), 36).array & ~chest.lung.array
+    path = saved(chest.ct.with_array((lobes + 51 * heart).astype(np.uint8)), tmp_path / "organs.nii")
+    with pytest.raises(InputError, match=r"hardly any air.*51.*`lung_name=`.*10, 13\."):
+        io.read_lung(path, chest.ct)
+    assert_same(io.read_lung(path, chest.ct, [10, 13]), chest.lung)
+
+
+CENTRED = Volume(CT.array, Grid(CT.shape, CT.spacing, (-4, -5, -6)))
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        (Grid(CT.shape, CT.spacing), "lost its spacing and origin"),
+        (Grid(CT.shape, origin=(-4, -5, -6)), "lost its spacing and origin"),
+        (Grid(CT.shape[::-1]), "lost its spacing and origin"),
+        (Grid(CT.shape, CT.spacing, (4, 5, -6), np.diag([-1, -1, 1])), "RAS is taken for LPS"),
+    ],
+)
+def test_a_mask_whose_header_misplaces_the_scans_voxels_is_refused(tmp_path, grid, message):
+    with pytest.raises(InputError, match=message):
+        io.read_mask(saved(block(grid, np.s_[2:5, 3:6, 4:7]), tmp_path / "a.nrrd"), CENTRED)
+
+
+@pytest.mark.parametrize(
+    ("grid", "code"), [(Grid(CT.shape, CT.spacing, (-4, -5, -1)), "other-place"), (Grid((6, 7, 8)), "no-geometry")]
+)
+def test_a_mask_that_may_be_misplaced_gets_a_serious_note(tmp_path, grid, code):
+    note = io.read_mask(saved(block(grid, np.s_[2:5, 3:6, 4:7]), tmp_path / "a.nrrd"), CENTRED).info.notes[0]
+    assert (note.code, note.severity.name) == (code, "SERIOUS")
+
+
+def test_a_scan_that_has_lost_its_geometry_gets_a_serious_note(tmp_path):
+    (note,) = io.read_ct(saved(Volume(CT.array), tmp_path / "a.nii")).info.notes
+    assert (note.code, note.severity.name) == ("no-geometry", "SERIOUS")
+
+
+def test_labels_that_were_stored_with_a_slope(tmp_path):
+    header = nibabel.load(saved(CT, tmp_path / "ct.nii")).header
+    labels = LESION.array * 1.0 + OTHER.array * 7
+    nibabel.save(nibabel.Nifti1Image(labels.T, None, header), tmp_path / "a.nii")
+    assert np.any(io.read_image(tmp_path / "a.nii").array % 1)
+    assert_same(io.read_mask(tmp_path / "a.nii", CT, 1), LESION)
+
+
+def test_mitk_names_its_labels_in_groups(tmp_path):
+    image = SimpleITK.Compose(LESION.to_sitk(), OTHER.to_sitk() * 2)
+    groups = [{"labels": [{"name": "GTV", "value": 1}]}, {"labels": [{"name": "Scar", "value": 2}]}]
+    image.SetMetaData("org.mitk.multilabel.segmentation.labelgroups", json.dumps(groups))
+    SimpleITK.WriteImage(image, tmp_path / "a.nrrd")
+    assert_same(io.read_mask(tmp_path / "a.nrrd", CT, "scar"), OTHER)
+
+
+def test_an_early_slicer_segmentation_is_named_as_such(tmp_path):
+    header = {"space dimension": 4, "space directions": np.eye(4), "Segment0_Name": "GTV"}
+    nrrd.write(str(tmp_path / "a.seg.nrrd"), np.ones((4, 5, 6, 1), np.uint8), header)
+    with pytest.raises(InputError, match="Open it in 3D Slicer"):
+        io.read_mask(tmp_path / "a.seg.nrrd", CT)

@@ -17,12 +17,14 @@ from typing import IO, Any
 from isal import igzip, isal_zlib
 
 from lungtexture.errors import InputError
+from lungtexture.io.privacy import discreet
 
 MOST_VOXELS = 2**31
 """As in 2048 slices of 1024 x 1024."""
 MOST_BYTES = 2**33
 HEAD_BYTES = 1024
 _MOST_LISTED = 60
+_TABLES_AND_SETTINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".json", ".html")
 DAMAGE: tuple[Any, ...] = (
     OSError, EOFError, ValueError, LookupError, ArithmeticError, RecursionError, struct.error, zlib.error,
     isal_zlib.error, zipfile.BadZipFile,
@@ -95,8 +97,10 @@ def is_dicom(head: bytes) -> bool:
 
 
 def shown(path: Path) -> str:
-    """The subject of a message about a path. Folders are often named after the patient, so they stay unnamed."""
-    return "The folder" if path.is_dir() else f"'{path.name}'"
+    """The subject of a message about a path. Folders and a patient's own files are often named after them."""
+    name = path.name.lower()
+    is_of_many = name.endswith(_TABLES_AND_SETTINGS) and not name.endswith(".mrk.json")
+    return "The folder" if path.is_dir() else f"'{path.name if is_of_many else discreet(path.name)}'"
 
 
 def listed(names: Sequence[str]) -> str:
@@ -114,18 +118,23 @@ def require_sane_size(shape: Sequence[int]) -> None:
 
 
 @contextmanager
-def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
-    """Turn failures to read `path` into refusals. `damage` adds the errors by which a parser reports a bad file."""
+def reading(path: Path, *damage: type[Exception], role: str = "") -> Iterator[None]:
+    """Turn failures to read `path` into refusals. `damage` adds the errors by which a parser reports a bad file.
+
+    `role`, such as "The mask", tells files apart whose names can't be shown.
+    """
     try:
         yield
     except InputError:
         raise
     except (FileNotFoundError, NotADirectoryError) as error:
-        name = Path(error.filename or path).name
-        raise InputError(f"'{name}' was not found. Check the path and its spelling.") from None
-    except PermissionError:
-        raise InputError(f"{shown(path)} may not be read. Check its permissions.") from None
-    except MemoryError:
-        raise InputError(f"{shown(path)} does not fit in memory. Close other programs, or crop it.") from None
-    except DAMAGE + damage as error:
-        raise InputError(f"{shown(path)} is damaged or incomplete. Copy or export it again.") from error
+        missing = Path(error.filename or path)
+        name = f"'{path.name}'" if missing == path else shown(missing)  # a slip of the pen must be seen to be mended
+        raise InputError(f"{name} was not found. Check the path and its spelling.") from None
+    except (MemoryError, *DAMAGE, *damage) as error:
+        subject = shown(path) if path.is_dir() else f"{role} {shown(path)}".lstrip()
+        if isinstance(error, PermissionError):
+            raise InputError(f"{subject} may not be read. Check its permissions.") from None
+        if isinstance(error, MemoryError):
+            raise InputError(f"{subject} does not fit in memory. Close other programs, or crop it.") from None
+        raise InputError(f"{subject} is damaged or incomplete. Copy or export it again.") from error

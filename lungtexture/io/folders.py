@@ -25,7 +25,7 @@ from lungtexture.io.dicom.headers import (
     text,
 )
 from lungtexture.io.dicom.objects import segments_of
-from lungtexture.io.dicom.references import referenced_series
+from lungtexture.io.dicom.references import referenced_series, uids
 from lungtexture.io.dicom.reports import groups_with_lines
 from lungtexture.io.dicom.stacks import Stack, find_stacks
 from lungtexture.io.files import IMAGE_KINDS, Kind, kind_of, reading
@@ -35,7 +35,7 @@ from lungtexture.io.segments import Segment, by_name
 from lungtexture.progress import Progress, silent
 
 FoundKind = Literal["ct", "image", "mask", "rtstruct", "seg", "report", "line", "damaged"]
-_OBJECTS: dict[str, FoundKind] = {"RTSTRUCT": "rtstruct", "SEG": "seg", "SR": "report"}
+_OBJECTS: dict[str | None, FoundKind] = {"RTSTRUCT": "rtstruct", "SEG": "seg", "SR": "report"}
 _LINE_ENDINGS = (".mrk.json", ".fcsv", ".acsv")
 
 
@@ -72,7 +72,7 @@ def scan_folder(folder: PathLike, progress: Progress = silent) -> list[Found]:
         found += [Found("damaged", member.path, problem="The DICOM file is damaged.") for member in damaged]
         found += _in_dicom(headers, files[0].parent)
         found += [one for path in files if path not in known for one in _in_file(path)]
-        for uid in {header["SeriesInstanceUID"] for header in headers if header["Modality"] == "CT"}:
+        for uid in {header.series_uid for header in headers if header.modality == "CT"}:
             homes[uid].append(files)
     return sorted(_with_choices(_joined(found, homes)), key=lambda one: (one.path, one.series or ""))
 
@@ -95,7 +95,7 @@ def _in_file(path: Path) -> list[Found]:
 
 
 def _in_dicom(headers: list[Header], home: Path) -> list[Found]:
-    objects = [one for header in headers if header["Modality"] in _OBJECTS and (one := _object(header))]
+    objects = [one for header in headers if header.modality in _OBJECTS and (one := _object(header))]
     try:
         with reading_dicom(home):
             return [*(_series(stack, home) for stack in find_stacks(headers)[0]), *objects]
@@ -113,7 +113,7 @@ def _series(stack: Stack, home: Path) -> Found:
 
 def _object(header: Header) -> Found | None:
     """`None` for a report without lines, such as a dose report."""
-    kind, path, dataset = _OBJECTS[header["Modality"]], header.member.path, header.dataset
+    kind, path, dataset = _OBJECTS[header.modality], header.member.path, header.dataset
     try:
         with reading_dicom(path):
             if kind == "report" and not groups_with_lines(dataset):
@@ -124,7 +124,7 @@ def _object(header: Header) -> Found | None:
             info = file_info(header)
             info = replace(info, frame_of_reference_uid=frames[0]) if frames else info
             names = () if kind == "report" else _usable(segments_of(header))
-            return Found(kind, path, info=info, names=names, refers_to=referenced_series(dataset))
+            return Found(kind, path, info=info, names=names, refers_to=uids(referenced_series(dataset)))
     except InputError as error:
         return Found("damaged", path, problem=str(error))
 
@@ -142,7 +142,7 @@ def _joined(found: list[Found], homes: dict[str, list[list[Path]]]) -> Iterator[
     for uid, listings in spread.items():
         headers, _ = read_headers(SeriesFile.on_disk(path) for files in listings for path in files)
         home = Path(os.path.commonpath([files[0].parent for files in listings]))
-        yield from _in_dicom([header for header in headers if header["SeriesInstanceUID"] == uid], home)
+        yield from _in_dicom([header for header in headers if header.series_uid == uid], home)
 
 
 def _with_choices(found: Iterable[Found]) -> list[Found]:

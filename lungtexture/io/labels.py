@@ -1,7 +1,8 @@
-"""The regions of an image file: labels, which the header of a .seg.nrrd names."""
+"""The regions of an image file: labels, which the header of a Slicer or MITK segmentation names."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,9 +15,11 @@ from lungtexture.image.grid import nonzero_box, shifted
 from lungtexture.io.itk import ImageFile
 from lungtexture.io.segments import Segment
 from lungtexture.io.voxels import assemble
+from lungtexture.notes import Note, Severity
 
 EMPTY_EXTENT = "0 -1 0 -1 0 -1"
 _MOST_LABELS = 1000
+_MIRRORS = ((-1, -1, 1), (-1, 1, 1), (1, -1, 1), (1, 1, -1))
 
 
 def named_segments(image: ImageFile) -> list[Segment]:
@@ -32,6 +35,10 @@ def named_segments(image: ImageFile) -> list[Segment]:
         name = fields.get(prefix + "Name") or fields.get(prefix + "ID") or str(label)
         unusable = "is empty" if fields.get(prefix + "Extent") == EMPTY_EXTENT else None
         segments.append(Segment(name, label, partial(_load, image, layers, layer, label), unusable))
+    for layer, group in enumerate(json.loads(fields.get("org.mitk.multilabel.segmentation.labelgroups", "[]"))):
+        for named in group["labels"] or ():
+            label = int(named["value"])
+            segments.append(Segment(str(named["name"]), label, partial(_load, image, layers, layer, label)))
     return segments
 
 
@@ -61,6 +68,8 @@ def _layers(image: ImageFile) -> list[Volume]:
     pieces: list[list[tuple[np.ndarray, Box]]] = [[] for _ in range(image.layers)]
     first = 0
     for slab in image.slabs():
+        if slab.dtype.kind == "f" and slab.any() and np.allclose(whole := slab.round(), slab, rtol=0, atol=0.02):
+            slab = whole  # labels that were stored with a slope come back a little off
         for layer in range(image.layers if slab.any() else 0):
             if box := nonzero_box(slab[..., layer]):
                 pieces[layer].append((slab[..., layer][box].copy(), shifted(box, (first, 0, 0))))
@@ -69,17 +78,31 @@ def _layers(image: ImageFile) -> list[Volume]:
 
 
 def _load(image: ImageFile, layers: Callable[[], list[Volume]], layer: int, label: int, ct: Volume) -> Volume:
-    _require_geometry(image.grid, ct.grid)
+    notes = image.notes + _doubts(image.grid, ct.parent or ct.grid)
     found = layers()[layer].nonzero_block()
     if not found or not (box := nonzero_box(inside := found[1] == label)):
         return Volume.empty_mask(image.grid)
-    return Volume(inside[box].copy(), image.grid.crop(found[0]).crop(box), ScanInfo(notes=image.notes))
+    return Volume(inside[box].copy(), image.grid.crop(found[0]).crop(box), ScanInfo(notes=notes))
 
 
-def _require_geometry(mask: Grid, scan: Grid) -> None:
-    """A script that saves a bare array gives it 1 mm voxels at the origin, which may well lie inside the scan."""
-    is_bare = mask.spacing == (1, 1, 1) and mask.origin == (0, 0, 0)
-    if is_bare and sorted(mask.shape) == sorted(scan.shape) and not np.allclose(mask.lps().affine, scan.lps().affine):
-        raise InputError(
-            "The mask has the scan's size, but has lost its spacing and origin. Save it with the scan's geometry."
-        )
+def _doubts(mask: Grid, scan: Grid) -> tuple[Note, ...]:
+    """A script that saves a mask from an array loses or mirrors its place, and the mask may still lie in the scan."""
+    corners, own = mask.lps().corners(), scan.lps().corners()
+    if (shift := np.abs(corners - own).max()) < min(scan.spacing) / 2:
+        return ()
+    lost_origin = not any(mask.origin) and any(scan.origin)
+    if sorted(mask.shape) != sorted(scan.shape):
+        text = "The mask has 1 mm voxels at the origin, as one that has lost its geometry has. Check where it lies."
+        return (Note("no-geometry", text, Severity.SERIOUS),) if lost_origin and mask.spacing == (1, 1, 1) else ()
+    cure = "Save it with the scan's geometry."
+    if lost_origin or (
+        mask.spacing == (1, 1, 1) != scan.spacing and np.allclose(np.abs(mask.origin), np.abs(scan.origin))
+    ):
+        raise InputError(f"The mask has the scan's size, but has lost its spacing and origin, or one of them. {cure}")
+    if any(np.allclose(mask.corners() * signs, scan.corners(), atol=0.1) for signs in _MIRRORS):
+        raise InputError(f"The mask's place is the scan's mirrored, as when RAS is taken for LPS. {cure}")
+    text = (
+        f"The mask has as many voxels as the scan, but its grid lies up to {shift:.1f} mm from the scan's. "
+        "Check that it was drawn on this scan, and saved with its geometry."
+    )
+    return (Note("other-place", text, Severity.SERIOUS),)

@@ -55,7 +55,7 @@ def _lines(source: LineSource, ct: Volume | None) -> list[NamedLine]:
     if not isinstance(source, str | os.PathLike):
         return [NamedLine("line", _from_numbers(source))]
     path = Path(source)
-    with reading(path):
+    with reading(path, role="The line file"):
         if kind_of(path) in DICOM_KINDS:
             from lungtexture.io.dicom.objects import dicom_lines
 

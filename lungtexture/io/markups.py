@@ -15,6 +15,7 @@ from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.atomic import PathLike, write_json
 from lungtexture.io.files import reading, shown
+from lungtexture.io.privacy import discreet
 
 _LARGEST_FILE = 2**24
 _SCHEMA = (
@@ -39,6 +40,7 @@ def read_markups(path: Path) -> list[NamedLine]:
         raise InputError(f"{shown(path)} is far too large for a line. Give a .mrk.json file.")
     text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
     stem = re.sub(r"(?i)(\.mrk)?\.\w+$", "", path.name)
+    stem = stem if "…" not in discreet(stem) else "line"  # it names the lesion in results, and may be the patient's
     with reading(path, TypeError, AttributeError, csv.Error):
         if text.startswith("{"):
             return _json_lines(_parse_json(text, path).get("markups", []), stem)

@@ -7,16 +7,20 @@ from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
+
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.atomic import PathLike
-from lungtexture.io.files import DICOM_KINDS, kind_of, reading
+from lungtexture.io.files import DICOM_KINDS, kind_of, listed, reading
 from lungtexture.io.images import open_image
 from lungtexture.io.labels import named_segments, numbered_segments
 from lungtexture.io.placement import place
 from lungtexture.io.segments import Segment, SegmentName, by_name, choose, lung_names
 from lungtexture.io.voxels import assemble
 from lungtexture.notes import Note
+
+_AERATED_BELOW_HU, _LEAST_AERATED = -300, 0.15
 
 
 def read_mask(path: PathLike, ct: Volume, name: SegmentName | None = None, *, allow_outside: bool = False) -> Volume:
@@ -50,16 +54,31 @@ def read_lung(path: PathLike, ct: Volume, names: Sequence[str | int] = ()) -> Vo
     """A user's lung mask: the union of the named regions, cut to the scan.
 
     Without `names`, it is all labels of a label image, a file's only region, or the regions named as lungs or lobes.
+    Each of several must then hold air, since their union would hide another organ among them.
     """
     with _open_segments(path) as segments:
         wanted = [names] if isinstance(names, str) else names
         chosen = [choose(segments, name) for name in wanted] or lung_names(segments)
-        parts = [_load(segments[name], name, ct) for name in chosen]
-    placed = [part.on_grid(ct.grid) for part in parts]
-    lung = assemble([(part.crop(box).array, box) for part in placed if (box := part.bounding_box())], ct.grid)
-    if not lung.count():
+        placed = {name: _load(segments[name], name, ct).on_grid(ct.grid) for name in chosen}
+    blocks = {name: (found[1], found[0]) for name, part in placed.items() if (found := part.nonzero_block())}
+    if not blocks:
         raise InputError("The lung mask is empty or lies outside the scan. Check that it was made on this scan.")
-    return reduce(Volume.with_note, dict.fromkeys(note for part in placed for note in part.info.notes), lung)
+    if len(blocks) > 1 and not wanted:
+        airless = [
+            name for name, (block, box) in blocks.items() if _aerated_share(ct.crop(box), block) < _LEAST_AERATED
+        ]
+        if airless:
+            aerated = listed([name for name in blocks if name not in airless]) or "none"
+            raise InputError(
+                f"The lung mask has regions with hardly any air, as other organs have: {listed(airless)}. "
+                f"Give `lung_name=` for each region that is lung; those with air are: {aerated}."
+            )
+    notes = dict.fromkeys(note for part in placed.values() for note in part.info.notes)
+    return reduce(Volume.with_note, notes, assemble(list(blocks.values()), ct.grid))
+
+
+def _aerated_share(ct: Volume, inside: np.ndarray) -> float:
+    return np.count_nonzero((ct.array < _AERATED_BELOW_HU) & inside) / np.count_nonzero(inside)
 
 
 def mask_names(path: PathLike) -> list[str]:
@@ -77,7 +96,7 @@ def find_mask_name(path: PathLike, name: SegmentName | None = None) -> str:
 @contextmanager
 def _open_segments(path: PathLike) -> Iterator[dict[str, Segment]]:
     path = Path(path)
-    with reading(path):
+    with reading(path, TypeError, role="The mask"):
         if kind_of(path) in DICOM_KINDS:
             from lungtexture.io.dicom.objects import open_segments
 

@@ -18,6 +18,7 @@ SegmentName = str | int | Sequence[str | int]
 
 _LUNG_WORDS = {"lung", "lungs", "lobe"}
 _PART_WORDS = {"left", "right", "l", "r", "lt", "rt", "both", "total", "whole", "upper", "middle", "lower", "of"}
+_PART_WORDS |= {"superior", "inferior"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Segment:
     load: Callable[[Volume], Volume]
     unusable: str | None = None
     """Why it has no voxels, as the end of a sentence: "is empty"."""
+    written: str = ""
+    """Its name in the file, where `name` leaves out the patient's. It can be asked for, and is never shown."""
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -65,8 +68,10 @@ def choose(segments: Mapping[str, Segment], wanted: SegmentName | None) -> str:
 def _matches(segments: Mapping[str, Segment], alias: str) -> list[str]:
     """The exact name wins over another spelling of it, and that over a label number."""
     return (
-        [name for name, segment in segments.items() if alias in (name, segment.name)]
-        or [name for name, segment in segments.items() if _spelling(alias) == _spelling(segment.name)]
+        [name for name, segment in segments.items() if alias in (name, segment.name, segment.written or name)]
+        or [
+            name for name, segment in segments.items() if _spelling(alias) == _spelling(segment.written or segment.name)
+        ]
         or [name for name, segment in segments.items() if alias == str(segment.number)]
     )
 
@@ -86,7 +91,7 @@ def lung_names(segments: Mapping[str, Segment]) -> list[str]:
     lungs = [name for name in usable if words[name] & _LUNG_WORDS]
     if not lungs or any(words[name] - _LUNG_WORDS - _PART_WORDS for name in lungs):
         names = listed([f"'{name}'" for name in lungs or usable])
-        raise InputError(f"It is not clear which regions are the lungs. Name them, from these: {names}.")
+        raise InputError(f"It is not clear which regions are the lungs. Give `lung_name=`, from these: {names}.")
     return lungs
 
 

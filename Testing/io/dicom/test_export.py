@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from pathlib import Path
 
 import highdicom
@@ -131,3 +133,57 @@ def test_refusals_write_nothing(tmp_path, ct, write):
     with pytest.raises(InputError, match="never replaced"):
         write(MASKS, ct, tmp_path / "a.dcm")
     assert (tmp_path / "a.dcm").read_text() == "approved"
+
+
+ODD_HEADERS = [
+    ({"PatientSex": "U"}, {"PatientSex": ""}),
+    ({"PatientSex": "female"}, {"PatientSex": "F"}),
+    ({"PatientBirthDate": "1941.02.03"}, {"PatientBirthDate": "19410203"}),
+    ({"PatientBirthDate": "00000000", "StudyDate": "ANON"}, {"PatientBirthDate": "", "StudyDate": ""}),
+    ({"StudyTime": "12:30:05"}, {"StudyTime": "123005"}),
+    ({"StudyTime": "996100", "PatientAge": "83", "SliceThickness": None}, {"StudyTime": ""}),
+    ({"StudyID": "x" * 30, "PatientID": ["a", "b"], "LossyImageCompression": "1"}, {"StudyID": "x" * 16}),
+    ({"PatientName": "A^B^C^D^E^F^G", "ReferringPhysicianName": ["A^B", "C^D"]}, {"PatientID": "007"}),
+]
+
+
+@writers
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("odd", "written"), ODD_HEADERS)
+def test_an_odd_header_is_exported_in_valid_form(tmp_path, write, odd, written):
+    ct = io.read_ct(save_series(ct_slices(SCAN, **odd), tmp_path / "CT"))
+    write({"lesion": LESION}, ct, tmp_path / "a.dcm")
+    assert_same(io.read_mask(tmp_path / "a.dcm", ct), LESION)
+    dataset = pydicom.dcmread(tmp_path / "a.dcm")
+    assert {keyword: dataset[keyword].value for keyword in written} == written
+
+
+@writers
+@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dicom3tools")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_dciodvfy_finds_no_error(tmp_path, write):
+    slices = ct_slices(SCAN, PatientSex="U", PatientBirthDate="1941-02-03", StudyTime="12:30", PatientAge="83")
+    write(MASKS, io.read_ct(save_series(slices, tmp_path / "CT")), tmp_path / "a.dcm")
+    said = subprocess.run(["dciodvfy", tmp_path / "a.dcm"], capture_output=True, text=True, errors="replace").stderr
+    assert "Segmentation" in said or "RTStructureSet" in said
+    assert [line for line in said.splitlines() if line.startswith("Error")] == []
+
+
+@pytest.mark.skipif(not shutil.which("plastimatch"), reason="needs plastimatch")
+def test_plastimatch_and_we_read_each_others_structure_sets(tmp_path):
+    scan = noise((9, 21, 27))
+    centre = scan.grid.to_patient((4, 10, 13))
+    rind = scan.with_array(ball(scan.grid, centre, 7).array & ~ball(scan.grid, centre, 4).array)
+    io.write(scan, tmp_path / "ct.nrrd")
+    io.write(rind, tmp_path / "masks" / "rind.nrrd")
+
+    def convert(words):
+        subprocess.run(["plastimatch", "convert", *words.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    convert("--input ct.nrrd --input-prefix masks --output-dicom theirs")
+    ct = io.read_ct(tmp_path / "theirs")
+    assert_same(ct, scan)
+    assert_same(io.read_mask(tmp_path / "theirs", ct, "rind"), rind)
+    io.write_rtstruct({"rind": rind}, ct, tmp_path / "ours.dcm")
+    convert("--input ours.dcm --fixed ct.nrrd --output-prefix read --prefix-format nrrd")
+    assert_same(io.read_mask(tmp_path / "read" / "rind.nrrd", scan), rind)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from highdicom import sr
-from pydicom import uid
+from pydicom import dcmread, uid
 from pydicom.sr.coding import Code
 
 from lungtexture import io
 from lungtexture.errors import InputError
-from Testing.io.dicom_files import FRAME_OF_REFERENCE, ct_slices, instance, save, save_series
+from Testing.io.dicom_files import FRAME_OF_REFERENCE, ct_slices, instance, item, save, save_series
 from Testing.phantoms import OBLIQUE, noise
 
 SCAN = noise(direction=OBLIQUE)
@@ -79,3 +79,42 @@ def test_a_real_report_on_a_stand_in_for_its_scan(tmp_path, data, ct):
     (lesion,) = io.read_lines(path, stand_in)
     assert lesion.line.length_mm == pytest.approx(64.4505, abs=0.01)
     np.testing.assert_allclose(stand_in.grid.to_index(lesion.short_axis.start), (1, 1027.731, 598.902), atol=1e-3)
+
+
+def assert_axes(lesion):
+    for line, index in [(lesion.line, LONG), (lesion.short_axis, SHORT)]:
+        np.testing.assert_allclose([line.start, line.end], SCAN.grid.to_patient(index), atol=1e-4)
+
+
+@pytest.mark.parametrize("names", [("long", "short"), ("length", "length"), ("long", "long"), ("short", "length")])
+def test_the_longer_of_two_crossing_lines_is_the_long_axis_whatever_their_names(tmp_path, ct, names):
+    (lesion,) = io.read_lines(report(tmp_path, a=[measurement(names[0], SHORT), measurement(names[1], LONG)]), ct)
+    assert_axes(lesion)
+
+
+def test_axes_in_two_groups_of_one_lesion(tmp_path, ct):
+    dataset = dcmread(report(tmp_path, a=[measurement("short", SHORT)], b=[measurement("long", LONG)]))
+    for group in dataset.ContentSequence:
+        group.ContentSequence[1].UID = "1.2.3.9"
+    (lesion,) = io.read_lines(save(dataset, tmp_path / "sr.dcm"), ct)
+    assert_axes(lesion)
+
+
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_lines_that_lie_beside_their_measurements(tmp_path, ct, by_reference):
+    dataset = dcmread(report(tmp_path, a=[measurement("short", SHORT), measurement("long", LONG)]))
+    children = dataset.ContentSequence[0].ContentSequence
+    for number in [child for child in children if child.ValueType == "NUM"]:
+        children.append(number.ContentSequence.pop())
+        number.ContentSequence = [item(ReferencedContentItemIdentifier=[1, 1, len(children)])] * by_reference
+    assert_axes(io.read_lines(save(dataset, tmp_path / "sr.dcm"), ct)[0])
+    del children[-1], children[3]
+    dataset.ContentSequence[0].ContentSequence[2].ContentSequence = []
+    with pytest.raises(InputError, match="no long axis"):
+        io.read_lines(save(dataset, tmp_path / "sr.dcm"), ct)
+
+
+def test_a_measurement_without_its_number(tmp_path, ct):
+    dataset = dcmread(report(tmp_path, a=[measurement("long", LONG), measurement("short", SHORT)]))
+    del dataset.ContentSequence[0].ContentSequence[2].MeasuredValueSequence[0].NumericValue
+    assert_axes(io.read_lines(save(dataset, tmp_path / "sr.dcm"), ct)[0])

@@ -9,7 +9,7 @@ from lungtexture import io
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
 from lungtexture.io.dicom.polygons import fill, trace
-from Testing.io.dicom_files import ct_slices, save, save_series, structure_set
+from Testing.io.dicom_files import ct_slices, item, save, save_series, structure_set
 from Testing.io.volumes import assert_same, block
 from Testing.phantoms import OBLIQUE, noise, restack
 
@@ -156,8 +156,8 @@ def test_the_wrong_dicom_file_is_named_for_what_it_is(tmp_path, ct):
         io.read_ct(drawn(tmp_path, prism([2])))
     second = structure_set([])
     second.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    save(second, tmp_path / "second.dcm")
-    with pytest.raises(InputError, match=r"more than one.*'rs\.dcm', 'second\.dcm'"):
+    save(second, tmp_path / "rs2.dcm")
+    with pytest.raises(InputError, match=r"more than one.*'rs\.dcm', 'rs2\.dcm'"):
         io.read_mask(tmp_path, ct)
 
 
@@ -180,3 +180,77 @@ def test_a_real_structure_set(data, dicom):
     np.testing.assert_array_equal(io.read_lung(folder, ct).array, masks["Lung-Left"].array | masks["Lung-Right"].array)
     with pytest.raises(InputError, match="another scan"):
         io.read_mask(data / "ibsi" / "ct_phantom" / "dicom" / "mask", ct)
+
+
+PRISM = np.s_[2:5, 3:9, 4:15]
+
+
+def interpolated(dataset, contours):
+    contours[1].ContourGeometricType = "INTERPOLATED_PLANAR"
+
+
+def without_a_type(dataset, contours):
+    del contours[1].ContourGeometricType
+
+
+def with_an_empty_contour(dataset, contours):
+    contours.append(item(ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=0, ContourData=None))
+
+
+def in_two_items(dataset, contours):
+    dataset.ROIContourSequence.append(item(ReferencedROINumber=1, ContourSequence=[contours.pop()]))
+
+
+def with_a_marker(dataset, contours):
+    contours.append(item(ContourGeometricType="POINT", ContourData=[0, 0, 0]))
+
+
+def anonymised(dataset, contours):
+    del dataset.Modality, dataset.SeriesInstanceUID
+
+
+@pytest.mark.filterwarnings("ignore:The value length")
+@pytest.mark.parametrize(
+    "change", [interpolated, without_a_type, with_an_empty_contour, in_two_items, with_a_marker, anonymised]
+)
+def test_what_writers_do_changes_no_voxel(tmp_path, ct, change):
+    dataset = structure_set([("GTV", prism([2, 3, 4]))])
+    change(dataset, dataset.ROIContourSequence[0].ContourSequence)
+    mask = io.read_mask(save(dataset, tmp_path / "rs.dcm"), ct)
+    assert_same(mask, block(ct.grid, PRISM))
+    assert mask.info.notes == ()
+
+
+def test_what_would_lose_part_of_a_structure_is_said(tmp_path, ct):
+    dataset = structure_set([("GTV", prism([2, 3, 4])), ("PTV", prism([5]))])
+    last = dataset.ROIContourSequence[1].ContourSequence[2]
+    last.ContourGeometricType = "OPEN_PLANAR"
+    assert io.read_mask(save(dataset, tmp_path / "rs.dcm"), ct, "GTV").info.notes[0].code == "open-contours"
+    last.ContourGeometricType, last.NumberOfContourPoints = "CLOSED_PLANAR", 40
+    with pytest.raises(InputError, match="damaged"):
+        io.read_mask(save(dataset, tmp_path / "rs.dcm"), ct, "GTV")
+    dataset.StructureSetROISequence[1].ROINumber = 1
+    with pytest.raises(InputError, match="shares its number"):
+        io.read_mask(save(dataset, tmp_path / "rs.dcm"), ct, "PTV")
+
+
+def drawn_on(slices, path, **options):
+    dataset = structure_set([("GTV", prism([2, 3, 4]))], **options)
+    for contour, image in zip(dataset.ROIContourSequence[0].ContourSequence, slices[2:5], strict=True):
+        contour.ContourImageSequence = [item(ReferencedSOPInstanceUID=image.SOPInstanceUID)]
+    return save(dataset, path)
+
+
+def test_the_images_that_contours_name_decide_which_scan_is_theirs(tmp_path):
+    first, second = (ct_slices(SCAN, AcquisitionNumber=number) for number in (1, 2))
+    folder = save_series(first + second, tmp_path / "CT")
+    for options in ({}, {"frame_of_reference": "1.9"}, {"series": 4}):
+        path = drawn_on(second, tmp_path / "rs.dcm", **options)
+        assert_same(io.read_mask(path, io.read_ct(folder, series="3/2")), block(SCAN.grid, PRISM))
+        with pytest.raises(InputError, match="drawn on another"):
+            io.read_mask(path, io.read_ct(folder, series="3/1"))
+
+
+def test_a_series_without_its_uid_takes_contours_of_its_frame_of_reference(tmp_path):
+    ct = io.read_ct(save_series(ct_slices(SCAN, SeriesInstanceUID=""), tmp_path / "CT"))
+    assert_same(io.read_mask(drawn(tmp_path, prism([2, 3, 4])), ct), block(ct.grid, PRISM))

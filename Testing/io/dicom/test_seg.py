@@ -105,3 +105,53 @@ def test_a_real_segmentation_equals_highdicoms_reading(dicom):
         volume = seg.get_volume(segment_numbers=[number])
         expected = Volume(volume.array[..., 0] > 0, Grid.from_affine(volume.spatial_shape, volume.affine))
         assert_same(masks[seg.get_segment_description(number).segment_label].tight(), expected.tight())
+
+
+def test_frames_that_each_begin_on_a_new_byte(tmp_path, ct):
+    pixels = speckle(SCAN.grid).array
+    dataset = segmentation(pixels)
+    frames = np.unpackbits(np.frombuffer(dataset.PixelData, np.uint8), bitorder="little")[: pixels.size].reshape(7, -1)
+    dataset.PixelData = np.packbits(frames, axis=1, bitorder="little").tobytes()
+    assert_same(io.read_mask(save(dataset, tmp_path / "a.dcm"), ct), ct.with_array(pixels))
+    dataset.PixelData = np.packbits(frames.reshape(-1, 11), axis=1, bitorder="little").tobytes()
+    with pytest.raises(InputError, match="damaged"):
+        io.read_mask(save(dataset, tmp_path / "a.dcm"), ct)
+
+
+def binary_in_bytes(dataset):
+    dataset.SegmentationType = "BINARY"
+
+
+def deflated(dataset):
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+
+
+def frames_that_name_no_segment(dataset):
+    for groups in (*dataset.PerFrameFunctionalGroupsSequence, *dataset.SharedFunctionalGroupsSequence):
+        groups.pop("SegmentIdentificationSequence", None)
+
+
+def thickness_for_spacing(dataset):
+    measures = dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    measures.SpacingBetweenSlices = measures.SliceThickness = 5
+
+
+def made_up_frame_of_reference(dataset):
+    dataset.FrameOfReferenceUID = "1.9"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [binary_in_bytes, deflated, frames_that_name_no_segment, thickness_for_spacing, made_up_frame_of_reference],
+)
+def test_what_writers_do_changes_no_voxel(tmp_path, ct, change):
+    mask = speckle(SCAN.grid)
+    change(dataset := segmentation(mask.array * 1.0, kind="FRACTIONAL"))
+    assert_same(io.read_mask(save(dataset, tmp_path / "a.dcm"), ct), mask)
+
+
+def test_an_interpolated_slice_leaves_no_gap_in_the_mask(tmp_path):
+    slices = SLICES[:3] + SLICES[4:]
+    ct, section = io.read_ct(save_series(slices, tmp_path / "CT")), speckle(SCAN.grid).array[:1]
+    path = save(segmentation(section.repeat(6, axis=0), slices=slices), tmp_path / "a.dcm")
+    np.testing.assert_array_equal(io.read_mask(path, ct).array, section.repeat(7, axis=0))

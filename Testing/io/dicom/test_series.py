@@ -10,7 +10,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from lungtexture import io
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, Grid, Volume
-from Testing.io.dicom_files import ct_slices, decimals, encode, enhanced, save, save_series, structure_set
+from Testing.io.dicom_files import ct_slices, decimals, encode, enhanced, item, save, save_series, structure_set
 from Testing.io.volumes import assert_same
 from Testing.phantoms import OBLIQUE, noise, restack
 
@@ -277,14 +277,14 @@ def test_a_wide_gap_or_too_few_slices_are_refused(tmp_path):
 def test_a_truncated_slice_is_refused_or_listed_wherever_it_ends(tmp_path):
     slices = ct_slices(SCAN)
     save_series(slices[:-1], tmp_path)
-    content = save(slices[-1], tmp_path / "last.dcm").read_bytes()
+    content = save(slices[-1], tmp_path / "im99.dcm").read_bytes()
     for length in range(0, len(content), 11):
-        (tmp_path / "last.dcm").write_bytes(content[:length])
+        (tmp_path / "im99.dcm").write_bytes(content[:length])
         try:
             said = " ".join(io.read_ct(tmp_path).info.notes)
         except InputError as refusal:
             said = str(refusal)
-        assert "last.dcm" in said
+        assert "im99.dcm" in said
 
 
 def test_bad_zips_are_refused(tmp_path):
@@ -320,3 +320,122 @@ def test_real_series_equal_simpleitks(dicom, patient):
     (folder,) = dicom(patient).rglob("CT")
     names = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))
     assert_same(io.read_ct(dicom(patient)), Volume.from_sitk(SimpleITK.ReadImage(names)))
+
+
+@pytest.mark.parametrize(
+    ("elements", "kind"),
+    [
+        ({"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "MIP"]}, "maximum"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MIP"]}, "maximum"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED", "MIN IP"]}, "minimum"),
+        ({"VolumeBasedCalculationTechnique": "MIN_IP"}, "minimum"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "AXIAL"], "SeriesDescription": "Thorax 8.0 MinIP"}, "minimum"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "AXIAL"], "SeriesDescription": "4D T=MIP10"}, "maximum"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "MAT_REMOVED"]}, "virtual non-contrast"),
+        ({"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "DE_Thorax_VNC"}, "virtual non-contrast"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_SPECIFIC"]}, "spectral map"),
+        ({"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "Iodine(Water)"}, "spectral map"),
+        ({"RescaleType": "HU_MOD"}, "not Hounsfield"),
+    ],
+)
+def test_projections_and_spectral_results_are_no_scan(tmp_path, elements, kind):
+    with pytest.raises(InputError, match=kind):
+        read(ct_slices(SECOND, series=4, **elements), tmp_path)
+    ct = read(ct_slices(SCAN), tmp_path)
+    assert_same(ct, SCAN)
+    assert kind in ct.info.notes[0]
+    with pytest.raises(InputError, match=kind):
+        io.read_ct(tmp_path, series=4)
+
+
+def test_a_frame_of_an_enhanced_file_may_be_a_projection(tmp_path):
+    dataset = enhanced(ct_slices(SCAN))
+    dataset.SharedFunctionalGroupsSequence[0].CTImageFrameTypeSequence = [
+        item(FrameType=["DERIVED", "PRIMARY", "VOLUME", "MAXIMUM"])
+    ]
+    with pytest.raises(InputError, match="maximum intensity"):
+        read([dataset], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("origin", "description", "codes"),
+    [
+        ("DERIVED", "Chest MPR with iodine contrast", []),
+        ("DERIVED", "Thorax, minimal dose", []),
+        ("ORIGINAL", "Thin slices for MIP", ["described-as-derived"]),
+        ("DERIVED", "MonoE 40keV", ["special-reconstruction"]),
+    ],
+)
+def test_other_descriptions_are_read(tmp_path, origin, description, codes):
+    ct = read(ct_slices(SCAN, ImageType=[origin, "PRIMARY", "AXIAL"], SeriesDescription=description), tmp_path)
+    assert [note.code for note in ct.info.notes] == codes
+
+
+@pytest.mark.parametrize(
+    ("agents", "contrast"),
+    [
+        (["NO CONTRAST", "none", "Non-contrast", "w/o contrast", "ohne KM", "nativ", "0 ml", "C-", "Oral"], False),
+        (["Omnipaque 350", "NON-IONIC", "Oral & IV", "IV", "APPLIED", "C+", "Noiodin", "Niopam", "80ml"], True),
+        (["", "N/A", "-", "UNKNOWN", "anonymized"], None),
+    ],
+)
+def test_the_agent_says_whether_there_was_contrast(tmp_path, agents, contrast):
+    for place, agent in enumerate(agents):
+        assert read(ct_slices(SCAN, ContrastBolusAgent=agent)[:3], tmp_path / str(place)).info.contrast is contrast, (
+            agent
+        )
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian])
+@pytest.mark.parametrize("is_signed", [False, True])
+@pytest.mark.parametrize(("high_bit", "shift"), [(15, 4), (13, 2), (15, 0), (12, 0), (0, 0), (16, 0)])
+def test_the_high_bit_is_obeyed_where_the_pixels_allow_it(tmp_path, syntax, is_signed, high_bit, shift):
+    offset = 0 if is_signed else 1024
+    slices = ct_slices(
+        SCAN, BitsStored=12, HighBit=high_bit, PixelRepresentation=int(is_signed), RescaleIntercept=-offset
+    )
+    for dataset, plane in zip(slices, SCAN.array, strict=True):
+        dataset.PixelData = ((plane + offset) << shift).tobytes()
+    assert_same(read([encode(dataset, syntax, tmp_path) for dataset in slices], tmp_path / "CT"), SCAN)
+
+
+@pytest.mark.parametrize(
+    ("fill", "elements"),
+    [
+        (0, {"PixelPaddingValue": 0}),
+        (1024, {"PixelPaddingValue": 1024}),
+        (4095, {"PixelPaddingValue": 4095}),
+        (32767, {"PixelPaddingValue": 32767, "PixelRepresentation": 1}),
+        (-200, {"PixelPaddingValue": -200, "PixelRepresentation": 1}),
+        (3005, {"PixelPaddingValue": 3000, "PixelPaddingRangeLimit": 3010}),
+        (63536, {"PixelPaddingValue": 63536, "BitsStored": 12, "HighBit": 11}),
+    ],
+)
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+def test_declared_padding_is_padding_whatever_its_value_and_tissue_of_that_value_is_not(
+    tmp_path, syntax, fill, elements
+):
+    outside = np.hypot(*np.ogrid[-20:20, -24:24]) > 19
+    stored = SQUARE.array.astype(int) + 1024
+    stored[:, 20, 22:26] = 0, 1, 1024, 1025
+    stored[:, outside] = fill
+    slices = ct_slices(SQUARE.with_array(stored - 1024), **elements)
+    ct = read([encode(dataset, syntax, tmp_path) for dataset in slices], tmp_path / "CT")
+    assert (ct.array[:, outside] < PADDING_BELOW_HU).all()
+    np.testing.assert_array_equal(ct.array[:, ~outside], stored[:, ~outside] - 1024)
+
+
+@pytest.mark.parametrize("lost", ["RescaleIntercept", "RescaleSlope"])
+def test_a_slice_without_the_others_rescale_is_refused(tmp_path, lost):
+    slices = ct_slices(SCAN, RescaleSlope=1.1)
+    delattr(slices[3], lost)
+    with pytest.raises(InputError, match=f"lost their {lost}"):
+        read(slices, tmp_path)
+
+
+def test_a_series_after_an_anonymiser_and_a_writer_with_decimal_commas(tmp_path):
+    slices = ct_slices(SCAN, SeriesInstanceUID="", Modality="") + ct_slices(SECOND, series=4, SeriesInstanceUID="")
+    for file in save_series(slices, tmp_path).iterdir():
+        file.write_bytes(file.read_bytes().replace(b"0.9\\0.7", b"0,9\\0,7").replace(b"12.5", b"12,5"))
+    assert_same(io.read_ct(tmp_path, series=3), SCAN)
+    assert_same(io.read_ct(tmp_path, series=4), SECOND)

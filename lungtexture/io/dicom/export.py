@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 from pydicom import uid
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.valuerep import DA, TM
 
 from lungtexture import __version__
 from lungtexture.errors import InputError
@@ -21,10 +23,11 @@ from lungtexture.image.grid import enclosing
 from lungtexture.io.atomic import PathLike, replacing
 from lungtexture.io.dicom.frames import Frame
 from lungtexture.io.dicom.geometry import lay_out
-from lungtexture.io.dicom.headers import without_warnings
+from lungtexture.io.dicom.headers import text, without_warnings
 from lungtexture.io.dicom.polygons import trace
 from lungtexture.io.dicom.series import source_stack
 from lungtexture.io.dicom.stacks import Stack
+from lungtexture.io.files import shown
 from lungtexture.io.placement import on_one_grid
 from lungtexture.io.segments import colours_for
 from lungtexture.palette import Colour
@@ -33,11 +36,16 @@ _PRODUCT = "LungTexture"
 _DESCRIPTION = "LungTexture: research use only, unapproved"
 _SERIES_NUMBER = 9000
 _LONGEST_NAME = 64
+_LONGEST_TEXT = {"SH": 16, "CS": 16}
 _UTF8 = "ISO_IR 192"
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 _REQUIRED_IDENTITY = (
     "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyID", "StudyDate",
     "StudyTime", "AccessionNumber", "ReferringPhysicianName", "FrameOfReferenceUID", "PositionReferenceIndicator",
+)  # fmt: skip
+_REFERRED_TO = ("FrameOfReferenceUID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
+_OF_THE_IMAGE = (
+    "Rows", "Columns", "NumberOfFrames", "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence",
 )  # fmt: skip
 _OPTIONAL_IDENTITY = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod")
 
@@ -56,7 +64,7 @@ def write_dicom_seg(
         for place, mask in enumerate(masks.values()):
             pixels[..., place] = mask.crop(box).array
         frames = [at[0] for at in stack.slices[slices]]
-        sources = [_source(header.dataset) for header in dict.fromkeys(frame.header for frame in frames)]
+        sources = [_source(frame, grid.spacing[2]) for frame in {one.header: one for one in frames}.values()]
         plane = stack.first.plane
         dataset = highdicom.seg.Segmentation(
             source_images=sources,
@@ -106,7 +114,7 @@ def write_rtstruct(
 ) -> None:
     """Write masks as an RT structure set on the series that `ct` was read from. Reading it gives the same voxels."""
     with _export(segments, ct, path) as (stack, masks):
-        source = _source(stack.first.header.dataset)
+        source = _source(stack.first, 0)
         dataset = _structure_set(source, stack)
         for number, (name, colour) in enumerate(zip(masks, _bytes(colours_for(list(masks), colours)), strict=True), 1):
             dataset.StructureSetROISequence.append(
@@ -195,7 +203,7 @@ def _image_reference(frame: Frame) -> Dataset:
 def _export(segments: Mapping[str, Volume], ct: Volume, path: PathLike) -> Iterator[tuple[Stack, dict[str, Volume]]]:
     """The source series and the masks on its grid."""
     if Path(path).exists():
-        raise InputError(f"'{Path(path).name}' exists, and DICOM files are never replaced. Choose a new name.")
+        raise InputError(f"{shown(Path(path))} exists, and DICOM files are never replaced. Choose a new name.")
     for name in segments:
         if not 0 < len(name.encode()) <= _LONGEST_NAME or "\\" in name or not name.isprintable():
             raise InputError(
@@ -205,24 +213,50 @@ def _export(segments: Mapping[str, Volume], ct: Volume, path: PathLike) -> Itera
     layout = lay_out(stack)
     if layout.notes:
         raise InputError("The scan was regridded, so its masks do not lie on its DICOM slices. Write a .seg.nrrd.")
-    if not stack.first["FrameOfReferenceUID"] or not stack.first["StudyInstanceUID"]:
+    if not all(stack.first[key] for key in _REFERRED_TO):
         raise InputError(
-            "The series lacks its frame of reference or study UID, so nothing can refer to it. Write a .seg.nrrd."
+            "The series lacks its frame of reference or another UID, so nothing can refer to it. Write a .seg.nrrd."
         )
     masks = on_one_grid(segments, layout.grid)
     if not any(mask.count() for mask in masks.values()):
         raise InputError("Every mask is empty, so there is nothing to write.")
-    with without_warnings():
-        yield stack, masks
+    try:
+        with without_warnings():
+            yield stack, masks
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError, KeyError):  # whose text may quote the header
+        raise InputError(
+            "The series' header breaks the standard, so no DICOM can refer to it. Write a .seg.nrrd."
+        ) from None
 
 
-def _source(dataset: Dataset) -> Dataset:
-    """An image's header with its text decoded, and with the blank identity elements that anonymisers remove."""
-    source = copy.copy(dataset)
-    for keyword in _REQUIRED_IDENTITY:
-        source.setdefault(keyword, "")
-    source.PatientName, source.ReferringPhysicianName = str(source.PatientName), str(source.ReferringPhysicianName)
+def _source(frame: Frame, thickness_mm: float) -> Dataset:
+    """What a new object takes from an image's header, in valid form. What is odd there, or was removed, is blank."""
+    dataset, plane = frame.header.dataset, frame.plane
+    source = _item(**{key: dataset[key].value for key in _REFERRED_TO + _OF_THE_IMAGE if key in dataset})
+    for keyword in (*_REQUIRED_IDENTITY, *_OPTIONAL_IDENTITY):
+        if keyword not in source and ((written := _valid(dataset, keyword)) or keyword in _REQUIRED_IDENTITY):
+            setattr(source, keyword, written)
+    source.SpecificCharacterSet, source.Modality = _UTF8, "CT"
+    source.LossyImageCompression = "01" if frame["LossyImageCompression"] == "01" else "00"
+    if "PerFrameFunctionalGroupsSequence" not in source:
+        source.ImagePositionPatient, source.ImageOrientationPatient = list(plane.position), list(plane.orientation)
+        source.PixelSpacing, source.SliceThickness = list(plane.spacing[::-1]), thickness_mm
     return source
+
+
+def _valid(dataset: Dataset, keyword: str) -> str:
+    kind, written = dictionary_VR(keyword), text(dataset, keyword) or ""
+    if keyword == "PatientSex":
+        return {"M": "M", "MALE": "M", "F": "F", "FEMALE": "F", "O": "O"}.get(written.upper(), "")
+    if kind in ("DA", "TM"):
+        written = re.sub(r"[-./]" if kind == "DA" else ":", "", written)
+        try:
+            (DA if kind == "DA" else TM)(written)
+        except ValueError:
+            return ""
+    return written[: _LONGEST_TEXT.get(kind, _LONGEST_NAME)]
 
 
 def _item(**elements: Any) -> Dataset:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from lungtexture.image import ScanInfo
-from lungtexture.io.dicom.headers import Header, frame_attributes, text, value
+from lungtexture.io.dicom.headers import Header, frame_attributes, items, text, value
+from lungtexture.io.dicom.kinds import has_contrast
 
 
 @dataclass(frozen=True)
@@ -62,17 +64,25 @@ class Frame:
         return own if own is not None or self.attributes is self.header.dataset else self.header[keyword]
 
     def text(self, keyword: str) -> str | None:
-        return text(self.attributes, keyword) or text(self.header.dataset, keyword)
+        own = text(self.attributes, keyword)
+        return own if own or self.attributes is self.header.dataset else text(self.header.dataset, keyword)
+
+    @property
+    def rescale(self) -> tuple[float, float]:
+        return 1.0 if self["RescaleSlope"] is None else float(self["RescaleSlope"]), float(
+            self["RescaleIntercept"] or 0
+        )
 
     def info(self) -> ScanInfo:
-        agent = self.text("ContrastBolusAgent")
-        has_contrast = agent.strip().upper() not in ("NONE", "NO") if agent else None
+        coded = [
+            text(agent, "CodeMeaning") or "coded" for agent in items(self.header.dataset, "ContrastBolusAgentSequence")
+        ]
         return replace(
             file_info(self.header),
             kernel=self.text("ConvolutionKernel"),
             slice_thickness_mm=_number(self["SliceThickness"]),
             kvp=_number(self["KVP"]),
-            contrast=True if self.header.dataset.get("ContrastBolusAgentSequence") else has_contrast,
+            contrast=has_contrast([*coded, self.text("ContrastBolusAgent") or ""]),
         )
 
 
@@ -89,15 +99,23 @@ def file_info(header: Header) -> ScanInfo:
     dataset = header.dataset
     dates = (_date(text(dataset, key)) for key in ("AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "StudyDate"))
     return ScanInfo(
-        patient_id=text(dataset, "PatientID"),
+        patient_id=_patient_id(header),
         scan_date=next(filter(None, dates), None),
         series_number=text(dataset, "SeriesNumber"),
-        series_description=text(dataset, "SeriesDescription"),
+        series_description=header.unnamed(text(dataset, "SeriesDescription")),
         manufacturer=text(dataset, "Manufacturer"),
         scanner_model=text(dataset, "ManufacturerModelName"),
-        series_uid=text(dataset, "SeriesInstanceUID"),
+        series_uid=header.series_uid,
         frame_of_reference_uid=text(dataset, "FrameOfReferenceUID"),
     )
+
+
+def _patient_id(header: Header) -> str | None:
+    """An ID that holds the name or birth date gets a stand-in, which still tells patients apart."""
+    written = text(header.dataset, "PatientID")
+    if not written or header.unnamed(written) == written:
+        return written
+    return f"id-{hashlib.sha256(written.encode()).hexdigest()[:10]}"
 
 
 def _date(written: str | None) -> str | None:

@@ -2,39 +2,62 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import pydicom
+from pydicom import uid
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
-from pydicom.dataset import Dataset
+from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
-from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from lungtexture.errors import InputError
-from lungtexture.io.files import DAMAGE, HEAD_BYTES, MOST_BYTES, Kind, is_dicom, kind_of, reading, shown
+from lungtexture.io.files import DAMAGE, HEAD_BYTES, MOST_BYTES, Kind, inflated, is_dicom, kind_of, reading, shown
+from lungtexture.io.privacy import without_identity
 
 _DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
 _HEADER_DAMAGE = DAMAGE + _DICOM_DAMAGE
 _PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
 _MOST_FILES = 100_000
+_LONGEST_PACKED_HEADER, _BEST_HEADER_PACKING = 2**27, 200
+_CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+_MODALITIES = {
+    **dict.fromkeys(_CT_CLASSES, "CT"),
+    **dict.fromkeys((uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage), "SR"),
+    uid.SegmentationStorage: "SEG",
+    uid.RTStructureSetStorage: "RTSTRUCT",
+}
+NO_SERIES_UID = "unnamed-"
+"""The start of what stands in for a series' UID that an anonymiser has emptied."""
 _UNDEFINED_LENGTH = 2**32 - 1
 _tag: Callable[[str], BaseTag] = cache(Tag)
 
 
-def without_warnings() -> warnings.catch_warnings:
-    """The warnings of pydicom and highdicom quote values and paths, and so may print a patient's name."""
-    return warnings.catch_warnings(action="ignore", category=UserWarning)
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """The warnings and the log of pydicom and highdicom quote values and paths, and so may hold a patient's name."""
+    log = logging.getLogger("pydicom")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    finally:
+        log.disabled = was_disabled
 
 
 @contextmanager
@@ -49,6 +72,7 @@ class SeriesFile:
 
     path: Path
     open: Callable[[], IO[bytes]]
+    entry: zipfile.ZipInfo | None = None
 
     @classmethod
     def on_disk(cls, path: Path) -> SeriesFile:
@@ -62,20 +86,46 @@ class Header:
     member: SeriesFile
     dataset: Dataset
     pixels_at: int | None
+    deflated_from: int | None = None
+    """Where the rest of a deflated file starts. `pixels_at` then counts its unpacked bytes."""
 
-    @property
-    def syntax(self) -> UID:
-        return UID(value(self.dataset.file_meta, "TransferSyntaxUID") or ImplicitVRLittleEndian)
+    @cached_property
+    def syntax(self) -> uid.UID:
+        guess = uid.ImplicitVRLittleEndian if self.dataset.original_encoding[0] else uid.ExplicitVRLittleEndian
+        return uid.UID(value(self.dataset.file_meta, "TransferSyntaxUID") or guess)
 
     def __getitem__(self, keyword: str) -> Any:
         return value(self.dataset, keyword)
 
-    def load(self) -> Dataset:
-        """The whole file, pixels included."""
+    @cached_property
+    def modality(self) -> str | None:
+        return self["Modality"] or _MODALITIES.get(self["SOPClassUID"])
+
+    @cached_property
+    def series_uid(self) -> str:
+        marks = ("StudyInstanceUID", "FrameOfReferenceUID", "SeriesNumber", "SeriesTime", "SeriesDescription")
+        return str(self["SeriesInstanceUID"] or f"{NO_SERIES_UID}{zlib.crc32(repr([self[m] for m in marks]).encode())}")
+
+    def unnamed(self, written: str | None) -> str | None:
+        """Free text of this file, without its patient's name and birth date."""
+        identity = (text(self.dataset, keyword) or "" for keyword in ("PatientName", "PatientBirthDate"))
+        return without_identity(written or "", *identity) or None
+
+    @contextmanager
+    def open_pixels(self, *lengths: int) -> Iterator[tuple[IO[bytes], int]]:
+        """The file at its pixels, and their length. Unless compressed, they must have one of the `lengths`."""
         with self.member.open() as file:
-            dataset = pydicom.dcmread(file, force=True)
-        dataset.file_meta.TransferSyntaxUID = self.syntax
-        return dataset
+            if self.deflated_from is None:
+                file.seek(self.pixels_at or 0)
+            else:
+                file.seek(self.deflated_from)
+                (file := inflated(file, -zlib.MAX_WBITS)).read(self.pixels_at)
+            element = file.read(8 if self.dataset.original_encoding[0] else 12)
+            length = int.from_bytes(element[-4:], "little" if self.syntax.is_little_endian else "big")
+            fits = self.syntax.is_compressed or any(length in (size, size + size % 2) for size in lengths)
+            if element[:4] not in _PIXEL_DATA_TAGS or not fits:
+                raise ValueError("the pixel data are not those that the header describes")
+            yield file if self.deflated_from is None else BytesIO(file.read(length)), length
 
 
 @contextmanager
@@ -110,7 +160,7 @@ def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[SeriesFile]:
     known_methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others can't be unpacked a little at a time
     if any(entry.flag_bits & 1 or entry.compress_type not in known_methods for entry in entries):
         raise InputError(f"{shown(path)} has a password or an unusual compression. Unpack it, and give the folder.")
-    return _at_most((SeriesFile(Path(entry.filename), partial(archive.open, entry)) for entry in entries), path)
+    return _at_most((SeriesFile(Path(entry.filename), partial(archive.open, entry), entry) for entry in entries), path)
 
 
 def _at_most(found: Iterable[SeriesFile], path: Path) -> list[SeriesFile]:
@@ -141,15 +191,44 @@ def _read_header(member: SeriesFile) -> Header | None:
             if member.path.suffix.lower() == ".dcm":
                 raise InvalidDicomError
             return None
-        file.seek(0)
-        dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-        position = file.tell()
-        header = Header(member, dataset, position if file.read(4) in _PIXEL_DATA_TAGS else None)
-    if "DirectoryRecordSequence" in dataset:
+        header = _parse(member, file)
+    if "DirectoryRecordSequence" in header.dataset:
         return None
-    if not header["SeriesInstanceUID"] or (header.pixels_at is None and _is_cut_off(dataset)):
+    is_image = header["SOPClassUID"] in _CT_CLASSES or not (header["SOPClassUID"] or header.modality)
+    if header.pixels_at is None and (is_image or _is_cut_off(header.dataset)):
         raise InvalidDicomError
     return header
+
+
+def _parse(member: SeriesFile, file: IO[bytes]) -> Header:
+    """A packed file is unpacked only as far as a header can reach, where pydicom would unpack all of it."""
+    file.seek(0)
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
+    start, entry = file.tell(), member.entry
+    if value(meta, "TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        packed = entry.compress_size if entry else member.path.stat().st_size
+        file = _head(inflated(file, -zlib.MAX_WBITS), packed)
+        dataset = read_dataset(file, False, True, stop_when=lambda tag, *_: tag == _tag("PixelData"))
+        dataset.file_meta = FileMetaDataset(meta)
+        return Header(member, dataset, _pixels_at(file), start)
+    file.seek(0)
+    if entry and entry.file_size > _BEST_HEADER_PACKING * entry.compress_size:
+        file = _head(file, entry.compress_size)
+    return Header(member, pydicom.dcmread(file, stop_before_pixels=True, force=True), _pixels_at(file))
+
+
+def _head(stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
+    limit = min(_LONGEST_PACKED_HEADER, 2**16 + _BEST_HEADER_PACKING * packed_bytes)
+    head = stream.read(limit)
+    if len(head) == limit and _PIXEL_DATA_TAGS[0] not in head:
+        raise ValueError("the header has no end")
+    return BytesIO(head)
+
+
+def _pixels_at(file: IO[bytes]) -> int | None:
+    position = file.tell()
+    return position if file.read(4) in _PIXEL_DATA_TAGS else None
 
 
 def _is_cut_off(dataset: Dataset) -> bool:
@@ -172,7 +251,10 @@ def value(dataset: Dataset, keyword: str) -> Any:
 
 @lru_cache(maxsize=256)
 def _decode(element: tuple[Any, ...], encodings: tuple[str, ...]) -> Any:
-    return _plain(convert_raw_data_element(RawDataElement(*element), encoding=list(filter(None, encodings))).value)
+    raw = RawDataElement(*element)
+    if b"," in (raw.value or b"") and (raw.VR or dictionary_VR(raw.tag)) == "DS":  # written in the writer's locale
+        raw = RawDataElement(*element[:3], element[3].replace(b",", b"."), *element[4:])
+    return _plain(convert_raw_data_element(raw, encoding=list(filter(None, encodings))).value)
 
 
 def _plain(content: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from lungtexture.errors import InputError
@@ -24,12 +25,13 @@ def open_segments(path: Path) -> Iterator[list[Segment]]:
 
 
 def segments_of(header: Header) -> list[Segment]:
-    return seg_segments(header) if header["Modality"] == "SEG" else structure_segments(header.dataset)
+    segments = seg_segments(header) if header.modality == "SEG" else structure_segments(header)
+    return [replace(one, name=header.unnamed(one.name) or str(one.number), written=one.name) for one in segments]
 
 
 def dicom_lines(path: Path, ct: Volume | None) -> list[NamedLine]:
     with _only_object(path, ("SR",), "measurement report") as header:
-        return report_lines(header.dataset, ct)
+        return report_lines(header, ct)
 
 
 @contextmanager
@@ -37,13 +39,15 @@ def _only_object(path: Path, modalities: tuple[str, ...], wanted: str) -> Iterat
     """`path` is the file, or a folder or zip with just one such file."""
     with reading_dicom(path), members(path) as files:
         headers, damaged = read_headers(files)
-        matches = [header for header in headers if header["Modality"] in modalities]
+        matches = [header for header in headers if header.modality in modalities]
         if len(matches) > 1:
-            names = listed([f"'{header.member.path.name}'" for header in matches])
-            raise InputError(f"{shown(path)} holds more than one {wanted}. Give one of these files: {names}.")
+            names = listed([shown(header.member.path) for header in matches])
+            raise InputError(
+                f"{shown(path)} holds more than one {wanted}. Give the wanted file itself, one of: {names}."
+            )
         if not matches and damaged:
             raise ValueError("no readable object")
         if not matches:
-            found = listed(sorted({str(header["Modality"]) for header in headers})) or "no DICOM"
+            found = listed(sorted({str(header.modality) for header in headers})) or "no DICOM"
             raise InputError(f"{shown(path)} holds no {wanted}; it holds {found}. Check the path.")
         yield matches[0]

@@ -11,34 +11,40 @@ from pydicom.dataset import Dataset
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.io.dicom.frames import Plane
-from lungtexture.io.dicom.headers import items, text, value
+from lungtexture.io.dicom.headers import Header, items, text, value
 from lungtexture.io.dicom.series import source_stack
+from lungtexture.io.dicom.stacks import grouped
 from lungtexture.io.markups import NamedLine
 
-_MEASUREMENT_GROUP = {"125007"}
-_TRACKING_IDENTIFIER = {"112039"}
-_LONG_AXIS = {"103339001", "G-A185"}
-_SHORT_AXIS = {"103340004", "G-A186"}
-_MILLIMETRES = {"mm": 1.0, "cm": 10.0}
+_MEASUREMENT_GROUP, _TRACKING_IDENTIFIER, _TRACKING_UID = {"125007"}, {"112039"}, {"112040"}
+_LONG_AXIS = {"103339001", "G-A185", "131187009", "G-A193"}
+_SHORT_AXIS = {"103340004", "G-A186", "131188004", "G-A194", "131189007", "G-A195"}
+"""Also the major axis; and the minor and the perpendicular one."""
+_MILLIMETRES = {"um": 0.001, "mm": 1.0, "cm": 10.0, "m": 1000.0}
 
 Planes = Callable[[], dict[tuple[str, int], Plane]]
 """Gives the scan's images by their UID and frame number."""
 
 
-def report_lines(dataset: Dataset, ct: Volume | None) -> list[NamedLine]:
+def report_lines(header: Header, ct: Volume | None) -> list[NamedLine]:
     """The lines that were drawn on `ct`. A report may also hold lines on other scans, such as the baseline."""
     planes = cache(lambda: _planes(ct))
-    groups = groups_with_lines(dataset)
-    if not groups:
+    lesions = grouped(groups_with_lines(header.dataset), lambda group: _said(group, _TRACKING_UID, "UID") or id(group))
+    if not lesions:
         raise InputError("The report holds no measured line. Give one with a length or a long axis.")
-    lines = [line for place, group in enumerate(groups, 1) for line in _group_lines(group, place, ct, planes)]
+    lines = []
+    for place, groups in enumerate(lesions, 1):
+        name = header.unnamed(_said(groups[0], _TRACKING_IDENTIFIER, "TextValue")) or f"lesion-{place}"
+        drawn = [one for group in groups for one in _measured(group, header.dataset, name, ct, planes)]
+        lines += [NamedLine(name, *axes) for axes in _axes(drawn)]
     if not lines:
         raise InputError("The report holds no long axis or length on this scan. Give the series that was measured.")
     return lines
 
 
-def groups_with_lines(dataset: Dataset) -> list[Dataset]:
-    return [item for item in _descendants(dataset) if _is(item, _MEASUREMENT_GROUP) and _drawings(item)]
+def groups_with_lines(report: Dataset) -> list[Dataset]:
+    groups = (item for item in _descendants(report) if _is(item, _MEASUREMENT_GROUP))
+    return [group for group in groups if any(map(_is_line, _descendants(group)))]
 
 
 def _descendants(item: Dataset) -> Iterator[Dataset]:
@@ -47,42 +53,80 @@ def _descendants(item: Dataset) -> Iterator[Dataset]:
         yield from _descendants(child)
 
 
-def _is(item: Dataset, codes: set[str]) -> bool:
-    return any(text(code, "CodeValue") in codes for code in items(item, "ConceptNameCodeSequence"))
+def _children(item: Dataset, report: Dataset) -> Iterator[Dataset]:
+    """A child may stand for an item elsewhere, which it gives by its position in the report."""
+    for child in items(item, "ContentSequence"):
+        positions = np.atleast_1d(child.get("ReferencedContentItemIdentifier", [])).tolist()
+        child = report if positions else child
+        for position in positions[1:]:
+            child = child.ContentSequence[position - 1]
+        yield child
 
 
-def _drawings(group: Dataset) -> list[tuple[Dataset, Dataset]]:
-    """Each two-point line, with the measurement that it belongs to. One that belongs to the group stands for itself."""
-    children = items(group, "ContentSequence")
-    measured = [(child, shape) for child in children for shape in items(child, "ContentSequence") if _is_line(shape)]
-    return measured or [(child, child) for child in children if _is_line(child)]
+def _is(item: Dataset, codes: set[str], sequence: str = "ConceptNameCodeSequence") -> bool:
+    return any(text(code, "CodeValue") in codes for code in items(item, sequence))
+
+
+def _is_axis(number: Dataset, codes: set[str]) -> bool:
+    """By its own name, or by a modifier of a plain length or diameter."""
+    return _is(number, codes) or any(_is(one, codes, "ConceptCodeSequence") for one in items(number, "ContentSequence"))
+
+
+def _said(group: Dataset, codes: set[str], keyword: str) -> str | None:
+    return next((text(item, keyword) for item in items(group, "ContentSequence") if _is(item, codes)), None)
 
 
 def _is_line(item: Dataset) -> bool:
     numbers = {"SCOORD": 4, "SCOORD3D": 6}.get(value(item, "ValueType"))
-    return value(item, "GraphicType") == "POLYLINE" and len(item.GraphicData) == numbers
+    return value(item, "GraphicType") in ("POLYLINE", "MULTIPOINT") and len(item.GraphicData) == numbers
 
 
-def _group_lines(group: Dataset, place: int, ct: Volume | None, planes: Planes) -> list[NamedLine]:
-    names = [text(item, "TextValue") for item in items(group, "ContentSequence") if _is(item, _TRACKING_IDENTIFIER)]
-    name = next(filter(None, names), f"lesion-{place}")
-    drawn = [(number, line) for number, shape in _drawings(group) if (line := _line(shape, ct, planes))]
-    for number, line in drawn:
-        _require_stated_length(number, line, name)
-    short = [line for number, line in drawn if _is(number, _SHORT_AXIS)]
-    long = [line for number, line in drawn if _is(number, _LONG_AXIS)]
-    long = long or [line for number, line in drawn if not _is(number, _SHORT_AXIS)]
-    return [NamedLine(name, line, short[0] if len(short) == len(long) == 1 else None) for line in long]
+def _measured(
+    group: Dataset, report: Dataset, name: str, ct: Volume | None, planes: Planes
+) -> Iterator[tuple[Dataset, RecistLine]]:
+    """Each line with its measurement. One that belongs to the group goes with the measurement of its length."""
+    children = items(group, "ContentSequence")
+    owned = [(child, shape) for child in children for shape in _children(child, report) if _is_line(shape)]
+    for number, shape in owned or [(child, child) for child in children if _is_line(child)]:
+        if line := _line(shape, report, ct, planes):
+            misses = [(abs(mm - line.length_mm), n) for n, one in enumerate(children) if (mm := _stated_mm(one))]
+            if number is shape and misses and _agrees(children[min(misses)[1]], line):
+                number = children[min(misses)[1]]
+            if not _agrees(number, line):
+                raise InputError(
+                    f"The report gives {_stated_mm(number):.1f} mm for '{name}', but its line is {line.length_mm:.1f} "
+                    "mm long on this scan. Give the series as it was when measured, or draw the line again."
+                )
+            yield number, line
 
 
-def _line(shape: Dataset, ct: Volume | None, planes: Planes) -> RecistLine | None:
+def _axes(drawn: list[tuple[Dataset, RecistLine]]) -> Iterator[tuple[RecistLine, RecistLine | None]]:
+    """Of two lines that cross, the longer is the long axis, whatever they are called: viewers mix their names up."""
+    is_named = any(_is_axis(number, _LONG_AXIS) for number, _ in drawn)
+    kept = [one for one in drawn if not is_named or _is_axis(one[0], _LONG_AXIS | _SHORT_AXIS)]
+    rest = sorted({line: number for number, line in kept}.items(), key=lambda one: -one[0].length_mm)
+    while rest:
+        line, number = rest.pop(0)
+        across = [one for one in rest if _cross(line, one[0])]
+        short = min(across, key=lambda one: np.linalg.norm(one[0].midpoint - line.midpoint), default=None)
+        rest = [one for one in rest if one is not short]
+        if short or not _is_axis(number, _SHORT_AXIS):
+            yield line, short and short[0]
+
+
+def _cross(long: RecistLine, short: RecistLine) -> bool:
+    along, across = (np.subtract(line.end, line.start) / line.length_mm for line in (long, short))
+    return abs(along @ across) < 0.71 and np.linalg.norm(long.midpoint - short.midpoint) < 0.6 * long.length_mm
+
+
+def _line(shape: Dataset, report: Dataset, ct: Volume | None, planes: Planes) -> RecistLine | None:
     """`None` if it was drawn on another scan."""
     points = np.array(shape.GraphicData, float).reshape(2, -1)
     if shape.ValueType == "SCOORD3D":
         own_frame = ct and ct.info.frame_of_reference_uid
         return None if own_frame and own_frame != text(shape, "ReferencedFrameOfReferenceUID") else RecistLine(*points)
-    image = items(shape, "ContentSequence", "ReferencedSOPSequence")[0]
-    plane = planes().get((image.ReferencedSOPInstanceUID, int(value(image, "ReferencedFrameNumber") or 1)))
+    images = [image for child in _children(shape, report) for image in items(child, "ReferencedSOPSequence")]
+    plane = planes().get((images[0].ReferencedSOPInstanceUID, int(value(images[0], "ReferencedFrameNumber") or 1)))
     return RecistLine(*plane.to_patient(points - 0.5)) if plane else None  # (0, 0) is the first pixel's outer corner
 
 
@@ -94,14 +138,13 @@ def _planes(ct: Volume | None) -> dict[tuple[str, int], Plane]:
     return {(frame.header["SOPInstanceUID"], frame.index + 1): frame.plane for frame in frames}
 
 
-def _require_stated_length(number: Dataset, line: RecistLine, name: str) -> None:
+def _stated_mm(number: Dataset) -> float | None:
     for measured in items(number, "MeasuredValueSequence"):
-        units = [
-            _MILLIMETRES.get(text(unit, "CodeValue") or "") for unit in items(measured, "MeasurementUnitsCodeSequence")
-        ]
-        stated = float(measured.NumericValue) * units[0] if units and units[0] else line.length_mm
-        if abs(stated - line.length_mm) > max(1.0, 0.05 * stated):
-            raise InputError(
-                f"The report gives {stated:.1f} mm for '{name}', but its line is {line.length_mm:.1f} mm long on this "
-                "scan. Give the series as it was when measured, or draw the line again."
-            )
+        for unit in items(measured, "MeasurementUnitsCodeSequence"):
+            return float(value(measured, "NumericValue") or 0) * _MILLIMETRES.get(text(unit, "CodeValue") or "", 0)
+    return None
+
+
+def _agrees(number: Dataset, line: RecistLine) -> bool:
+    stated = _stated_mm(number)
+    return not stated or abs(stated - line.length_mm) <= max(1.0, 0.05 * stated)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from functools import partial
 
 import numpy as np
@@ -11,9 +12,9 @@ from lungtexture.errors import InputError
 from lungtexture.image import Grid, ScanInfo, Volume
 from lungtexture.image.grid import make_box
 from lungtexture.io.dicom.geometry import WIDEST_GAP_SLICES, was_regridded
-from lungtexture.io.dicom.headers import items, text
+from lungtexture.io.dicom.headers import Header, items, text, value
 from lungtexture.io.dicom.polygons import fill
-from lungtexture.io.dicom.references import check_same_scan, referenced_series
+from lungtexture.io.dicom.references import RT_SERIES, check_same_scan, uids
 from lungtexture.io.files import require_sane_size
 from lungtexture.io.segments import Segment
 from lungtexture.notes import Note
@@ -21,29 +22,49 @@ from lungtexture.notes import Note
 _SAME_PLANE_SLICES = 0.25
 
 
-def structure_segments(dataset: Dataset) -> list[Segment]:
-    contours = {
-        int(item.ReferencedROINumber): items(item, "ContourSequence") for item in dataset.ROIContourSequence or ()
-    }
-    segments = []
-    for roi in dataset.StructureSetROISequence or ():
-        number = int(roi.ROINumber)
-        drawn = contours.get(number, [])
-        closed = [contour for contour in drawn if (text(contour, "ContourGeometricType") or "").startswith("CLOSED")]
-        unusable = None if closed else "holds only points or open lines" if drawn else "is empty"
-        load = partial(_rasterise, dataset, roi, closed)
+def structure_segments(header: Header) -> list[Segment]:
+    dataset, contours = header.dataset, defaultdict(list)
+    for item in dataset.ROIContourSequence or ():  # a structure may have several
+        contours[int(item.ReferencedROINumber)] += filter(_has_points, items(item, "ContourSequence"))
+    rois = [(int(roi.ROINumber), roi) for roi in dataset.StructureSetROISequence or ()]
+    counts, segments = Counter(number for number, _ in rois), []
+    for number, roi in rois:
+        drawn = contours[number]
+        unusable = None if any(map(_is_closed, drawn)) else "holds only points or open lines" if drawn else "is empty"
+        unusable = "shares its number with another" if counts[number] > 1 else unusable
+        load = partial(_rasterise, dataset, roi, drawn)
         segments.append(Segment(text(roi, "ROIName") or str(number), number, load, unusable))
     return segments
 
 
-def _rasterise(dataset: Dataset, roi: Dataset, contours: list[Dataset], ct: Volume) -> Volume:
+def _has_points(contour: Dataset) -> bool:
+    element = contour.get_item("ContourData")
+    return element is not None and bool(element.value)
+
+
+def _is_closed(contour: Dataset) -> bool:
+    """Some planning systems give the contours that they interpolate a type of their own."""
+    kind = (text(contour, "ContourGeometricType") or "CLOSED").upper()
+    return kind.startswith(("CLOSED", "INTERPOLATED"))
+
+
+def _rasterise(dataset: Dataset, roi: Dataset, drawn: list[Dataset], ct: Volume) -> Volume:
     """The voxels whose centres lie inside the contours, on the CT's lattice extended as far as they reach."""
-    notes = check_same_scan(dataset, text(roi, "ReferencedFrameOfReferenceUID"), ct)
+    frames = items(dataset, "ReferencedFrameOfReferenceSequence")
+    frame = text(roi, "ReferencedFrameOfReferenceUID") or next(iter(uids(frames, "FrameOfReferenceUID")), None)
+    frames = [item for item in frames if text(item, "FrameOfReferenceUID") == frame] or frames
+    series = [item for parent in frames for item in items(parent, *RT_SERIES)]
+    sources = drawn if any("ContourImageSequence" in contour for contour in drawn) else series
+    images = (image for source in sources for image in items(source, "ContourImageSequence"))
+    notes = check_same_scan(frame, uids(series), images, ct)
+    contours = list(filter(_is_closed, drawn))
+    if any(len(_points(contour)) > 2 for contour in drawn if not _is_closed(contour)):
+        notes += (Note("open-contours", "Some of the structure's contours are open lines, and were left out."),)
     points = [_points(contour) for contour in contours]
     grid = _facing(ct.grid.lps(), points)
     polygons = [grid.to_index(polygon).round(8) for polygon in points]
     heights, plane_of = _planes(np.array([polygon[:, 0].mean() for polygon in polygons]))
-    first, nearest, slice_notes = _nearest_planes(heights, ct, ct.info.series_uid in referenced_series(dataset))
+    first, nearest, slice_notes = _nearest_planes(heights, ct, ct.info.series_uid in uids(series))
     every = np.concatenate(polygons)[:, 1:]
     low, high = np.floor(every.min(axis=0)), np.ceil(every.max(axis=0)) + 1
     grid = grid.crop(make_box([first, *low], [first + len(nearest), *high]))
@@ -59,10 +80,12 @@ def _rasterise(dataset: Dataset, roi: Dataset, contours: list[Dataset], ct: Volu
 def _points(contour: Dataset) -> np.ndarray:
     """Parsed from the bytes, since pydicom would make an object of each of a lung's 100,000 numbers."""
     content = contour.get_item("ContourData").value
-    numbers = content.rstrip(b"\0 ").split(b"\\") if isinstance(content, bytes) else content
+    numbers = content.rstrip(b"\0 \\").replace(b",", b".").split(b"\\") if isinstance(content, bytes) else content
     points = np.array(numbers, float).reshape(-1, 3)
     if not np.all(np.abs(points) < 10_000):
         raise ValueError("a contour lies over ten metres from the patient")
+    if len(points) + 1 < (value(contour, "NumberOfContourPoints") or 0):  # some count the first point twice
+        raise ValueError("a contour was cut short, as at the 64 kB that one encoding allows")
     return points
 
 
@@ -103,9 +126,9 @@ def _nearest_planes(heights: np.ndarray, ct: Volume, is_own_series: bool) -> tup
         nearest[start:stop] = plane
     notes: tuple[Note, ...] = ()
     if not as_drawn:
-        text = "The contours do not lie on the scan's slices one for one, so each slice took the nearest contour."
-        notes = (Note("contours-off-slices", text),)
+        finding = "The contours do not lie on the scan's slices one for one, so each slice took the nearest contour."
+        notes = (Note("contours-off-slices", finding),)
     elif round(spacing) > 1 or np.any(gaps.round() == 2):
-        text = "The contours skip slices, which stay outside the mask. Interpolate them if that was not meant."
-        notes = (Note("contours-skip-slices", text),)
+        finding = "The contours skip slices, which stay outside the mask. Interpolate them if that was not meant."
+        notes = (Note("contours-skip-slices", finding),)
     return int(starts[0]), nearest, notes

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from pydicom.dataset import Dataset
-from pydicom.pixels import pixel_array
 
 from lungtexture.errors import InputError
-from lungtexture.image import Grid, ScanInfo, Volume
-from lungtexture.image.grid import SAME_PLACE_VOXELS, make_box, nonzero_box
+from lungtexture.image import Box, Grid, ScanInfo, Volume
+from lungtexture.image.grid import SAME_PLACE_VOXELS, nonzero_box, shifted
 from lungtexture.io.dicom.frames import Plane
-from lungtexture.io.dicom.geometry import rounding_mm
-from lungtexture.io.dicom.headers import Header, frame_attributes, text, value
-from lungtexture.io.dicom.references import check_same_scan, referenced_series
+from lungtexture.io.dicom.geometry import WIDEST_GAP_SLICES, rounding_mm, was_regridded
+from lungtexture.io.dicom.headers import Header, frame_attributes, items, text, value
+from lungtexture.io.dicom.pixels import stored_frames
+from lungtexture.io.dicom.references import check_same_scan, referenced_series, uids
 from lungtexture.io.files import require_sane_size
 from lungtexture.io.segments import Segment
 from lungtexture.io.voxels import assemble
@@ -23,51 +23,54 @@ from lungtexture.notes import Note
 
 
 def seg_segments(header: Header) -> list[Segment]:
-    frames = frame_attributes(header.dataset)
+    frames, described = frame_attributes(header.dataset), header.dataset.SegmentSequence
+    if len(frames) != int(header["NumberOfFrames"] or 1):
+        raise ValueError("not every frame is described")
     is_label_map = header["SegmentationType"] == "LABELMAP"
     numbers = [value(frame, "ReferencedSegmentNumber") for frame in frames]
-    whole = cache(header.load)
     segments = []
-    for item in header.dataset.SegmentSequence:
+    for item in described:
         number = int(item.SegmentNumber)
         if is_label_map and number == (header["PixelPaddingValue"] or 0):
             continue
-        own = [index for index, of in enumerate(numbers) if is_label_map or of == number]
-        load = partial(_load, whole, frames, own, number)
+        own = [index for index, of in enumerate(numbers) if is_label_map or of == number or len(described) == 1]
+        load = partial(_load, header, frames, own, number)
         segments.append(Segment(text(item, "SegmentLabel") or str(number), number, load, None if own else "is empty"))
     return segments
 
 
-def _load(whole: Callable[[], Dataset], frames: list[Dataset], own: list[int], number: int, ct: Volume) -> Volume:
-    dataset = whole()
-    notes = check_same_scan(dataset, text(dataset, "FrameOfReferenceUID"), ct)
+def _load(header: Header, frames: list[Dataset], own: list[int], number: int, ct: Volume) -> Volume:
+    dataset, kind = header.dataset, header["SegmentationType"]
+    series = referenced_series(dataset)
+    images = (image for item in series for image in items(item, "ReferencedInstanceSequence"))
+    notes = check_same_scan(text(dataset, "FrameOfReferenceUID"), uids(series), images, ct)
     grid, corners = _frame_grid(dataset, frames, ct)
     pieces, has_fractions = [], False
-    for index in own:
-        pixels = _frame(dataset, index)
-        if dataset.SegmentationType == "FRACTIONAL":
-            full = int(dataset.MaximumFractionalValue)
+    for index, pixels in zip(own, stored_frames(header, own), strict=True):
+        if kind == "FRACTIONAL":
+            full = int(header["MaximumFractionalValue"] or 255)
             has_fractions |= bool(np.any((pixels > 0) & (pixels < full)))
             inside = pixels >= full / 2
         else:
-            inside = pixels == (number if dataset.SegmentationType == "LABELMAP" else 1)
+            inside = pixels == number if kind == "LABELMAP" else pixels != 0
         if box := nonzero_box(inside[None]):
-            start, stop = corners[index] + [side.start for side in box], corners[index] + [side.stop for side in box]
-            pieces.append((inside[None][box].copy(), make_box(start, stop)))
+            pieces.append((inside[None][box].copy(), shifted(box, corners[index].tolist())))
     if has_fractions:
         notes += (Note("fractions", "The segmentation holds fractions. Voxels of one half or more were taken."),)
-    mask = assemble(pieces, grid)
+    mask = assemble(pieces + (_across_gaps(pieces) if was_regridded(ct.info) else []), grid)
     mask.info = ScanInfo(notes=notes)
     return mask
 
 
-def _frame(dataset: Dataset, index: int) -> np.ndarray:
-    if dataset.BitsAllocated != 1 or dataset.file_meta.TransferSyntaxUID.is_compressed:
-        return pixel_array(dataset, index=index, raw=True)
-    size = dataset.Rows * dataset.Columns
-    first_byte, skipped = divmod(index * size, 8)  # a frame of bits may start within a byte, which pydicom misreads
-    packed = np.frombuffer(dataset.PixelData, np.uint8, -(-(skipped + size) // 8), first_byte)
-    return np.unpackbits(packed, bitorder="little")[skipped : skipped + size].reshape(dataset.Rows, dataset.Columns)
+def _across_gaps(pieces: list[tuple[np.ndarray, Box]]) -> list[tuple[np.ndarray, Box]]:
+    """A slice that the scan lacked has no frame. It takes the nearest, as it does of a structure's contours."""
+    copies = []
+    for below, above in pairwise(sorted(pieces, key=lambda piece: piece[1][0].start)):
+        gap = above[1][0].start - below[1][0].start
+        for step in range(1, gap if gap <= WIDEST_GAP_SLICES else 0):
+            (block, box), shift = (below, step) if step < gap / 2 else (above, step - gap)
+            copies.append((block, shifted(box, (shift, 0, 0))))
+    return copies
 
 
 def _frame_grid(dataset: Dataset, frames: list[Dataset], ct: Volume) -> tuple[Grid, np.ndarray]:
@@ -91,8 +94,11 @@ def _frame_grid(dataset: Dataset, frames: list[Dataset], ct: Volume) -> tuple[Gr
 
 def _slice_step(dataset: Dataset, frame: Dataset, heights: np.ndarray, first: Plane, ct: Volume) -> tuple[float, float]:
     """The distance between slices, which sparse frames need not show, and the shift that undoes their rounding."""
-    gaps = np.diff(np.unique(heights.round(2)))
+    gaps = np.diff(np.sort(heights))
+    gaps = gaps[gaps > 0.02]  # the frames of several segments share a height, but for rounding
     declared = abs(float(value(frame, "SpacingBetweenSlices") or 0))
+    if gaps.size and gaps.min() < 0.75 * declared:  # some declare the thickness, though their slices overlap
+        declared = 0
     thickness = float(value(frame, "SliceThickness") or 0)
     likely = declared or min([*gaps, thickness or np.inf])
     normal = first.axes[:, 2]
@@ -101,7 +107,7 @@ def _slice_step(dataset: Dataset, frame: Dataset, heights: np.ndarray, first: Pl
     step = ct.spacing[axis]
     misses = (heights + (np.subtract(first.position, ct.grid.origin) @ normal) + step / 2) % step - step / 2
     on_slices = abs(alignment[axis]) > 1 - SAME_PLACE_VOXELS**2 and np.abs(misses).max() <= rounding_mm(step)
-    is_own_series = ct.info.series_uid in referenced_series(dataset)
+    is_own_series = ct.info.series_uid in uids(referenced_series(dataset))
     if on_slices and (likely < 1.5 * step or (is_own_series and not declared)):
         return step, -float(misses[0])
     if not declared and gaps.size and gaps.min() < 1.5 * (thickness or np.inf):

@@ -14,6 +14,7 @@ from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo, Volume
 from lungtexture.io.dicom.geometry import Layout, lay_out, regrid
 from lungtexture.io.dicom.headers import Header, SeriesFile, files_by_folder, members, read_headers, reading_dicom
+from lungtexture.io.dicom.kinds import kind_notes
 from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
 from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
 from lungtexture.io.files import Kind, kind_of, listed, shown
@@ -50,9 +51,8 @@ def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, L
         if not stacks:
             raise InputError(_why_no_stack(path, headers, strays, damaged))
         own = [stack for stack in stacks if any(f.header.member.path == path for at in stack.slices for f in at)]
-        stack = choose_stack(own if own and series is None else stacks, series)
-        _require_whole_files(stack, headers)
-        _require_hounsfield_scale(stack)
+        stack = choose_stack(own if own and series is None else stacks, series, listed(_counted(strays)))
+        _require_rescale(stack)
         layout = lay_out(stack)
         yield stack, layout, replace(stack.info, notes=(*_notes(stack, strays, damaged), *layout.notes))
 
@@ -69,14 +69,14 @@ def _open_headers(path: Path) -> Iterator[tuple[list[Header], list[SeriesFile]]]
     if not given:
         raise ValueError("the file has no series")
     headers, damaged = read_headers(map(SeriesFile.on_disk, next(files_by_folder(path.parent))))
-    yield [header for header in headers if header["SeriesInstanceUID"] == given[0]["SeriesInstanceUID"]], damaged
+    yield [header for header in headers if header.series_uid == given[0].series_uid], damaged
 
 
 def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damaged: list[SeriesFile]) -> str:
-    others = Counter(str(header["Modality"]) for header in headers if not header["Rows"] or header["Modality"] == "SEG")
-    found = [f"{count} image(s) {kind}" for kind, count in strays.items()]
+    others = Counter(str(header.modality) for header in headers if not header["Rows"] or header.modality == "SEG")
+    found = _counted(strays)
     found += [f"{count} {modality} file(s)" for modality, count in others.items()]
-    found += [f"{len(damaged)} damaged file(s)"] if damaged else []
+    found += [f"{len(damaged)} damaged or oversized file(s)"] if damaged else []
     instead = f"only {listed(found)}" if found else "nor any DICOM"
     return (
         f"{shown(path)} holds no CT series of three or more slices, {instead}. "
@@ -84,19 +84,17 @@ def _why_no_stack(path: Path, headers: list[Header], strays: Counter[str], damag
     )
 
 
-def _require_whole_files(stack: Stack, headers: list[Header]) -> None:
-    """A file that was cut off before its pixels would otherwise count as a stray, and its slice go missing."""
-    uid = stack.first["SeriesInstanceUID"]
-    for header in headers:
-        is_cut = header.pixels_at is None and not header.syntax.is_deflated
-        if is_cut and header["Modality"] == "CT" and header["SeriesInstanceUID"] == uid:
-            raise InputError(f"'{header.member.path.name}' is incomplete. Copy or export the series again.")
+def _counted(strays: Counter[str]) -> list[str]:
+    return [f"{count} image(s) {kind}" for kind, count in strays.items()]
 
 
-def _require_hounsfield_scale(stack: Stack) -> None:
-    unit = (stack.first.text("RescaleType") or "US").upper()  # US is "unspecified"
-    if unit != "US" and not unit.startswith(("HU", "HOUN")):
-        raise InputError(f"The series' values are '{unit}', not Hounsfield units. Give the conventional CT series.")
+def _require_rescale(stack: Stack) -> None:
+    """A slice that has lost what the others have would be hundreds of HU off."""
+    frames = [frame for at in stack.slices for frame in at]
+    for keyword, neutral in (("RescaleSlope", 1), ("RescaleIntercept", 0)):
+        given = {frame[keyword] for frame in frames}
+        if (None in given and given - {None, neutral}) or (neutral and 0 in given):
+            raise InputError(f"Some slices have lost their {keyword}, so their values are unknown. Export them again.")
 
 
 def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Iterator[Note]:
@@ -108,6 +106,7 @@ def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Ite
         yield Note("damaged-files", f"{len(damaged)} damaged file(s) were left out: {names}.")
     if copies := sum(len(frames) - 1 for frames in stack.slices):
         yield Note("duplicate-slices", f"{copies} duplicate slice(s) were left out.", Severity.INFO)
+    yield from kind_notes(stack.first.text)
     if stack.first["LossyImageCompression"] == "01":
         yield Note("lossy", "The scan has been through lossy compression, which changes its texture.")
 

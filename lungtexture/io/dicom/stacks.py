@@ -16,7 +16,9 @@ from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo
 from lungtexture.io.dicom.frames import Frame, Plane, frames_of
 from lungtexture.io.dicom.headers import Header
+from lungtexture.io.dicom.kinds import stray_kind
 from lungtexture.io.files import listed
+from lungtexture.io.privacy import discreet
 
 T = TypeVar("T")
 
@@ -60,7 +62,8 @@ class Stack:
     def describe(self, *, with_uid: bool = False) -> str:
         info = self.info
         marks = [f"{key} {self.first[key]}" for key in _PHASE_KEYWORDS if self.part and self.first[key] is not None]
-        facts = [info.series_description, info.scan_date, ", ".join(marks) or info.kernel, f"{len(self.slices)} slices"]
+        described = discreet(info.series_description or "")
+        facts = [described, info.scan_date, ", ".join(marks) or info.kernel, f"{len(self.slices)} slices"]
         name = info.series_number if info.series_number and not with_uid else self.uid
         return f"{name} ({', '.join(filter(None, facts))})"
 
@@ -70,12 +73,14 @@ def find_stacks(headers: Iterable[Header]) -> tuple[list[Stack], Counter[str]]:
     strays: Counter[str] = Counter()
     frames = []
     for header in headers:
-        if header["Rows"] and header["Modality"] not in ("SEG", "RTDOSE"):
+        if header["Rows"] and header.modality not in ("SEG", "RTDOSE"):
             found = [] if (stray := _stray_kind(header)) else frames_of(header)
             strays.update([] if found else [stray or "without a position"])
-            frames += found
+            kinds = {frame: stray_kind(frame.text) for frame in found}
+            strays.update(filter(None, kinds.values()))
+            frames += [frame for frame in found if not kinds[frame]]
     stacks = []
-    for series in grouped(frames, lambda frame: frame.header["SeriesInstanceUID"]):
+    for series in grouped(frames, lambda frame: frame.header.series_uid):
         parts = [_by_position(phase) for alike in _by_geometry(series) for phase in _by_phase(alike)]
         whole = [slices for slices in parts if len(slices) >= _FEWEST_SLICES]
         strays["not part of a stack"] += len(series) - sum(len(at) for slices in whole for at in slices)
@@ -84,8 +89,8 @@ def find_stacks(headers: Iterable[Header]) -> tuple[list[Stack], Counter[str]]:
 
 
 def _stray_kind(header: Header) -> str | None:
-    if header["Modality"] != "CT":
-        return f"of modality {header['Modality'] or 'unknown'}"
+    if header.modality != "CT":
+        return f"of modality {header.modality or 'unknown'}"
     if "LOCALIZER" in (header["ImageType"] or ()):
         return "localiser"
     return "in colour" if (header["SamplesPerPixel"] or 1) != 1 else None
@@ -132,7 +137,7 @@ def _by_position(frames: list[Frame]) -> list[list[Frame]]:
     return [[frames[place] for place in places] for places in np.split(order, starts)]
 
 
-def choose_stack(stacks: list[Stack], series: str | int | None) -> Stack:
+def choose_stack(stacks: list[Stack], series: str | int | None, strays: str) -> Stack:
     """The only stack, or the one whose number, description or UID is `series`."""
     wanted = None if series is None else str(series).strip().casefold()
     matches = [stack for stack in stacks if wanted is None or wanted in _names(stack)]
@@ -140,12 +145,21 @@ def choose_stack(stacks: list[Stack], series: str | int | None) -> Stack:
         return matches[0]
     offered = matches or stacks
     numbers_repeat = len({stack.info.series_number for stack in offered}) < len(offered)
-    problem = f"There are {len(matches)} CT series or phases" if matches else f"No CT series is '{series}'"
+    problem = (
+        f"There are {len(matches)} CT series or phases" if matches else f"No CT series is '{discreet(str(series))}'"
+    )
     choices = listed([stack.describe(with_uid=numbers_repeat) for stack in offered])
-    raise InputError(f"{problem}. Give one of these as the series, or a folder with only that one: {choices}.")
+    left_out = f" Left out are {strays}." if strays and not matches else ""
+    raise InputError(f"{problem}.{left_out} Give one of these as `series=`, or a folder with only that one: {choices}.")
 
 
 def _names(stack: Stack) -> list[str]:
     info = stack.info
-    names = (info.series_number, stack.first.text("SeriesNumber"), info.series_description, info.series_uid, stack.uid)
+    names: tuple[str | None, ...] = (
+        info.series_number,
+        stack.first.text("SeriesNumber"),
+        stack.first.text("SeriesDescription"),
+        stack.uid,
+    )
+    names += (info.series_description, info.series_uid)
     return [name.strip().casefold() for name in names if name]
