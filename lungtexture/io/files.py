@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 from isal import igzip, isal_zlib
 
@@ -65,12 +65,12 @@ def kind_of(path: Path) -> Kind:
 
 
 @contextmanager
-def unzipped(path: Path) -> Iterator[IO[bytes]]:
+def unzipped(path: Path) -> Iterator[BinaryIO]:
     with path.open("rb") as file:
         yield igzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
-def inflated(file: IO[bytes], window_bits: int = 32 + zlib.MAX_WBITS) -> IO[bytes]:
+def inflated(file: BinaryIO, window_bits: int = 32 + zlib.MAX_WBITS) -> BinaryIO:
     """A zlib stream as a file, which Python has only for gzip."""
     inflater = isal_zlib.decompressobj(window_bits)
 
@@ -132,7 +132,7 @@ def reading(path: Path, *damage: type[Exception], role: str = "") -> Iterator[No
         name = f"'{path.name}'" if missing == path else shown(missing)  # a slip of the pen must be seen to be mended
         raise InputError(f"{name} was not found. Check the path and its spelling.") from None
     except (MemoryError, *DAMAGE, *damage) as error:
-        subject = shown(path) if path.is_dir() else f"{role} {shown(path)}".lstrip()
+        subject = f"{role} {shown(path)}".lstrip() if "…" in shown(path) else shown(path)
         if isinstance(error, PermissionError):
             raise InputError(f"{subject} may not be read. Check its permissions.") from None
         if isinstance(error, MemoryError):

@@ -54,14 +54,15 @@ class ImageFile:
             array[first : (first := first + len(slab))] = slab[..., 0]
         return Volume(array, self.grid, ScanInfo(notes=self.notes))
 
-    def slabs_from(self, stream: IO[bytes], byte_order: str) -> Iterator[np.ndarray]:
+    def slabs_from(self, stream: IO[bytes], is_big_endian: bool) -> Iterator[np.ndarray]:
         """No more is unpacked than the header announced, and reaching the end has a stream verify its checksum."""
         slices, rows, columns = self.grid.shape
+        dtype = self.dtype.newbyteorder(">" if is_big_endian else "<")
         step = max(1, _SLAB_BYTES * slices // self.nbytes)
         for first in range(0, slices, step):
             count = min(step, slices - first)
             content = stream.read(self.nbytes // slices * count)
-            yield np.frombuffer(content, self.dtype.newbyteorder(byte_order)).reshape(count, rows, columns, self.layers)
+            yield np.frombuffer(content, dtype).reshape(count, rows, columns, self.layers)
         face = self.nbytes // max(self.grid.shape)  # a line end may follow, but a wrong size leaves this much over
         if len(stream.read(face)) == face:
             raise ValueError("more voxels than the header describes")

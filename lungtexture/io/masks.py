@@ -54,7 +54,7 @@ def read_lung(path: PathLike, ct: Volume, names: Sequence[str | int] = ()) -> Vo
     """A user's lung mask: the union of the named regions, cut to the scan.
 
     Without `names`, it is all labels of a label image, a file's only region, or the regions named as lungs or lobes.
-    Each of several must then hold air, since their union would hide another organ among them.
+    Each of several labels must then hold air, since their union would hide another organ among them.
     """
     with _open_segments(path) as segments:
         wanted = [names] if isinstance(names, str) else names
@@ -63,15 +63,15 @@ def read_lung(path: PathLike, ct: Volume, names: Sequence[str | int] = ()) -> Vo
     blocks = {name: (found[1], found[0]) for name, part in placed.items() if (found := part.nonzero_block())}
     if not blocks:
         raise InputError("The lung mask is empty or lies outside the scan. Check that it was made on this scan.")
-    if len(blocks) > 1 and not wanted:
+    if len(blocks) > 1 and not wanted and all(map(str.isdigit, blocks)):
         airless = [
             name for name, (block, box) in blocks.items() if _aerated_share(ct.crop(box), block) < _LEAST_AERATED
         ]
         if airless:
             aerated = listed([name for name in blocks if name not in airless]) or "none"
             raise InputError(
-                f"The lung mask has regions with hardly any air, as other organs have: {listed(airless)}. "
-                f"Give `lung_name=` for each region that is lung; those with air are: {aerated}."
+                f"The lung mask has labels with hardly any air, as other organs have: {listed(airless)}. "
+                f"Give `lung_name=` for each label that is lung; those with air are: {aerated}."
             )
     notes = dict.fromkeys(note for part in placed.values() for note in part.info.notes)
     return reduce(Volume.with_note, notes, assemble(list(blocks.values()), ct.grid))

@@ -56,7 +56,7 @@ def open_nifti(path: Path) -> ImageFile:
     def slabs() -> Iterator[np.ndarray]:
         with unzipped(path) as stream:
             stream.seek(start)
-            for slab in image.slabs_from(stream, order):
+            for slab in image.slabs_from(stream, order == ">"):
                 yield (slab * slope + intercept).astype(np.float32) if is_scaled else slab
 
     claims = [np.diag([-1, -1, 1]) @ sform[:, [2, 1, 0, 3]] * _MILLIMETRES.get(own["units"][0] % 8, 1.0)]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import numpy as np
 from isal import igzip
@@ -21,7 +21,7 @@ _LONGEST_HEADER = 2**22
 _MOST_HEADER_LINES = 20_000
 _MILLIMETRES = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _NO_SPACING = "The image does not say where its voxels lie. Save it with its spacing and origin."
-_UNPACKERS: dict[str, Callable[[IO[bytes]], IO[bytes]]] = {
+_UNPACKERS: dict[str, Callable] = {
     "raw": lambda file: file, "gzip": igzip.open, "gz": igzip.open, "bzip2": bz2.open, "bz2": bz2.open,
 }  # fmt: skip
 _USUAL_TYPES = {"unsigned char": "u1", "uint8": "u1", "short": "i2", "int16": "i2", "int": "i4", "float": "f4"}
@@ -109,7 +109,7 @@ def _streamed(image: ImageFile, data: Path, start: int, unpack: Callable, is_big
     def slabs() -> Iterator[np.ndarray]:
         with _ordinary(data) as file:
             file.seek(start)
-            yield from image.slabs_from(unpack(file), ">" if is_big_endian else "<")
+            yield from image.slabs_from(unpack(file), is_big_endian)
 
     return replace(image, slabs=slabs)
 
@@ -130,7 +130,7 @@ def _verified(image: ImageFile, data: Path, start: int, unpack: Callable) -> Ima
     return replace(image, slabs=slabs)
 
 
-def _ordinary(data: Path) -> IO[bytes]:
+def _ordinary(data: Path) -> BinaryIO:
     if not data.stat().st_size:  # as devices and pipes have, which would never end
         raise EOFError("the data file is empty")
     return data.open("rb")

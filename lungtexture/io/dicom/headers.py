@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import pydicom
 from pydicom import uid
@@ -71,7 +71,7 @@ class SeriesFile:
     """A file in a folder or in a zip."""
 
     path: Path
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], Any]
     entry: zipfile.ZipInfo | None = None
 
     @classmethod
@@ -112,14 +112,14 @@ class Header:
         return without_identity(written or "", *identity) or None
 
     @contextmanager
-    def open_pixels(self, *lengths: int) -> Iterator[tuple[IO[bytes], int]]:
+    def open_pixels(self, *lengths: int) -> Iterator[tuple[BinaryIO, int]]:
         """The file at its pixels, and their length. Unless compressed, they must have one of the `lengths`."""
         with self.member.open() as file:
             if self.deflated_from is None:
                 file.seek(self.pixels_at or 0)
             else:
                 file.seek(self.deflated_from)
-                (file := inflated(file, -zlib.MAX_WBITS)).read(self.pixels_at)
+                (file := inflated(file, -zlib.MAX_WBITS)).read(self.pixels_at or 0)
             element = file.read(8 if self.dataset.original_encoding[0] else 12)
             length = int.from_bytes(element[-4:], "little" if self.syntax.is_little_endian else "big")
             fits = self.syntax.is_compressed or any(length in (size, size + size % 2) for size in lengths)
@@ -200,7 +200,7 @@ def _read_header(member: SeriesFile) -> Header | None:
     return header
 
 
-def _parse(member: SeriesFile, file: IO[bytes]) -> Header:
+def _parse(member: SeriesFile, file: BinaryIO) -> Header:
     """A packed file is unpacked only as far as a header can reach, where pydicom would unpack all of it."""
     file.seek(0)
     read_preamble(file, force=True)
@@ -218,7 +218,7 @@ def _parse(member: SeriesFile, file: IO[bytes]) -> Header:
     return Header(member, pydicom.dcmread(file, stop_before_pixels=True, force=True), _pixels_at(file))
 
 
-def _head(stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
+def _head(stream: BinaryIO, packed_bytes: int) -> BinaryIO:
     limit = min(_LONGEST_PACKED_HEADER, 2**16 + _BEST_HEADER_PACKING * packed_bytes)
     head = stream.read(limit)
     if len(head) == limit and _PIXEL_DATA_TAGS[0] not in head:
@@ -226,7 +226,7 @@ def _head(stream: IO[bytes], packed_bytes: int) -> IO[bytes]:
     return BytesIO(head)
 
 
-def _pixels_at(file: IO[bytes]) -> int | None:
+def _pixels_at(file: BinaryIO) -> int | None:
     position = file.tell()
     return position if file.read(4) in _PIXEL_DATA_TAGS else None
 
@@ -253,7 +253,7 @@ def value(dataset: Dataset, keyword: str) -> Any:
 def _decode(element: tuple[Any, ...], encodings: tuple[str, ...]) -> Any:
     raw = RawDataElement(*element)
     if b"," in (raw.value or b"") and (raw.VR or dictionary_VR(raw.tag)) == "DS":  # written in the writer's locale
-        raw = RawDataElement(*element[:3], element[3].replace(b",", b"."), *element[4:])
+        raw = raw._replace(value=element[3].replace(b",", b"."))
     return _plain(convert_raw_data_element(raw, encoding=list(filter(None, encodings))).value)
 
 

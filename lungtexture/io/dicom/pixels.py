@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from pydicom import uid
@@ -29,7 +30,7 @@ def stored_frames(header: Header, indices: Sequence[int] | None = None) -> Itera
     syntax, count = header.syntax, int(header["NumberOfFrames"] or 1)
     if syntax not in (*uid.UncompressedTransferSyntaxes, *decoders.SYNTAXES):
         raise InputError(f"The file's compression ({syntax.name}) can't be read. Export it uncompressed.")
-    options = {option: header[keyword] or 0 for option, keyword in _OPTIONS.items()}
+    options: dict[str, Any] = {option: header[keyword] or 0 for option, keyword in _OPTIONS.items()}
     options["bits_stored"] = options["bits_stored"] or options["bits_allocated"]
     size = options["rows"] * options["columns"] * options["bits_allocated"]
     if options["bits_allocated"] == 1 and not syntax.is_compressed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 
@@ -116,7 +117,7 @@ def _axes(drawn: list[tuple[Dataset, RecistLine]]) -> Iterator[tuple[RecistLine,
 
 def _cross(long: RecistLine, short: RecistLine) -> bool:
     along, across = (np.subtract(line.end, line.start) / line.length_mm for line in (long, short))
-    return abs(along @ across) < 0.71 and np.linalg.norm(long.midpoint - short.midpoint) < 0.6 * long.length_mm
+    return abs(float(along @ across)) < 0.71 and math.dist(long.midpoint, short.midpoint) < 0.6 * long.length_mm
 
 
 def _line(shape: Dataset, report: Dataset, ct: Volume | None, planes: Planes) -> RecistLine | None:

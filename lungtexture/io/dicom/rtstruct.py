@@ -23,7 +23,8 @@ _SAME_PLANE_SLICES = 0.25
 
 
 def structure_segments(header: Header) -> list[Segment]:
-    dataset, contours = header.dataset, defaultdict(list)
+    dataset = header.dataset
+    contours: dict[int, list[Dataset]] = defaultdict(list)
     for item in dataset.ROIContourSequence or ():  # a structure may have several
         contours[int(item.ReferencedROINumber)] += filter(_has_points, items(item, "ContourSequence"))
     rois = [(int(roi.ROINumber), roi) for roi in dataset.StructureSetROISequence or ()]
