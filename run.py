@@ -4,6 +4,7 @@
 python run.py demo [options of `lungtexture demo`]
 python run.py test [options of pytest]
 python run.py lint
+SLICER=path/to/Slicer python run.py desktop [options of pytest]
 """
 
 import hashlib
@@ -41,6 +42,8 @@ def run(command: list[str]) -> None:
 
 
 def main(task: str = "", *options: str) -> None:
+    if task == "desktop":  # It runs on Slicer's own Python.
+        sys.exit(subprocess.call([sys.executable, "-m", "Testing.desktop", *options], cwd=ROOT))
     if task not in TASKS:
         sys.exit(__doc__)
     requirement, commands = TASKS[task]

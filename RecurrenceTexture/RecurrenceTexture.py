@@ -12,10 +12,11 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 # The engine lies beside this file in a built extension, and one folder up in a checkout.
 sys.path.insert(0, str(next(each for each in Path(__file__).resolve().parents if (each / "lungtexture").is_dir())))
 
-from RecurrenceTextureLib.analysis import watch_results
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
 from RecurrenceTextureLib.selftest import RecurrenceTextureTest
 from RecurrenceTextureLib.widget import RecurrenceTextureWidget
+
+from lungtexture.bridge import upkeep
 
 __all__ = ["RecurrenceTexture", "RecurrenceTextureLogic", "RecurrenceTextureTest", "RecurrenceTextureWidget"]
 
@@ -34,4 +35,4 @@ class RecurrenceTexture(ScriptedLoadableModule):
             "For research use only: this is not a medical device, and it gives no diagnosis."
         )
         parent.acknowledgementText = _("The published groups are from Mattonen et al., J Med Imaging 2(4), 041010.")
-        slicer.app.connect("startupCompleted()", lambda: watch_results())
+        slicer.app.connect("startupCompleted()", lambda: upkeep.start())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -13,17 +14,22 @@ REGIONS = ("whole", "inner", "outer", "whole_plus_outer", "core", "periconsolida
 NUMBERS = ("inner_mm", "outer_mm", "periconsolidative_mm", "solid_hu")
 SWITCHES = ("clip_to_lung", "slicewise")
 """Each of these is also the name of its widget."""
+CONSOLIDATIONS = (None, "solid", "mask")
+"""In the order of the Designer file's list. The first leaves it to the method."""
 
 _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
 _BAND = re.compile(rf"{_NUMBER}\s*(?:to|-|–|\.\.)\s*{_NUMBER}\s*(?:mm)?", re.IGNORECASE)
 
 
 def read(ui: Any) -> dict[str, Any]:
+    consolidation = CONSOLIDATIONS[ui.consolidation.currentIndex]
     return {
         "regions": [name for name in REGIONS if getattr(ui, name).checked],
         "bands_mm": parse_bands(ui.bands.text),
         **{name: getattr(ui, name).value for name in NUMBERS},
         **{name: getattr(ui, name).checked for name in SWITCHES},
+        **({"consolidation": consolidation} if consolidation else {}),
+        "sphere": "line" if ui.sphere.checked else "mask",
     }
 
 
@@ -35,6 +41,26 @@ def write(ui: Any, settings: dict[str, Any]) -> None:
         getattr(ui, name).value = settings[name]
     for name in SWITCHES:
         getattr(ui, name).checked = settings[name]
+    ui.consolidation.currentIndex = CONSOLIDATIONS.index(settings.get("consolidation"))
+    ui.sphere.checked = settings.get("sphere", "line") == "line"  # Scenes of version 1 do not name it.
+
+
+def on_change(ui: Any, changed: Callable[[], None]) -> None:
+    for name in (*REGIONS, *SWITCHES, "sphere"):
+        getattr(ui, name).connect("toggled(bool)", changed)
+    for name in NUMBERS:
+        getattr(ui, name).connect("valueChanged(double)", changed)
+    ui.bands.connect("textChanged(QString)", changed)
+    ui.consolidation.connect("currentIndexChanged(int)", changed)
+
+
+def agree(shown: dict[str, Any], built_with: dict[str, Any]) -> bool:
+    """Whether the shells were built as the controls say."""
+    return all(_unordered(value) == _unordered(built_with.get(name, value)) for name, value in shown.items())
+
+
+def _unordered(value: Any) -> Any:
+    return frozenset(map(_unordered, value)) if isinstance(value, list) else value
 
 
 def parse_bands(text: str) -> list[list[float]]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from lungtexture.bridge import scans
 from lungtexture.bridge.engine import interactive
 from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import Steps, blocking
-from lungtexture.bridge.targets import read_lung, read_targets
+from lungtexture.bridge.targets import read_targets
+from lungtexture.notes import Note
+from lungtexture.worker.cases import build_shells
 
 
 class RadiomicsRindLogic(Logic):
@@ -31,7 +32,7 @@ class RadiomicsRindLogic(Logic):
         *,
         lung: Any = None,
         overwrite: bool = False,
-    ) -> Steps[Shells]:
+    ) -> Steps[ShellRecord]:
         """Build each lesion's shells as overlapping segments, with a table node of their volumes.
 
         `lesions` and `lung` are each a segmentation node, a pair of one and a segment's name, or a list of these. By
@@ -40,22 +41,18 @@ class RadiomicsRindLogic(Logic):
         """
         step = "Building the shells"
         targets = read_targets(ct, lesions, lung)
-        changes = {"shells": dict(settings or {})}
-        resolved = yield from interactive.call("cases.resolve", step, preset=None, settings=None, changes=changes)
-        request = {"targets": targets.fields, "settings": resolved}
-        crop = yield from scans.crop_for(ct, "cases.working_box", step, **request)
-        lung_mask = read_lung(ct, targets.lung, crop.grid)
-        built = yield from interactive.call(
-            "cases.build_shells", step, crop=crop, others=targets.others, lung=lung_mask, **request
-        )
+        resolved = yield from targets.settings(None, None, settings)
+        built = yield from interactive.call(step, build_shells, (yield from targets.case(ct, resolved, step)))
 
         targets.require_unchanged(ct)
-        shells = Shells.first(ct) or Shells.create(ct)
-        shells.draw(dict(zip(targets.segments, built["regions"], strict=True)), overwrite=overwrite)
+        shells = ShellRecord.ensure(ct)
+        shells.draw(dict(zip(targets.segments, built.regions, strict=True)), overwrite=overwrite)
         kept = [shell.name for lesion in targets.segments for shell in shells.edited(lesion).values()]
-        notes = [f"'{name}' was edited by hand, and was kept. The table gives the automatic shell." for name in kept]
-        shells.set(settings=resolved["shells"])
+        text = "'{}' was edited by hand, and was kept. The table gives the automatic shell."
+        notes = [Note("edited-shell-kept", text.format(name)) for name in kept]
+        is_stated = {name: name != "consolidation" or name in (settings or {}) for name in resolved["shells"]}
+        shells.choose({name: value for name, value in resolved["shells"].items() if is_stated[name]}, targets.lung)
         targets.remember_in(shells)
         shells.own_table("shell volumes")
-        shells.list_volumes(built["rows"], [*built["warnings"], *notes])
+        shells.list_volumes(built.rows, [*built.warnings, *notes], resolved["shells"])
         return shells

@@ -1,4 +1,4 @@
-"""The test behind Slicer's "Reload and Test". It closes the scene, and needs the packages to be installed."""
+"""The test that Slicer's Self Tests module and `ctest` run. It needs the packages, and leaves the scene as it was."""
 
 from __future__ import annotations
 
@@ -8,21 +8,22 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from lungtexture.bridge import nodes, segments
-from lungtexture.image import Volume
 from RadiomicsRindLib.logic import RadiomicsRindLogic
 
 
 class RadiomicsRindTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        self.test_a_ball_has_a_rind_of_the_analytic_volume()
+        try:
+            self.test_a_ball_has_a_rind_of_the_analytic_volume()
+        finally:
+            self.doCleanups()
 
     def test_a_ball_has_a_rind_of_the_analytic_volume(self) -> None:
-        slicer.mrmlScene.Clear()
         logic = RadiomicsRindLogic()
         ct = logic.load_demo()[0]
+        self.addCleanup(logic.close_ct, ct)
         grid = nodes.read_ct(ct).grid
-        ball = Volume(grid.distance_mm((70, 10, 0)) <= 20, grid)
-        lesion = segments.add_segment(segments.add_segmentation("Ball", ct), "ball", (1, 0, 0), ball, ct)
+        lesion = logic.add_segment(ct, grid.distance_mm((70, 10, 0)) <= 20, "ball")
 
         shells = logic.build(ct, lesion, {"regions": ["outer"], "outer_mm": 6, "clip_to_lung": False})
         rind = segments.choose_one((shells.segmentation, "ball outer"))

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
-from lungtexture.bridge import nodes
-from lungtexture.bridge.panels.watcher import SceneWatcher
-from lungtexture.bridge.records import remove_orphans
+from lungtexture.bridge import nodes, scans
 from lungtexture.bridge.results import Results
-from lungtexture.bridge.shells import Shells
-from lungtexture.errors import InputError
-
-_MARKING_DELAY_MS = 300
+from lungtexture.worker.cases import LesionSummary
 
 
 class Analysis(Results):
@@ -34,7 +28,7 @@ class Analysis(Results):
         return dict(self.get("settings"))
 
     @property
-    def lesions(self) -> list[dict[str, Any]]:
+    def lesions(self) -> list[LesionSummary]:
         """For each lesion its `name`, size and `plot`, and with a model its `score`."""
         return self.get("summaries", [])
 
@@ -42,21 +36,7 @@ class Analysis(Results):
         if self.linked("map"):
             nodes.remove(self.linked("map"))
 
-
-@cache
-def watch_results() -> SceneWatcher:
-    """From now on, mark tables that go out of date, whichever module is open."""
-    watcher = SceneWatcher(_mark_results, _MARKING_DELAY_MS)
-    watcher.start()
-    return watcher
-
-
-def _mark_results() -> None:
-    remove_orphans()
-    try:
-        for results in (*Analysis.all(), *Shells.all()):
-            results.mark_table()
-        for shells in Shells.all():
-            shells.remove_orphans()
-    except InputError:  # The panel says why the scene can't be read.
-        return
+    def _migrate_from_1(self) -> None:
+        super()._migrate_from_1()
+        if self.ct and self.rows and self.rows[0]["scan_date"]:
+            scans.recall(self.ct, self.rows[0]["patient"], self.rows[0]["scan_date"])

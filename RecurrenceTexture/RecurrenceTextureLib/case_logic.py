@@ -8,18 +8,21 @@ from typing import Any
 
 from lungtexture.bridge import nodes, scans
 from lungtexture.bridge.engine import interactive
-from lungtexture.bridge.logic import FilePath, Logic
+from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.segments import Segment, choose, choose_one
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.segments import SceneSegment, choose, choose_one
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import Steps, blocking
-from lungtexture.bridge.targets import Targets, read_lung, read_mask, read_targets
+from lungtexture.bridge.targets import Targets, read_mask, read_targets
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
+from lungtexture.notes import Note, Severity
+from lungtexture.worker import cases, models
+from lungtexture.worker.cases import Json, Measured, SettingsChoice
+from lungtexture.worker.lesions import mask_box
+from lungtexture.worker.scans import FilePath, export
 from RecurrenceTextureLib.analysis import Analysis
 from RecurrenceTextureLib.maps import add_map
-
-SettingsChoice = Mapping[str, Any] | FilePath | None
 
 _IMAGE_MARGIN_MM = 10.0
 
@@ -28,7 +31,7 @@ class CaseLogic(Logic):
     @blocking
     def presets(self) -> Steps[dict[str, str]]:
         """Each preset's description, the default first."""
-        return (yield from interactive.call("cases.presets", "Listing the presets"))
+        return (yield from interactive.call("Listing the presets", cases.presets))
 
     @blocking
     def analyze(
@@ -59,27 +62,30 @@ class CaseLogic(Logic):
         step = "Measuring"
         targets = read_targets(ct, lesions, lung)
         _add_regions(ct, targets, regions or {})
-        resolved = yield from _resolve(targets, preset, settings, shells, model)
-        request = {"targets": targets.fields, "settings": resolved}
-        crop = yield from scans.crop_for(ct, "cases.working_box", step, **request)
+        if model and (preset or settings or shells):
+            raise InputError("A model brings its own settings. Leave out the preset, the settings and the shells.")
+        resolved = yield from (
+            interactive.call(step, models.extraction, model) if model else targets.settings(preset, settings, shells)
+        )
+        request = yield from targets.case(ct, resolved, step)
+        crop = request.crop
         filtered = {name: _near(crop.grid, nodes.read_volume(node, ct)) for name, node in (images or {}).items()}
         targets.volumes.update({node: nodes.fingerprint(node) for node in (images or {}).values()})
-        reply = yield from interactive.call(
-            "cases.analyze",
+        found = yield from interactive.call(
             step,
-            crop=crop,
-            others=targets.others,
-            lung=read_lung(ct, targets.lung, crop.grid),
-            images=filtered,
-            case=case or (None if crop.info.series_uid else ct.GetName()),
+            cases.analyze,
+            request,
+            name=case or scans.case_of(ct),
             months=months,
+            images=filtered,
             model=model,
             prevalence=prevalence,
             folder=folder,
-            **request,
         )
         targets.require_unchanged(ct)
-        return _store(ct, targets, resolved, months, reply)
+        analysis = _store(ct, targets, resolved, found)
+        analysis.set(months=months, images=list(filtered))
+        return analysis
 
     @blocking
     def feature_map(
@@ -98,9 +104,8 @@ class CaseLogic(Logic):
         masks = {f"{each.name} ({n})": read_mask(ct, each) for n, each in enumerate(choose(segments), start=1)}
         if not masks:
             raise InputError("No segment is chosen. A map needs at least one.")
-        crop = yield from scans.crop_for(ct, "lesions.mask_box", "Mapping", masks=masks)
-        request = {"crop": crop, "masks": masks, "feature": feature, "options": options}
-        values = yield from interactive.call("cases.feature_map", "Mapping", **request)
+        crop = yield from scans.crop_for(ct, "Mapping", mask_box, masks)
+        values = yield from interactive.call("Mapping", cases.feature_map, crop, masks, feature, options)
         nodes.read_ct(ct)
         return add_map(values, feature, ct)
 
@@ -112,59 +117,39 @@ class CaseLogic(Logic):
         if not source:
             raise InputError("A DICOM object must refer to the CT's own files. Load the CT with the DICOM module.")
         masks = [(segment.name, read_mask(ct, segment)) for segment in choose(segments)]
-        request = {"source": source, "masks": masks, "path": Path(path), "kind": kind}
-        yield from interactive.call("scans.export", "Writing DICOM", **request)
+        yield from interactive.call("Writing DICOM", export, source, masks, Path(path), kind)
 
 
 def _add_regions(ct: Node, targets: Targets, regions: Mapping[str, Any]) -> None:
     """Add the scripter's shells, and ours that were edited by hand, to the request."""
     if regions and len(targets.segments) > 1:
         raise InputError("Custom regions belong to one lesion. Analyse the lesions one at a time.")
-    shells = Shells.first(ct)
-    for lesion, fields in zip(targets.segments, targets.fields, strict=True):
+    shells = ShellRecord.first(ct)
+    for lesion, sent in zip(targets.segments, targets.lesions, strict=True):
         edited = {f"{region}_edited": shell for region, shell in (shells.edited(lesion) if shells else {}).items()}
-        custom: dict[str, Segment] = {**edited, **{name: choose_one(choice) for name, choice in regions.items()}}
-        fields["regions"] = {name: read_mask(ct, segment) for name, segment in custom.items()}
-        notes = [f"The hand-edited shell is measured as '{name}', beside the automatic one." for name in edited]
-        fields["warnings"] = [*fields.get("warnings", ()), *notes]
+        custom: dict[str, SceneSegment] = {**edited, **{name: choose_one(choice) for name, choice in regions.items()}}
+        sent.regions = {name: read_mask(ct, segment) for name, segment in custom.items()}
+        text = "The hand-edited shell is measured as '{}', beside the automatic one."
+        sent.warnings += tuple(Note("edited-shell", text.format(name), Severity.INFO) for name in edited)
         targets.fingerprints.update({segment: segment.fingerprint(ct) for segment in custom.values()})
-
-
-def _resolve(
-    targets: Targets,
-    preset: str | None,
-    settings: SettingsChoice,
-    shells: Mapping[str, Any] | None,
-    model: FilePath | None,
-) -> Steps[dict[str, Any]]:
-    step = "Reading the settings"
-    if model:
-        if preset or settings or shells:
-            raise InputError("A model brings its own settings. Leave out the preset, the settings and the shells.")
-        return (yield from interactive.call("models.extraction", step, path=model))
-    changes: dict[str, Any] = {"shells": shells} if shells else {}
-    methods = {fields.get("method") for fields in targets.fields} - {None}
-    if len(methods) == 1 and not preset and not settings:
-        changes["segmentation"] = {"method": methods.pop()}
-    return (yield from interactive.call("cases.resolve", step, preset=preset, settings=settings, changes=changes))
 
 
 def _near(grid: Grid, image: Volume) -> Volume:
     return image.crop(image.grid.box_around(grid.corners(), _IMAGE_MARGIN_MM))
 
 
-def _store(ct: Node, targets: Targets, settings: dict[str, Any], months: float | None, reply: Any) -> Analysis:
-    shells = Shells.first(ct) or Shells.create(ct)
-    drawn = {lesion: reply["regions"].get(lesion.name, {}) for lesion in targets.segments}
-    shells.draw(drawn)
+def _store(ct: Node, targets: Targets, settings: Json, found: Measured) -> Analysis:
+    shells = ShellRecord.ensure(ct)
+    shells.draw(dict(zip(targets.segments, found.regions, strict=True)))
     targets.remember_in(shells)
-    shells.list_volumes(reply["rows"], reply["warnings"])
+    shells.list_volumes(found.rows, found.warnings, settings["shells"])
 
-    analysis = Analysis.first(ct) or Analysis.create(ct)
+    analysis = Analysis.ensure(ct)
     analysis.remove_map()
-    analysis.set(settings=settings, months=months, summaries=reply["lesions"])
-    analysis.set(rows=reply["rows"], report=reply["report"], warnings=reply["warnings"])
-    targets.fingerprints.update({shell: shell.fingerprint(ct) for lesion in drawn for shell in shells.around(lesion)})
+    analysis.set(settings=settings, summaries=found.summaries, rows=found.rows, report=found.report)
+    analysis.set_warnings(found.warnings)
+    drawn = [shell for lesion in targets.segments for shell in shells.around(lesion)]
+    targets.fingerprints.update({shell: shell.fingerprint(ct) for shell in drawn})
     targets.remember_in(analysis)
-    nodes.fill_table(analysis.own_table("features"), reply["rows"])
+    nodes.fill_table(analysis.own_table("features"), found.rows)
     return analysis

@@ -10,22 +10,24 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from lungtexture.bridge import scans, views
+from lungtexture.bridge import layers, scans, views
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.panels import parts
+from lungtexture.bridge.panels import parts, wording
 from lungtexture.bridge.panels.choosers import SegmentChooser
 from lungtexture.bridge.panels.module import ModuleWidget
-from lungtexture.bridge.segments import Segment
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.segments import SceneSegment
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import Steps, steps_of
+from lungtexture.errors import InputError
 from RecurrenceTextureLib import texts
 from RecurrenceTextureLib.analysis import Analysis
+from RecurrenceTextureLib.cohort_logic import CohortCase
+from RecurrenceTextureLib.feature_table import FeatureTable
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
 from RecurrenceTextureLib.settings_section import SettingsSection
 
 _DEMO_MONTHS = 4.0
-_MONTHS_ROUNDING = 0.051
-"""The box shows tenths."""
 
 
 class CaseSection:
@@ -34,39 +36,49 @@ class CaseSection:
         self.ui, self.jobs = window.ui, window.jobs
         self.lesions = SegmentChooser(self.ui.lesion_selector, self.ui.lesion_segments, window.request_refresh)
         self._reports = tempfile.TemporaryDirectory(prefix="lungtexture-", ignore_cleanup_errors=True)
-        self._last_options: dict[str, Any] = {}
+        self.notes = wording.NoteList(self.ui.warnings)
+        self.table = FeatureTable(window)
+        self._scoring: dict[str, Any] = {}
+        """The model and prevalence of the analysis that is shown, if it has scores."""
+        self._asked: tuple[Analysis, object] | None = None
+        """An analysis of this window's, and what the controls said then."""
         self._plot: str | None = None
-        self._months = 0.0
+        self._months: float | None = None
         """Those of the analysis that was last shown."""
         clicks = {
             self.ui.demo: lambda: self.jobs.run(self._demo()),
             self.ui.analyze: self.analyze,
             self.ui.open_report: self._open_report,
-            self.ui.show_table: lambda: views.show_table(self._analysis.table),
+            self.ui.show_table: lambda: self.table.open(self._analysis),
             self.ui.entropy_map: self._toggle_map,
             self.ui.save: self._save,
             self.ui.export_dicom: self._export,
         }
         window.connect_clicks(clicks)
-        self.ui.shown_lesion.connect("currentIndexChanged(int)", window.request_refresh)
-        self.ui.months.connect("valueChanged(double)", window.request_refresh)
+        self.ui.shown_lesion.connect("currentIndexChanged(int)", lambda: window.act(self._on_lesion_chosen))
+        self.ui.use_rind.connect("toggled(bool)", window.request_refresh)
+        self.ui.months.connect("editingFinished()", lambda: window.act(self._on_months_typed))
 
     def cleanup(self) -> None:
         self._reports.cleanup()
+        self.table.close()
 
     def load(self) -> None:
         """Nothing of the last patient stays, least of all the time since treatment."""
         analysis = Analysis.first(self._window.ct)
         self.lesions.choose(analysis.segments("lesions") if analysis else [])
-        self.ui.months.value = self._months = 0.0
-        self._last_options = {}
+        self.ui.months.text, self._months, self._scoring, self._asked = "", None, {}, None
+        if (case := CohortCase.first(self._window.ct)) and case.get("months") is not None:
+            self.ui.months.text = f"{round(case.get('months'), 2):g}"
+        self.table.close()
 
     def refresh(self) -> None:
         ui, ct = self.ui, self._window.ct
         self.lesions.refresh(ct)
-        shells, analysis = Shells.first(ct), Analysis.first(ct)
+        shells, analysis = ShellRecord.first(ct), Analysis.first(ct)
         ui.use_rind.visible = bool(shells and shells.settings)
         ui.analyze.enabled = self.can_analyze
+        ui.demo.visible = not ct
         ui.demo.enabled = not self.jobs.busy
         ui.results.visible = bool(analysis)
         if analysis:
@@ -76,18 +88,47 @@ class CaseSection:
     def can_analyze(self) -> bool:
         return bool(self._window.ct and self.lesions.chosen) and not self.jobs.busy
 
-    def analyze(self, lesions: list[Segment] | None = None, **options: Any) -> None:
-        """Analyse these lesions, or the ticked ones. `options` are the logic's; a model replaces the settings."""
-        if lesions:
-            self.lesions.choose(lesions)
-        ct, shells = self._window.ct, Shells.first(self._window.ct)
-        self._last_options = {name: value for name, value in options.items() if name != "folder"}
-        if "model" not in options:
-            options |= self._settings.chosen()
-            options["shells"] = shells.settings if shells and self.ui.use_rind.checked else None
-        lung, months = shells.segments("lung") if shells else None, self.ui.months.value or None
-        steps = steps_of(self._logic.analyze, ct, self.lesions.chosen, months=months, lung=lung, **options)
-        self.jobs.run(steps, lambda done: self.jobs.say(_("The results are saved.") if "folder" in options else ""))
+    def analyze(self, **scoring: Any) -> None:
+        """Analyse the ticked lesions. With a `model` and a `prevalence`, the model's settings replace the panel's."""
+        ct, lesions, choices = self._window.ct, self.lesions.chosen, self._choices(is_scored=bool(scoring))
+        if problem := choices.pop("problem"):
+            raise InputError(problem)
+        months = parts.number_in(self.ui.months, _("Months since SABR"))
+        asked = lesions, self._choices(is_scored=bool(scoring))
+
+        def show(analysis: Analysis) -> None:
+            if analysis.ct is self._window.ct:
+                self._scoring, self._asked = scoring, (analysis, asked)
+                self._reveal(lesions[0])
+
+        self.jobs.run(steps_of(self._logic.analyze, ct, lesions, months=months, **choices, **scoring), show)
+
+    def _choices(self, *, is_scored: bool) -> dict[str, Any]:
+        """What this panel and RadiomicsRind say of the settings now."""
+        record = ShellRecord.first(self._window.ct)
+        choices: dict[str, Any] = {"lung": record.lung if record else [], "problem": ""}
+        if not is_scored:
+            choices |= self._settings.chosen()
+            if record and record.settings and self.ui.use_rind.checked:
+                choices |= {"shells": record.settings, "problem": record.get("problem", "")}
+        return choices
+
+    def _reveal(self, segment: SceneSegment) -> None:
+        lesion = LesionRecord.owning(segment)
+        views.focus_on(segment, self._window.ct, lesion and lesion.centre)
+        self.ui.case_section.collapsed = False
+        parts.scroll_to(self.ui.patient, self.ui.save)
+
+    def _on_lesion_chosen(self) -> None:
+        for segment in self._analysis.segments("lesions"):
+            if segment.name == self.ui.shown_lesion.currentText:
+                self._reveal(segment)
+
+    def _on_months_typed(self) -> None:
+        """Other months bring other published groups, without a further click."""
+        analysis, self.ui.months.modified = Analysis.first(self._window.ct), False
+        if analysis and self._has_other_months(analysis) and self._window.ct and self.lesions.chosen:
+            self.analyze(**self._scoring)
 
     @property
     def _analysis(self) -> Analysis:
@@ -96,35 +137,42 @@ class CaseSection:
         return analysis
 
     def _show(self, analysis: Analysis) -> None:
-        ui, lesions, changed = self.ui, analysis.lesions, [*analysis.changes(), *self._other_months(analysis)]
+        ui, lesions, changed = self.ui, analysis.lesions, [*analysis.changes(), *self._other_choices(analysis)]
         parts.show_out_of_date(ui.out_of_date, changed)
         parts.show_choices(ui.shown_lesion, [lesion["name"] for lesion in lesions])
         ui.shown_lesion.visible = len(lesions) > 1
         lesion = lesions[ui.shown_lesion.currentIndex]
+        ui.patient.text, ui.key.text = wording.patient(analysis.ct), wording.colour_key(analysis.ct)
         ui.summary.text = texts.summary(lesion, analysis.get("months"))
         parts.show_text(ui.score, texts.score(lesion["score"]) if lesion["score"] else "")
         ui.caption.text = texts.caption(lesion)
         if lesion["plot"] != self._plot or not self._plot:
             self._plot = lesion["plot"]
             parts.show_picture(ui.plot, self._plot)
-        parts.show_warnings(ui.warnings, [*(lesion["score"]["flags"] if lesion["score"] else ()), *analysis.warnings])
+        self.notes.show(analysis.warnings)
+        self.table.follow(None if changed else analysis)
         if changed:
             analysis.remove_map()
         is_free = not changed and not self.jobs.busy
         ui.plot.enabled = ui.summary.enabled = ui.score.enabled = ui.open_report.enabled = not changed
-        ui.entropy_map.enabled = ui.export_dicom.enabled = is_free
-        ui.entropy_map.checked = bool(analysis.linked("map")) and views.shown_overlay() is analysis.linked("map")
+        ui.entropy_map.enabled = ui.export_dicom.enabled = ui.show_table.enabled = ui.save.enabled = is_free
+        ui.entropy_map.checked = bool(analysis.linked("map")) and layers.shown_overlay() is analysis.linked("map")
         ui.dicom_row.visible = bool(scans.dicom_source(analysis.ct))
-        ui.show_table.enabled = bool(analysis.table)
-        ui.save.enabled = self.can_analyze
 
-    def _other_months(self, analysis: Analysis) -> list[str]:
-        """The box follows each new analysis. Months that are typed afterwards put it out of date."""
-        measured = analysis.get("months") or 0.0
-        if measured != self._months:
-            self.ui.months.value = self._months = measured
-        is_same = abs(self.ui.months.value - measured) <= _MONTHS_ROUNDING
-        return [] if is_same else [_("the time since SABR")]
+    def _other_choices(self, analysis: Analysis) -> list[str]:
+        """The months follow each new analysis. Whatever is chosen afterwards puts it out of date."""
+        if (measured := analysis.get("months")) != self._months and not self.ui.months.modified:
+            self._months, self.ui.months.text = measured, "" if measured is None else f"{round(measured, 2):g}"
+        changed = [_("the time since SABR")] * self._has_other_months(analysis)
+        now = self.lesions.chosen, self._choices(is_scored=bool(self._scoring))
+        return changed + [_("the settings")] * bool(self._asked and self._asked != (analysis, now))
+
+    def _has_other_months(self, analysis: Analysis) -> bool:
+        measured = analysis.get("months")
+        try:
+            return bool(parts.number_in(self.ui.months, "") != (measured and round(measured, 2)))
+        except InputError:
+            return True
 
     def _demo(self) -> Steps[None]:
         from SemiAutoSeg import SemiAutoSegLogic  # Slicer loads that module after this one.
@@ -136,15 +184,15 @@ class CaseSection:
         except BaseException:
             self._logic.close_ct(ct)
             raise
-        self.load()
+        self._reveal(LesionRecord.of(ct)[0].segment)
 
     def _open_report(self) -> None:
         path = Path(self._reports.name) / "report.html"
         path.write_text(self._analysis.report, encoding="utf-8")
         parts.open_file(path)
 
-    def _measured_segments(self) -> list[Segment]:
-        shells = Shells.first(self._window.ct)
+    def _measured_segments(self) -> list[SceneSegment]:
+        shells = ShellRecord.first(self._window.ct)
         lesions = self._analysis.segments("lesions")
         return [*lesions, *(shell for lesion in lesions for shell in (shells.around(lesion) if shells else ()))]
 
@@ -153,21 +201,23 @@ class CaseSection:
 
         def show(volume: Node) -> None:
             analysis.link("map", volume)
-            views.show_overlay(volume)
+            layers.show_overlay(volume)
 
         if not self.ui.entropy_map.checked:
-            views.show_overlay(None)
+            layers.show_overlay(None)
         elif analysis.linked("map"):
             show(analysis.linked("map"))
         else:
             self.jobs.run(steps_of(self._logic.feature_map, analysis.ct, self._measured_segments()), show)
 
     def _save(self) -> None:
-        """Measure afresh, so that the files are never out of date."""
-        folder = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("The folder for the results"))
-        question = _("This folder holds results already. Replace them?")
-        if folder and (not Path(folder, "features.csv").exists() or slicer.util.confirmYesNoDisplay(question)):
-            self.analyze(folder=folder, **self._last_options)
+        """Measure afresh, just as the results on screen were. The folder keeps whatever else it held."""
+        analysis = self._analysis
+        if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("The folder for the results")):
+            options = {"months": analysis.get("months"), "lung": analysis.segments("lung"), "folder": folder}
+            options |= self._scoring or {"settings": analysis.settings}
+            steps = steps_of(self._logic.analyze, analysis.ct, analysis.segments("lesions"), **options)
+            self.jobs.run(steps, lambda done: self.jobs.say(_("The results are saved.")))
 
     def _export(self) -> None:
         kind = ("seg", "rtstruct")[self.ui.dicom_kind.currentIndex]

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from lungtexture.bridge import nodes, segments
+from lungtexture.bridge import nodes, scans, segments
 from lungtexture.bridge.engine import background, interactive
-from lungtexture.bridge.lesions import Lesion
-from lungtexture.bridge.logic import FilePath, Logic, add_ct
+from lungtexture.bridge.lesions import LesionRecord
+from lungtexture.bridge.logic import Logic, add_ct
+from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.records import Record
-from lungtexture.bridge.segments import Segment
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.segments import SceneSegment
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import Steps, blocking
 from lungtexture.bridge.targets import read_mask
 from lungtexture.errors import InputError
-from lungtexture.image import Volume
 from lungtexture.palette import colour_of
-from RecurrenceTextureLib.case_logic import SettingsChoice
+from lungtexture.worker import cohorts
+from lungtexture.worker.cases import SettingsChoice
+from lungtexture.worker.cohorts import Checked, Drafted, ListedCase, OpenedCase, RunCounts
+from lungtexture.worker.scans import FilePath
 
 
 class CohortCase(Record):
@@ -26,26 +29,26 @@ class CohortCase(Record):
     KIND = "cohort case"
 
     @property
-    def segment(self) -> Segment:
+    def segment(self) -> SceneSegment:
         """The lesion. It is empty if the row failed."""
-        return Segment(self.linked("segmentation"), self.get("segment_id"))
+        return SceneSegment(self.linked("segmentation"), self.get("segment_id"))
 
-    def corrections(self) -> list[Segment]:
+    def corrections(self) -> list[SceneSegment]:
         """The outlines not yet stored: the lesion if it was edited, and any drawn on this CT in SemiAutoSeg."""
-        outlines = [each for each in (self.segment, *(lesion.segment for lesion in Lesion.of(self.ct))) if each.exists]
-        return [segment for segment in outlines if segment.fingerprint(self.ct) not in self.get("stored")]
+        outlines = dict.fromkeys((self.segment, *(lesion.segment for lesion in LesionRecord.of(self.ct))))
+        return [each for each in outlines if each.exists and each.fingerprint(self.ct) not in self.get("stored")]
 
 
 class CohortLogic(Logic):
     @blocking
-    def draft_cases(self, folder: FilePath, path: FilePath) -> Steps[dict[str, Any]]:
+    def draft_cases(self, folder: FilePath, path: FilePath) -> Steps[Drafted]:
         """Draft a cases table from a folder of DICOM or image files. Returns its number of `rows`, and `notes`."""
-        return (yield from background.call("cohorts.draft", "Looking through the folder", folder=folder, path=path))
+        return (yield from background.call("Looking through the folder", cohorts.draft, folder, path))
 
     @blocking
-    def check_cases(self, cases: FilePath, *, use_lines: bool = False) -> Steps[dict[str, Any]]:
+    def check_cases(self, cases: FilePath, *, use_lines: bool = False) -> Steps[Checked]:
         """The `problems` that would fail rows, and `notes` on mixed scanners."""
-        return (yield from background.call("cohorts.check", "Checking the cases", cases=cases, use_lines=use_lines))
+        return (yield from background.call("Checking the cases", cohorts.check, cases, use_lines))
 
     @blocking
     def run_cohort(
@@ -58,32 +61,38 @@ class CohortLogic(Logic):
         jobs: int | None = None,
         use_lines: bool = False,
         dicom: bool = False,
-    ) -> Steps[dict[str, Any]]:
+        keep: Sequence[str] = (),
+    ) -> Steps[RunCounts]:
         """As `lungtexture batch`. Returns how many rows were `done` and `reused`, which `failed`, and `notes`."""
-        options = {"settings": settings, "preset": preset, "jobs": jobs, "use_lines": use_lines, "dicom": dicom}
-        return (yield from background.call("cohorts.run", "Starting", cases=cases, folder=folder, **options))
+        return (
+            yield from background.call(
+                "Starting", cohorts.run, cases, folder, settings,
+                preset=preset, jobs=jobs, use_lines=use_lines, dicom=dicom, keep=keep,
+            )
+        )  # fmt: skip
 
     @blocking
-    def list_cases(self, folder: FilePath) -> Steps[list[dict[str, Any]]]:
+    def list_cases(self, folder: FilePath) -> Steps[list[ListedCase]]:
         """Each row of a run, finished or not: its `key`, `case`, `lesion`, `status`, `warnings` and more."""
-        return (yield from interactive.call("cohorts.entries", "Listing the cases", folder=folder))
+        return (yield from interactive.call("Listing the cases", cohorts.entries, folder))
 
     @blocking
     def open_case(self, folder: FilePath, key: str) -> Steps[CohortCase]:
         """Load one row's CT, lesion and shells. `close_ct` removes them again."""
-        loaded = yield from interactive.call("cohorts.open_case", "Loading the case", folder=folder, key=key)
-        ct, name, masks = add_ct(loaded["ct"], loaded["case"]), loaded["lesion"], loaded["masks"]
-        mask = masks.pop(name) if name in masks else Volume.empty_mask(loaded["ct"].grid)
-        lesion = segments.add_segment(segments.add_segmentation("lesion", ct), name, colour_of("whole"), mask, ct)
-        if masks:
-            Shells.create(ct).draw({lesion: {title.removeprefix(f"{name} "): shell for title, shell in masks.items()}})
+        opened = yield from interactive.call("Loading the case", cohorts.open_case, folder, key)
+        ct = add_ct(opened.ct, opened.case)
+        scans.name_case(ct, opened.case)
+        lesion = _add_lesion(ct, opened)
+        if opened.shells:
+            ShellRecord.create(ct).draw({lesion: opened.shells})
         case = CohortCase.create(ct)
         case.link("segmentation", lesion.node)
         case.set(folder=str(Path(folder).absolute()), key=key, segment_id=lesion.id, stored=[lesion.fingerprint(ct)])
+        case.set(months=opened.months)
         return case
 
     @blocking
-    def correct_case(self, case: CohortCase, *, jobs: int | None = None) -> Steps[dict[str, Any]]:
+    def correct_case(self, case: CohortCase, *, jobs: int | None = None) -> Steps[RunCounts]:
         """Store the corrected outline, which no later run overwrites, and redo that case. Returns as `run_cohort`."""
         corrections = case.corrections()
         if len(corrections) != 1:
@@ -92,8 +101,20 @@ class CohortLogic(Logic):
                 "Edit the lesion in Segment Editor, or outline it once in SemiAutoSeg."
             )
         ct, (segment,), folder = case.ct, corrections, case.get("folder")
-        request = {"grid": nodes.read_ct(ct).grid, "mask": read_mask(ct, segment), "name": segment.name}
-        seen = segment.fingerprint(ct)
-        yield from interactive.call("cohorts.correct", "Storing", folder=folder, key=case.get("key"), **request)
+        grid, mask, seen = nodes.read_ct(ct).grid, read_mask(ct, segment), segment.fingerprint(ct)
+        yield from interactive.call("Storing", cohorts.correct, folder, case.get("key"), grid, mask, segment.name)
         case.set(stored=[seen, *(case.get("stored") if segment != case.segment else ())])
-        return (yield from background.call("cohorts.resume", "Redoing the case", folder=folder, jobs=jobs))
+        return (yield from background.call("Redoing the case", cohorts.resume, folder, jobs))
+
+
+def _add_lesion(ct: Node, opened: OpenedCase) -> SceneSegment:
+    """A segmenter's outline comes with its line, so it is known as that segmenter's and follows a dragged end."""
+    if not (opened.cut and opened.line):
+        node = segments.add_segmentation("lesion", ct)
+        segment = segments.add_segment(node, opened.lesion, colour_of("whole"), opened.mask, ct)
+        node.CreateClosedSurfaceRepresentation()
+        return segment
+    lesion = LesionRecord.begin(ct, method=opened.method, name=opened.lesion)
+    nodes.write_points(lesion.line, opened.line.points, ct)
+    lesion.store_cut(lesion.drawing(), nodes.fingerprint(ct), opened.cut)
+    return lesion.segment

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.bridge import views
-from lungtexture.bridge.panels import parts
+from lungtexture.bridge.lesions import LesionRecord
+from lungtexture.bridge.panels import parts, wording
 from lungtexture.bridge.panels.module import ModuleWidget
 from lungtexture.bridge.steps import Steps, steps_of
 from lungtexture.errors import InputError
+from lungtexture.worker.cohorts import Checked, Drafted, ListedCase, RunCounts
 from RecurrenceTextureLib import texts
 from RecurrenceTextureLib.cohort_logic import CohortCase
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
@@ -24,32 +25,43 @@ from RecurrenceTextureLib.settings_section import SettingsSection
 class CohortSection:
     """A run goes on when the scene is closed, and finished cases can be reviewed meanwhile."""
 
-    def __init__(self, window: ModuleWidget, logic: RecurrenceTextureLogic, settings: SettingsSection) -> None:
-        self._logic, self._settings = logic, settings
+    def __init__(
+        self,
+        window: ModuleWidget,
+        logic: RecurrenceTextureLogic,
+        settings: SettingsSection,
+        has_run: Callable[[Path], None],
+    ) -> None:
+        """`has_run` gets the folder of each run that ends."""
+        self._logic, self._settings, self._has_run = logic, settings, has_run
         self.ui = ui = window.embed("RecurrenceTextureCohort", window.ui.cohort_section)
         self.runs = window.add_job_bar(ui.run_holder)
         self.reviews = window.add_job_bar(ui.review_holder)
-        self._entries: list[dict[str, Any]] = []
+        self._entries: list[ListedCase] = []
+        self._wanted: int | None = None
+        """The row that was chosen last, until its case is being loaded."""
+        self.notes, self.run_notes = wording.NoteList(ui.warnings), wording.NoteList(ui.run_notes)
         self._listed_folder = ""
         self._was_running = False
-        ui.cases.filters = ctk.ctkPathLineEdit.Files
-        ui.folder.filters = ctk.ctkPathLineEdit.Dirs
-        for path in (ui.cases, ui.folder):
-            path.connect("currentPathChanged(QString)", window.request_refresh)
+        parts.watch_paths(window.request_refresh, ui.cases)
+        parts.watch_paths(window.request_refresh, ui.folder, folders=True)
         window.connect_clicks({ui.draft: self._draft, ui.check: self._check, ui.run: self._run}, self.runs)
         reviewing = {
             ui.review: self._list,
             ui.open_report: lambda: parts.open_file(self._report),
-            ui.previous: lambda: self._open(self._row - 1),
-            ui.next: lambda: self._open(self._row + 1),
+            ui.previous: lambda: ui.entries.selectRow(parts.highlighted_row(ui.entries) - 1),
+            ui.next: lambda: ui.entries.selectRow(parts.highlighted_row(ui.entries) + 1),
             ui.edit: self._edit,
             ui.correct: self._correct,
         }
         window.connect_clicks(reviewing, self.reviews)
-        ui.entries.connect("cellClicked(int,int)", self._open)
+        ui.entries.connect("itemSelectionChanged()", lambda: window.act(self._on_row_chosen))
 
     def refresh(self) -> None:
-        ui, case, row = self.ui, self._case, self._row
+        if self._wanted is not None and not self.reviews.busy:
+            wanted, self._wanted = self._wanted, None
+            self._open(wanted)
+        ui, case, row = self.ui, self._case, -1 if self.reviews.busy else self._row
         has_ended, self._was_running = self._was_running and not self.runs.busy, self.runs.busy
         if has_ended and Path(ui.folder.currentPath).is_dir() and not self.reviews.busy:
             self.reviews.run(self._listing(is_wanted=False), needs_scene=False)
@@ -59,14 +71,26 @@ class CohortSection:
         ui.review.enabled = bool(ui.folder.currentPath)
         ui.open_report.enabled = bool(ui.folder.currentPath) and self._report.is_file()
         ui.reviewing.visible = bool(self._entries) and self._listed_folder == self._folder
-        ui.entries.enabled = not self.reviews.busy
-        ui.previous.enabled = row > 0 and not self.reviews.busy
-        ui.next.enabled = row + 1 < len(self._entries) and not self.reviews.busy
+        if not self.reviews.busy:
+            self._highlight(row)
+        ui.previous.enabled = parts.highlighted_row(ui.entries) > 0
+        ui.next.enabled = parts.highlighted_row(ui.entries) + 1 < len(self._entries)
         ui.edit.enabled = bool(case and row >= 0 and case.segment.exists)
         ui.correct.enabled = bool(case and row >= 0 and case.corrections()) and not self.runs.busy
-        parts.show_warnings(ui.warnings, texts.entry_warnings(self._entries[row]) if row >= 0 else [])
-        if row >= 0 and not self.reviews.busy:
-            ui.entries.selectRow(row)
+        parts.show_text(ui.patient, wording.patient(case.ct) if case and row >= 0 else "")
+        self.notes.show(texts.entry_notes(self._entries[row]) if row >= 0 else [])
+
+    def _on_row_chosen(self) -> None:
+        """By mouse, key or button. Rows that are passed over while a case loads are not loaded."""
+        row = parts.highlighted_row(self.ui.entries)
+        self._wanted = row if row >= 0 else None
+
+    def _highlight(self, row: int) -> None:
+        with parts.quietly(self.ui.entries):
+            if row < 0:
+                self.ui.entries.clearSelection()
+            elif row != parts.highlighted_row(self.ui.entries):
+                self.ui.entries.selectRow(row)
 
     @property
     def _folder(self) -> str:
@@ -92,21 +116,26 @@ class CohortSection:
         folder = qt.QFileDialog.getExistingDirectory(window, _("The folder of scans and outlines"))
         path = folder and qt.QFileDialog.getSaveFileName(window, _("The new table"), f"{folder}/cases.csv", "*.csv")
 
-        def show(draft: dict[str, Any]) -> None:
+        def show(draft: Drafted) -> None:
             self.ui.cases.currentPath = path
-            rows = _("The table has {rows} rows. Check it before you run it.").format(**draft)
-            self.runs.say("\n".join([rows, *texts.listed(draft["notes"])]))
+            self.runs.say(_("The table has {rows} rows. Check it before you run it.").format(**draft))
+            self.run_notes.show(draft["notes"])
 
         if path:
             self.runs.run(steps_of(self._logic.draft_cases, folder, path), show, needs_scene=False)
 
     def _check(self) -> None:
+        def show(found: Checked) -> None:
+            self.runs.say(texts.problems(found["problems"]))
+            self.run_notes.show(found["notes"])
+
         steps = steps_of(self._logic.check_cases, self.ui.cases.currentPath, use_lines=self.ui.use_lines.checked)
-        self.runs.run(steps, lambda found: self.runs.say(texts.check(found)), needs_scene=False)
+        self.runs.run(steps, show, needs_scene=False)
 
     def _run(self) -> None:
         ui = self.ui
         options = {"use_lines": ui.use_lines.checked, "dicom": ui.dicom.checked, **self._settings.chosen()}
+        options["keep"] = parts.names_in(ui.keep)
         self._start(steps_of(self._logic.run_cohort, ui.cases.currentPath, self._folder, jobs=self._jobs, **options))
 
     def _correct(self) -> None:
@@ -116,11 +145,19 @@ class CohortSection:
 
     @property
     def _jobs(self) -> int | None:
-        return self.ui.jobs.value or None
+        return int(parts.number_in(self.ui.jobs, _("Processes")) or 0) or None
 
-    def _start(self, run: Steps[dict[str, Any]]) -> None:
+    def _start(self, run: Steps[RunCounts]) -> None:
+        folder = Path(self._folder)
+
+        def show(counts: RunCounts) -> None:
+            self.runs.say(texts.run(counts))
+            self.run_notes.show(counts["notes"])
+            self._has_run(folder)
+
         self._was_running = True
-        self.runs.run(run, lambda outcome: self.runs.say(texts.run(outcome)), needs_scene=False)
+        self.run_notes.show(())
+        self.runs.run(run, show, needs_scene=False)
 
     def _list(self) -> None:
         self.reviews.run(self._listing(is_wanted=True), needs_scene=False)
@@ -140,13 +177,13 @@ class CohortSection:
     def _open(self, row: int) -> None:
         old = self._case
         question = _("The correction of this case has not been stored. Lose it?")
-        if old and old.corrections() and not slicer.util.confirmYesNoDisplay(question):
-            self.ui.entries.selectRow(self._row)
+        if row == self._row or (old and old.corrections() and not slicer.util.confirmYesNoDisplay(question)):
             return
 
         def show(case: CohortCase) -> None:
             views.show_ct(case.ct)
-            views.look_at_segment(case.segment, case.ct)
+            lesion = LesionRecord.owning(case.segment)
+            views.focus_on(case.segment, case.ct, lesion and lesion.centre)
             if old and old.ct:
                 self._logic.close_ct(old.ct)
 

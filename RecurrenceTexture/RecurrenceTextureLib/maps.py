@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import slicer
 
-from lungtexture.bridge import nodes, views
+from lungtexture.bridge.logic import add_derived
 from lungtexture.bridge.nodes import Node
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
@@ -25,8 +25,7 @@ def add_map(values: Volume, feature: str, ct: Node) -> Node:
     if not known.size:
         raise InputError("The segments are too small for a map. Choose a larger one.")
     title = _TITLES.get(feature, feature)
-    volume = nodes.add_volume(values.with_array(np.nan_to_num(values.array, nan=NO_VALUE)), f"{title} map", ct)
-    volume.SetNodeReferenceID(views.OVERLAY_OF, ct.GetID())
+    volume = add_derived(values.with_array(np.nan_to_num(values.array, nan=NO_VALUE)), f"{title} map", ct)
 
     display = volume.GetDisplayNode()
     display.SetAndObserveColorNodeID(_colours().GetID())
@@ -40,9 +39,13 @@ def add_map(values: Volume, feature: str, ct: Node) -> Node:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetTitleText(title)
     legend.SetLabelFormat("%.3g")
+    legend.SetNumberOfLabels(3)
+    legend.SetSize(0.1, 0.35)
+    legend.SetPosition(0.98, 0.06)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
         text.SetBackgroundOpacity(0.7)  # White letters vanish on the chest wall.
         text.SetFontFamilyToArial()
+        text.SetFontSize(10)
     return volume
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from lungtexture.bridge.panels import parts
+from lungtexture.bridge.panels import parts, wording
 from lungtexture.bridge.panels.module import ModuleWidget
 from lungtexture.bridge.steps import steps_of
+from lungtexture.notes import Note
+from lungtexture.worker.models import Described, Trained
 from RecurrenceTextureLib import texts
 from RecurrenceTextureLib.case_section import CaseSection
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
@@ -40,25 +42,29 @@ class ModelSection:
         self.ui = ui = window.embed("RecurrenceTextureModel", window.ui.model_section)
         self.training = window.add_job_bar(ui.training_holder)
         self.reading = window.add_job_bar(ui.reading_holder)
+        self.notes, self.model_notes = wording.NoteList(ui.warnings), wording.NoteList(ui.model_warnings)
+        self._training_notes: Sequence[Note] = ()
         self._report = ""
         self._is_model_read = False
         ui.trained.visible = False
         self._show_model(None)
-        ui.folder.filters = ctk.ctkPathLineEdit.Dirs
-        ui.folder.connect("currentPathChanged(QString)", window.request_refresh)
-        for path, changed in (
-            (ui.features, self._list_columns),
-            (ui.outcomes, self._list_columns),
-            (ui.model, self._read),
-        ):
-            path.filters = ctk.ctkPathLineEdit.Files
-            path.connect("currentPathChanged(QString)", changed)
+        parts.watch_paths(window.request_refresh, ui.folder, folders=True)
+        parts.watch_paths(self._list_columns, ui.features, ui.outcomes)
+        parts.watch_paths(self._read, ui.model)
+        ui.horizon.connect("textChanged(QString)", window.request_refresh)
         for combo in (ui.kind, ui.label, ui.time, ui.event):
             combo.connect("currentIndexChanged(int)", window.request_refresh)
         window.connect_clicks(
             {ui.train: self._train, ui.open_report: lambda: parts.open_file(self._report)}, self.training
         )
         window.connect_clicks({ui.save: self._save, ui.apply: self._apply}, self.reading)
+
+    def offer(self, run: Path) -> None:
+        """Start from the cohort that has just been run."""
+        with parts.quietly(self.ui.features):
+            self.ui.features.currentPath = str(run / "features.csv")
+        self.ui.folder.currentPath = str(run / "model")
+        self._list_columns()
 
     def refresh(self) -> None:
         ui, kind = self.ui, self.ui.kind.currentIndex
@@ -67,6 +73,7 @@ class ModelSection:
         for name, is_needed in rows.items():
             getattr(ui, name).visible = getattr(ui, f"{name}_label").visible = is_needed
         is_complete = ui.features.currentPath and ui.folder.currentPath and all(self._outcome().values())
+        is_complete = is_complete and (kind != _HORIZON or ui.horizon.text)
         ui.train.enabled = bool(is_complete) and not self.training.busy
         ui.save.enabled = self._is_model_read
         ui.apply.enabled = self._is_model_read and self._case.can_analyze
@@ -79,7 +86,7 @@ class ModelSection:
         """Nothing is chosen for the user: a wrong outcome would give a plausible model."""
 
         def show(names: list[str]) -> None:
-            for combo in (self.ui.label, self.ui.time, self.ui.event):
+            for combo in (self.ui.label, self.ui.time, self.ui.event, self.ui.patient):
                 parts.show_choices(combo, ["", *names])
 
         table = self.ui.outcomes.currentPath or self.ui.features.currentPath
@@ -91,21 +98,29 @@ class ModelSection:
         ui, kind = self.ui, self.ui.kind.currentIndex
         settings = {
             "model": _learners(kind)[ui.learner.currentText],
-            "horizon": ui.horizon.value if kind == _HORIZON else None,
+            "horizon": parts.number_in(ui.horizon, _("By time")) if kind == _HORIZON else None,
             "positive": ui.positive.text.strip() or None,
-            "exclude": ui.exclude.text.split(),
+            "exclude": parts.names_in(ui.exclude),
+            "patient": ui.patient.currentText or None,
+            "months": ui.months.text.strip() or None,
             "combat": ui.combat.checked,
         }
-        options: dict[str, Any] = {"outcomes": ui.outcomes.currentPath or None, "settings": settings, **self._outcome()}
-        steps = steps_of(self._logic.train, ui.features.currentPath, ui.folder.currentPath, **options)
+        options: dict[str, Any] = {"outcomes": ui.outcomes.currentPath or None, **self._outcome()}
+        options["features"] = parts.names_in(ui.feature_names)
+        settings = {name: value for name, value in settings.items() if value is not None}
+        steps = steps_of(
+            self._logic.train, ui.features.currentPath, ui.folder.currentPath, settings=settings, **options
+        )
         self.training.run(steps, self._show_training, needs_scene=False)
 
-    def _show_training(self, training: dict[str, Any]) -> None:
+    def _show_training(self, training: Trained) -> None:
         ui, self._report = self.ui, training["report"]
         ui.trained.visible = True
         ui.performance.text = texts.training(training)
         parts.show_picture(ui.plot, training["plot"])
-        parts.show_warnings(ui.warnings, texts.listed(training["warnings"]))
+        self._training_notes = training["warnings"]
+        self.notes.show(self._training_notes)
+        parts.scroll_to(ui.performance, ui.open_report)
         with parts.quietly(ui.model):
             ui.model.currentPath = training["model"]
         self._read()
@@ -117,11 +132,10 @@ class ModelSection:
             self.reading.run(steps, self._show_model, needs_scene=False)
         self._window.request_refresh()
 
-    def _show_model(self, model: dict[str, Any] | None) -> None:
+    def _show_model(self, model: Described | None) -> None:
         self._is_model_read = model is not None
         parts.show_text(self.ui.description, texts.model(model) if model else "")
-        warnings = [text for text in (model["warnings"] if model else ()) if text not in self.ui.warnings.text]
-        parts.show_warnings(self.ui.model_warnings, warnings)
+        self.model_notes.show(note for note in (model["warnings"] if model else ()) if note not in self._training_notes)
 
     def _save(self) -> None:
         path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), _("Save the model"), "model.json", "*.json")
@@ -130,6 +144,7 @@ class ModelSection:
             self.reading.run(steps, lambda done: self.reading.say(_("The model is saved.")), needs_scene=False)
 
     def _apply(self) -> None:
+        percent = parts.number_in(self.ui.prevalence, _("Prevalence"))
+        self._case.analyze(model=self.ui.model.currentPath, prevalence=None if percent is None else percent / 100)
         self._window.ui.case_section.collapsed = False
-        self._case.analyze(model=self.ui.model.currentPath, prevalence=self.ui.prevalence.value / 100 or None)
-        self.reading.say(_("The scores appear in the Case section."))
+        parts.scroll_to(self._window.ui.months, self._window.ui.job_holder)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import ctk
-
+from lungtexture.bridge.panels import parts
 from lungtexture.bridge.panels.choosers import DescribedChooser
 from lungtexture.bridge.panels.module import ModuleWidget
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
@@ -14,9 +13,10 @@ from RecurrenceTextureLib.logic import RecurrenceTextureLogic
 class SettingsSection:
     def __init__(self, window: ModuleWidget, logic: RecurrenceTextureLogic) -> None:
         self.ui = ui = window.embed("RecurrenceTextureSettings", window.ui.settings_section)
-        ui.settings_file.filters = ctk.ctkPathLineEdit.Files
+        parts.watch_paths(window.request_refresh, ui.settings_file)
         jobs = window.add_job_bar(ui.job_holder)
         self._presets = DescribedChooser(ui.preset, ui.description, window.ui.settings_section, jobs, logic.presets)
+        ui.preset.connect("currentIndexChanged(int)", window.request_refresh)
 
     def chosen(self) -> dict[str, Any]:
         """The default preset goes unnamed, so that a settings file may name its own."""

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from slicer.i18n import tr as _
 
+from lungtexture.notes import Note, Severity
+from lungtexture.worker.cases import LesionSummary
+from lungtexture.worker.cohorts import ListedCase, RunCounts
+from lungtexture.worker.models import Described, Trained
+
 _MOST_LISTED = 8
 
 
-def summary(lesion: dict[str, Any], months: float | None) -> str:
+def summary(lesion: LesionSummary, months: float | None) -> str:
     size = _("{name}: {long_axis_mm:.1f} × {short_axis_mm:.1f} mm, {volume:.2f} mL")
     text = size.format(**lesion, volume=lesion["volume_mm3"] / 1000)
-    return text + _(", {months:g} months after SABR").format(months=months) if months else text
+    return text + _(", {months:g} months after SABR").format(months=months) if months is not None else text
 
 
-def caption(lesion: dict[str, Any]) -> str:
+def caption(lesion: LesionSummary) -> str:
     """What the plot is and is not, or why there is none."""
     if not lesion["has_published_features"]:
         return _("The published features of the periconsolidative region were not measured here.")
@@ -44,25 +50,22 @@ def score(result: dict[str, Any]) -> str:
     return "\n".join(line.format(**result) for line in lines)
 
 
-def listed(sentences: list[str]) -> list[str]:
+def run(counts: RunCounts) -> str:
+    text = _("{done} measured, {reused} unchanged since the last run, {count} failed.")
+    return text.format(**counts, count=len(counts["failed"]))
+
+
+def problems(found: Sequence[str]) -> str:
     """The first few, and a count of the rest."""
-    rest = len(sentences) - _MOST_LISTED
-    return [*sentences[:_MOST_LISTED], *([_("And {count} more.").format(count=rest)] if rest > 0 else [])]
+    rest = len(found) - _MOST_LISTED
+    lines = [*found[:_MOST_LISTED], *[_("And {count} more.").format(count=rest)] * (rest > 0)]
+    return "\n".join(lines) or _("No row has a problem.")
 
 
-def run(outcome: dict[str, Any]) -> str:
-    counts = _("{done} measured, {reused} unchanged since the last run, {count} failed.")
-    return "\n".join([counts.format(**outcome, count=len(outcome["failed"])), *listed(outcome["notes"])])
-
-
-def check(found: dict[str, Any]) -> str:
-    return "\n".join([*(listed(found["problems"]) or [_("No row has a problem.")]), *listed(found["notes"])])
-
-
-def entry(row: dict[str, Any]) -> list[str]:
+def entry(row: ListedCase) -> list[str]:
     """A row of a run, for the list of cases."""
     if row["status"] == "ok":
-        status = _("⚠ check") if row["warnings"] else _("ok")
+        status = _("⚠ check") if any(note.severity > Severity.INFO for note in row["warnings"]) else _("ok")
     else:
         status = _("pending") if row["status"] == "pending" else _("failed")
     if row["corrected"]:
@@ -70,14 +73,14 @@ def entry(row: dict[str, Any]) -> list[str]:
     return [row["case"], " ".join(filter(None, (row["lesion"], row["reader"]))), status]
 
 
-def entry_warnings(row: dict[str, Any]) -> list[str]:
-    return [row["status"]] if row["status"].startswith("failed") else list(row["warnings"])
+def entry_notes(row: ListedCase) -> Sequence[Note]:
+    return row["warnings"] if row["status"] in ("ok", "pending") else [Note("failed", row["status"], Severity.SERIOUS)]
 
 
-def training(result: dict[str, Any]) -> str:
+def training(result: Trained) -> str:
     counts = _("{events} of {samples} samples have the event: {coding}.").format(**result["metrics"])
     return f"{result['performance']}.\n{counts}"
 
 
-def model(described: dict[str, Any]) -> str:
+def model(described: Described) -> str:
     return _("Model: {description}. {performance}.").format(**described)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from lungtexture.bridge.panels.module import ModuleWidget
-from RecurrenceTextureLib.analysis import watch_results
 from RecurrenceTextureLib.case_section import CaseSection
 from RecurrenceTextureLib.cohort_section import CohortSection
 from RecurrenceTextureLib.logic import RecurrenceTextureLogic
@@ -14,12 +13,11 @@ from RecurrenceTextureLib.study_section import StudySection
 
 class RecurrenceTextureWidget(ModuleWidget):
     def build(self) -> None:
-        watch_results()
         self.logic = RecurrenceTextureLogic()
         self.settings = SettingsSection(self, self.logic)
         self.case = CaseSection(self, self.logic, self.settings)
-        self.cohort = CohortSection(self, self.logic, self.settings)
         self.model = ModelSection(self, self.logic, self.case)
+        self.cohort = CohortSection(self, self.logic, self.settings, self.model.offer)
         self.study = StudySection(self, self.logic)
 
     def load(self) -> None:

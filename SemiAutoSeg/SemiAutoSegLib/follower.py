@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import slicer
 
 from lungtexture.bridge import installer, nodes
-from lungtexture.bridge.lesions import MARKS, Drawing, Lesion, same_drawing
+from lungtexture.bridge.lesions import MARKS, LesionRecord, same_drawing
 from lungtexture.bridge.panels.job_bar import JobBar
-from lungtexture.bridge.panels.watcher import SceneWatcher
-from lungtexture.bridge.steps import steps_of
+from lungtexture.bridge.steps import Steps, steps_of
+from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
+from lungtexture.worker.lesions import Drawing
 from SemiAutoSegLib.logic import SemiAutoSegLogic
 
 _UNDO_STEPS = 100
@@ -21,10 +23,13 @@ _UNDO_STEPS = 100
 class Follower:
     """No requests queue up: whenever the engine is free, the markups are read as they are then. The newest wins."""
 
-    def __init__(self, logic: SemiAutoSegLogic, jobs: JobBar) -> None:
-        self._logic, self._jobs = logic, jobs
-        self._history: dict[Lesion, deque[Drawing]] = {}
-        self._tried: dict[Lesion, object] = {}
+    def __init__(self, logic: SemiAutoSegLogic, jobs: JobBar, outlined: Callable[[LesionRecord], None]) -> None:
+        """`outlined` is told of each lesion that gets its first segment."""
+        self._logic, self._jobs, self._outlined = logic, jobs, outlined
+        self._history: dict[LesionRecord, deque[Drawing]] = {}
+        self._tried: dict[LesionRecord, object] = {}
+        self.problems: dict[LesionRecord, str] = {}
+        """Why a lesion could not be outlined as it is drawn now."""
         self._observers = slicer.util.VTKObservationMixin()
         self._is_dragging = False
         self.watcher = SceneWatcher(self._follow, 0)
@@ -34,20 +39,21 @@ class Follower:
         self.watcher.stop()
         self._observers.removeObservers()
 
-    def can_undo(self, lesion: Lesion) -> bool:
+    def can_undo(self, lesion: LesionRecord) -> bool:
         return len(self._history.get(lesion, ())) > 1
 
-    def undo(self, lesion: Lesion) -> None:
+    def undo(self, lesion: LesionRecord) -> None:
         self._history[lesion].pop()
         lesion.redraw(self._history[lesion][-1])
 
     def _follow(self) -> None:
         try:
-            lesions = Lesion.all()
+            lesions = LesionRecord.all()
         except InputError:  # The panel says why.
             return
         self._history = {each: self._history.get(each, deque(maxlen=_UNDO_STEPS)) for each in lesions}
         self._tried = {each: attempt for each, attempt in self._tried.items() if each in lesions and each.is_behind}
+        self.problems = {each: text for each, text in self.problems.items() if each in self._tried}
         self._watch_drags(lesions)
         for lesion in lesions:
             drawing = lesion.drawing()
@@ -55,20 +61,32 @@ class Follower:
             attempt = drawing, nodes.fingerprint(lesion.ct)
             if not self._jobs.busy and self._is_due(lesion, attempt):
                 self._tried[lesion] = attempt
-                self._jobs.run(steps_of(self._logic.update, lesion))
+                self._jobs.run(self._update(lesion))
 
-    def _is_due(self, lesion: Lesion, attempt: object) -> bool:
+    def _update(self, lesion: LesionRecord) -> Steps[None]:
+        """A refusal stays with its lesion, so that outlining the next one does not hide it."""
+        self.problems.pop(lesion, None)
+        is_new = not lesion.segment.exists
+        try:
+            yield from steps_of(self._logic.update, lesion)
+        except InputError as error:
+            self.problems[lesion] = str(error)
+        else:
+            if is_new:
+                self._outlined(lesion)
+
+    def _is_due(self, lesion: LesionRecord, attempt: object) -> bool:
         """What failed or was cancelled is not tried again until it changes."""
         is_new = lesion.is_behind and attempt != self._tried.get(lesion)
         return is_new and installer.is_installed() and lesion.follows_line
 
-    def _remember(self, lesion: Lesion, drawing: Drawing) -> None:
+    def _remember(self, lesion: LesionRecord, drawing: Drawing) -> None:
         """A whole drag is one step."""
         history = self._history[lesion]
         if drawing["line"] and not self._is_dragging and not (history and same_drawing(drawing, history[-1])):
             history.append(drawing)
 
-    def _watch_drags(self, lesions: list[Lesion]) -> None:
+    def _watch_drags(self, lesions: list[LesionRecord]) -> None:
         self._observers.removeObservers()
         for markups in {lesion.linked(role) for lesion in lesions for role in MARKS} - {None}:
             self._observers.addObserver(markups, markups.PointStartInteractionEvent, self._on_drag_started)

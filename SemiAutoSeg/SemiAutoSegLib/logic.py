@@ -8,13 +8,15 @@ import slicer
 
 from lungtexture.bridge import nodes, scans
 from lungtexture.bridge.engine import interactive
-from lungtexture.bridge.lesions import DEFAULT_METHOD, MARKS, Drawing, Lesion, read_drawing
+from lungtexture.bridge.lesions import DEFAULT_METHOD, MARKS, LesionRecord, Role, read_drawing
 from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.segments import choose_one
 from lungtexture.bridge.steps import Steps, blocking
 from lungtexture.bridge.targets import read_mask
 from lungtexture.errors import InputError
+from lungtexture.worker import lesions as tasks
+from lungtexture.worker.lesions import Cut, Drawing, LesionSize
 
 
 class SemiAutoSegLogic(Logic):
@@ -27,8 +29,8 @@ class SemiAutoSegLogic(Logic):
     lesion.segment.node, lesion.segment.id, lesion.measures, lesion.warnings
     """
 
-    def lesions(self, ct: Node) -> list[Lesion]:
-        return Lesion.of(ct)
+    def lesions(self, ct: Node) -> list[LesionRecord]:
+        return LesionRecord.of(ct)
 
     @blocking
     def segment(
@@ -41,42 +43,42 @@ class SemiAutoSegLogic(Logic):
         exclude: Node = None,
         short_axis: Node = None,
         overwrite: bool = False,
-    ) -> Steps[Lesion]:
+    ) -> Steps[LesionRecord]:
         """Outline the lesion across which `line` is drawn, by "graphcut" or by the published "onecut".
 
         `include` and `exclude` are point lists, and `short_axis` is a second line. A line that has a lesion on this
         CT already updates it; if that was edited by hand, this is refused unless `overwrite`.
         """
-        marks = {"line": line, "include": include, "exclude": exclude, "short_axis": short_axis}
+        marks: dict[Role, Node] = {"line": line, "include": include, "exclude": exclude, "short_axis": short_axis}
         _require_marks(ct, marks)
         drawing = read_drawing(ct, marks, method)
-        cut = yield from _cut(ct, drawing)
+        scan, cut = yield from _cut(ct, drawing)
         _require_marks(ct, marks)
-        lesion = next((each for each in Lesion.of(ct) if each.line is line), None) or Lesion.begin(ct, line)
+        lesion = next((each for each in LesionRecord.of(ct) if each.line is line), None) or LesionRecord.begin(ct, line)
         _require_replaceable(lesion, overwrite)
         for role, node in marks.items():
             lesion.link(role, node)
         lesion.set(method=method)
-        lesion.store_cut(drawing, **cut)
+        lesion.store_cut(drawing, scan, cut)
         return lesion
 
     @blocking
-    def update(self, lesion: Lesion, *, overwrite: bool = False) -> Steps[None]:
+    def update(self, lesion: LesionRecord, *, overwrite: bool = False) -> Steps[None]:
         """Outline a lesion again, from its line and points as they are now."""
         _require_replaceable(lesion, overwrite)
         drawing = lesion.drawing()
-        cut = yield from _cut(lesion.ct, drawing)
+        scan, cut = yield from _cut(lesion.ct, drawing)
         _require_replaceable(lesion, overwrite)
-        lesion.store_cut(drawing, **cut)
+        lesion.store_cut(drawing, scan, cut)
 
     @blocking
-    def measure(self, ct: Node, segment: Any) -> Steps[dict[str, float]]:
+    def measure(self, ct: Node, segment: Any) -> Steps[LesionSize]:
         """The axial diameters, volume and solid share of a lesion, or of a pair of a segmentation and a name."""
         chosen = choose_one(segment)
         mask, seen = read_mask(ct, chosen), [chosen.fingerprint(ct), nodes.fingerprint(ct)]
-        crop = yield from scans.crop_for(ct, "lesions.mask_box", "Measuring", masks={chosen.name: mask})
-        measures = yield from interactive.call("lesions.measure", "Measuring", crop=crop, mask=mask, name="segment")
-        if (lesion := Lesion.owning(chosen)) and lesion.ct is ct:
+        crop = yield from scans.crop_for(ct, "Measuring", tasks.mask_box, {chosen.name: mask})
+        measures = yield from interactive.call("Measuring", tasks.measure, crop, mask)
+        if (lesion := LesionRecord.owning(chosen)) and lesion.ct is ct:
             lesion.set(measures=measures, measured=seen)
         return measures
 
@@ -85,26 +87,26 @@ class SemiAutoSegLogic(Logic):
         """Dice, F1, precision, recall, boundary distances and the volume difference of two segments."""
         grid = nodes.read_ct(ct).grid
         masks = [(each.name, read_mask(ct, each)) for each in map(choose_one, (segment, reference))]
-        return (yield from interactive.call("lesions.compare", "Comparing", grid=grid, masks=masks))
+        return (yield from interactive.call("Comparing", tasks.compare, grid, masks))
 
 
-def _cut(ct: Node, drawing: Drawing) -> Steps[dict[str, Any]]:
+def _cut(ct: Node, drawing: Drawing) -> Steps[tuple[str, Cut]]:
+    """The CT's fingerprint as it was read, and the cut."""
     if not drawing["line"]:
         raise InputError("The line needs two ends. Draw it from one edge of the lesion to the other.")
     scan = nodes.fingerprint(ct)
-    crop = yield from scans.crop_for(ct, "lesions.line_box", "Outlining", drawing=drawing)
-    cut = yield from interactive.call("lesions.cut", "Outlining", crop=crop, drawing=drawing)
-    return {"scan": scan, **cut}
+    crop = yield from scans.crop_for(ct, "Outlining", tasks.line_box, drawing)
+    return scan, (yield from interactive.call("Outlining", tasks.cut, crop, drawing))
 
 
-def _require_marks(ct: Node, marks: dict[str, Node]) -> None:
+def _require_marks(ct: Node, marks: dict[Role, Node]) -> None:
     nodes.read_ct(ct)
     for role, node in marks.items():
         if node is not None or role == "line":
             nodes.require(node, MARKS[role][0], role.replace("_", " "))
 
 
-def _require_replaceable(lesion: Lesion, overwrite: bool) -> None:
+def _require_replaceable(lesion: LesionRecord, overwrite: bool) -> None:
     if not slicer.mrmlScene.IsNodePresent(lesion.node) or not lesion.ct:
         raise InputError("The lesion or its CT is no longer in the scene.")
     if lesion.is_edited and not overwrite:

@@ -1,4 +1,4 @@
-"""The test behind Slicer's "Reload and Test". It closes the scene, and needs the packages to be installed."""
+"""The test that Slicer's Self Tests module and `ctest` run. It needs the packages, and leaves the scene as it was."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from SemiAutoSegLib.logic import SemiAutoSegLogic
 
 class SemiAutoSegTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        self.test_a_line_gives_a_segment_and_hand_edits_survive()
+        try:
+            self.test_a_line_gives_a_segment_and_hand_edits_survive()
+        finally:
+            self.doCleanups()
 
     def test_a_line_gives_a_segment_and_hand_edits_survive(self) -> None:
-        slicer.mrmlScene.Clear()
         logic = SemiAutoSegLogic()
         ct, line = logic.load_demo()
+        self.addCleanup(logic.close_ct, ct)
         lesion = logic.segment(ct, line)
-        self.assertAlmostEqual(lesion.measures["long_axis_mm"] / line.GetLineLengthWorld(), 1, delta=0.2)
+        self.assertAlmostEqual(logic.measure(ct, lesion)["long_axis_mm"] / line.GetLineLengthWorld(), 1, delta=0.2)
 
         voxels = slicer.util.arrayFromSegmentBinaryLabelmap(lesion.segment.node, lesion.segment.id, ct).copy()
         self.assertGreater(slicer.util.arrayFromVolume(ct)[voxels > 0].mean(), -300)

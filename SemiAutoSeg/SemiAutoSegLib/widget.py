@@ -8,12 +8,13 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from lungtexture.bridge import nodes, views
-from lungtexture.bridge.lesions import Lesion
+from lungtexture.bridge import layers, nodes, views
+from lungtexture.bridge.lesions import LINE_CLASS, LesionRecord, RemovedLesion, Role
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.panels.choosers import SegmentChooser
+from lungtexture.bridge.panels import wording
+from lungtexture.bridge.panels.choosers import NodeChooser, SegmentChooser
 from lungtexture.bridge.panels.module import ModuleWidget, analyze_in_recurrence_texture
-from lungtexture.bridge.panels.parts import quietly, show_rows, show_text, show_warnings
+from lungtexture.bridge.panels.parts import highlighted_row, quietly, show_rows, show_text
 from lungtexture.bridge.steps import steps_of
 from SemiAutoSegLib import texts
 from SemiAutoSegLib.follower import Follower
@@ -27,12 +28,15 @@ class SemiAutoSegWidget(ModuleWidget):
     def build(self) -> None:
         self.logic = SemiAutoSegLogic()
         self.outlining = self.add_job_bar(self.ui.job_holder)
-        self.follower = Follower(self.logic, self.outlining)
+        self.follower = Follower(self.logic, self.outlining, self._focus)
+        self.notes = wording.NoteList(self.ui.warnings)
+        self.lines = NodeChooser(self.ui.line_selector, _other_lines, self.request_refresh)
         self.references = SegmentChooser(self.ui.reference_selector, self.ui.reference_segments, self.request_refresh)
-        self.lesion: Lesion | None = None
+        self.lesion: LesionRecord | None = None
         """The one that the buttons act on."""
-        self._listed: list[Lesion] = []
-        self._measured: dict[Lesion, list[str]] = {}
+        self._removed: RemovedLesion | None = None
+        self._listed: list[LesionRecord] = []
+        self._measured: dict[LesionRecord, list[str]] = {}
         self._compared: tuple[object, str] = (None, "")
         clicks: dict[object, Callable[[], object]] = {
             self.ui.demo: self._load_demo,
@@ -45,13 +49,14 @@ class SemiAutoSegWidget(ModuleWidget):
             self.ui.edit: self._edit,
             self.ui.outline_again: self._outline_again,
             self.ui.remove: self._remove,
+            self.ui.restore: self._restore,
             self.ui.analyze: self._analyze,
             self.ui.compare: self._compare,
         }
         self.connect_clicks(clicks)
-        self.ui.lesions.connect("cellClicked(int,int)", self._on_row_clicked)
+        self.ui.lesions.connect("itemSelectionChanged()", self._on_row_chosen)
+        self.ui.lesions.connect("cellClicked(int,int)", self._on_row_chosen)
         self.ui.method.connect("currentIndexChanged(int)", self._on_method_chosen)
-        self.ui.line_selector.connect("currentNodeChanged(vtkMRMLNode*)", self.request_refresh)
 
     def cleanup(self) -> None:
         super().cleanup()
@@ -63,15 +68,23 @@ class SemiAutoSegWidget(ModuleWidget):
 
     def load(self) -> None:
         self.outlining.say("")
+        self._removed = None
 
     def refresh(self) -> None:
-        self._listed = Lesion.of(self.ct)
+        for abandoned in LesionRecord.all():
+            if abandoned.is_undrawn and abandoned.line is not views.placing():
+                abandoned.remove()
+        self._listed, problems = LesionRecord.of(self.ct), self.follower.problems
         if self.lesion not in self._listed:
             self.lesion = self._listed[-1] if self._listed else None
         self.references.refresh()
-        show_rows(self.ui.lesions, [texts.row(lesion) for lesion in self._listed])
+        self.lines.refresh()
+        show_rows(self.ui.lesions, [texts.row(lesion, lesion in problems) for lesion in self._listed])
         self.ui.hint.text = texts.hint(self.ct, self.lesion)
-        show_warnings(self.ui.warnings, texts.warnings(self._listed))
+        is_outlined = any(lesion.segment.exists for lesion in self._listed)
+        show_text(self.ui.patient, wording.patient(self.ct) if is_outlined else "")
+        show_text(self.ui.key, wording.colour_key(self.ct) if is_outlined else "")
+        self.notes.show(texts.notes(self._listed, problems))
         show_text(self.ui.comparison, self._compared[1] if self._compared[0] == self._comparison_key() else "")
         if self.lesion:
             with quietly(self.ui.lesions), quietly(self.ui.method):
@@ -79,24 +92,23 @@ class SemiAutoSegWidget(ModuleWidget):
                 self.ui.method.currentIndex = METHODS.index(self.lesion.method)
         self._enable_buttons()
         self._measure_edits()
-        if self.ct:
-            nodes.read_ct(self.ct)  # Say what is wrong with it before a line is drawn.
 
     def _enable_buttons(self) -> None:
         ui, lesion = self.ui, self.lesion
         is_drawn = bool(lesion and lesion.drawing()["line"])
         is_outlined = bool(lesion and lesion.segment.exists)
         ui.demo.visible = not self.ct
-        ui.draw.enabled = bool(self.ct)
-        ui.use_line.enabled = bool(self.ct and ui.line_selector.currentNode())
+        ui.draw.enabled = bool(self.ct) and not nodes.has_irregular_slices(self.ct)
+        ui.use_line.enabled = bool(self.ct and self.lines.node)
+        ui.restore.visible = bool(self._removed)
         ui.corrections.visible = bool(lesion)
         ui.include.enabled = ui.exclude.enabled = ui.short_axis.enabled = bool(
             is_drawn and lesion and lesion.follows_line
         )
         ui.undo.enabled = bool(lesion and lesion.follows_line and self.follower.can_undo(lesion))
         ui.edit.enabled = is_outlined
-        is_stuck = bool(lesion and (lesion.is_behind or not lesion.follows_line)) and not self.outlining.busy
-        ui.outline_again.visible = is_drawn and is_stuck
+        is_stuck = bool(lesion and (lesion.is_behind or not lesion.follows_line or lesion.is_of_older_segmenter))
+        ui.outline_again.visible = is_drawn and is_stuck and not self.outlining.busy
         ui.compare.enabled = is_outlined and len(self.references.chosen) == 1
         ui.analyze.enabled = any(each.segment.exists for each in self._listed) and not self.outlining.busy
 
@@ -109,11 +121,10 @@ class SemiAutoSegWidget(ModuleWidget):
                 self._measured[lesion] = lesion.state
                 self.jobs.run(steps_of(self.logic.measure, self.ct, lesion))
 
-    def _begin(self, ct: Node, line: Node = None) -> Lesion:
+    def _begin(self, ct: Node, line: Node = None) -> LesionRecord:
         views.show_ct(ct)
-        views.use_lung_window(ct)
-        known = (each for each in Lesion.of(ct) if (each.line is line if line else each.is_undrawn))
-        self.lesion = next(known, None) or Lesion.begin(ct, line, METHODS[self.ui.method.currentIndex])
+        known = (each for each in LesionRecord.of(ct) if (each.line is line if line else each.is_undrawn))
+        self.lesion = next(known, None) or LesionRecord.begin(ct, line, METHODS[self.ui.method.currentIndex])
         self.request_refresh()
         return self.lesion
 
@@ -124,12 +135,12 @@ class SemiAutoSegWidget(ModuleWidget):
         self.warm_up()
 
     def _use_line(self) -> None:
-        self._begin(self.ct, self.ui.line_selector.currentNode())
+        self._begin(self.ct, self.lines.node)
 
     def _load_demo(self) -> None:
         self.jobs.run(steps_of(self.logic.load_demo), lambda demo: self._begin(*demo))
 
-    def _place(self, role: str) -> None:
+    def _place(self, role: Role) -> None:
         assert self.lesion
         markups = self.lesion.mark(role)
         if role == "short_axis":
@@ -152,14 +163,22 @@ class SemiAutoSegWidget(ModuleWidget):
     def _remove(self) -> None:
         assert self.lesion
         if self._may_lose_edits(self.lesion):
-            self.lesion.remove()
+            self._removed = self.lesion.remove()
+            self.ui.restore.text = _("Bring back {name}").format(name=self._removed.name.replace("&", "&&"))
 
-    def _may_lose_edits(self, lesion: Lesion) -> bool:
+    def _restore(self) -> None:
+        assert self._removed
+        self.lesion, self._removed = self._removed.restore(), None
+
+    def _may_lose_edits(self, lesion: LesionRecord) -> bool:
         question = _("This lesion was edited by hand. Lose those edits?")
         return not lesion.is_edited or bool(slicer.util.confirmYesNoDisplay(question))
 
     def _analyze(self) -> None:
-        analyze_in_recurrence_texture([lesion.segment for lesion in self._listed if lesion.segment.exists])
+        """A lesion that can't be measured is left out, unless all are such: then the analysis says why."""
+        outlined = [lesion for lesion in self._listed if lesion.segment.exists]
+        ready = [lesion for lesion in outlined if lesion.is_ready]
+        analyze_in_recurrence_texture([lesion.segment for lesion in ready or outlined])
 
     def _compare(self) -> None:
         key = self._comparison_key()
@@ -174,12 +193,22 @@ class SemiAutoSegWidget(ModuleWidget):
         pair = [self.lesion.segment, *self.references.chosen] if self.lesion else []
         return [(segment, segment.fingerprint(self.ct)) for segment in pair]
 
-    def _on_row_clicked(self, row: int) -> None:
-        self.lesion = self._listed[row]
-        if self.lesion.segment.exists:
-            views.look_at_segment(self.lesion.segment, self.ct)
+    def _on_row_chosen(self) -> None:
+        """By mouse or by key. The buttons act on the highlighted lesion."""
+        if (row := highlighted_row(self.ui.lesions)) >= 0:
+            self.lesion = self._listed[row]
+            self.act(partial(self._focus, self.lesion))
         self.request_refresh()
+
+    def _focus(self, lesion: LesionRecord) -> None:
+        if lesion.segment.exists and lesion.ct is layers.shown_ct() and not views.placing():
+            views.focus_on(lesion.segment, lesion.ct, lesion.centre)
 
     def _on_method_chosen(self, index: int) -> None:
         if self.lesion:
             self.lesion.set(method=METHODS[index])
+
+
+def _other_lines() -> list[Node]:
+    short_axes = [lesion.linked("short_axis") for lesion in LesionRecord.all()]
+    return [line for line in slicer.util.getNodesByClass(LINE_CLASS) if line not in short_axes]

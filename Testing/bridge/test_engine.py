@@ -6,10 +6,12 @@ import time
 import psutil
 import pytest
 
-from lungtexture.bridge.engine import Engine, EngineError
+from lungtexture.bridge.engine import Engine
 from lungtexture.bridge.steps import blocking, part, steps_of, wait
 from lungtexture.errors import InputError
 from lungtexture.io import write
+from lungtexture.worker import scans
+from lungtexture.worker.messages import EngineError
 from Testing.phantoms import noise
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the launcher is a shell script")
@@ -27,7 +29,7 @@ def engine(installed, tmp_path, monkeypatch):
 
 
 def check(engine, sample=None):
-    return engine.call("scans.check", "Checking", sample=noise() if sample is None else sample, dicom_file=None)
+    return engine.call("Checking", scans.check, noise() if sample is None else sample, None)
 
 
 def interpreter(engine):
@@ -51,7 +53,7 @@ def test_refusals_and_failures_are_told_apart_and_leave_it_warm(engine):
     with pytest.raises(InputError, match="not Hounsfield units"):
         wait(check(engine, scan.with_array(scan.array + 1024)))
     with pytest.raises(EngineError, match="TypeError") as failure:
-        wait(engine.call("scans.check", "Checking"))
+        wait(engine.call("Checking", scans.check))
     assert "Traceback" in failure.value.__notes__[0]
     assert interpreter(engine) == process
     assert [path.name for path in engine._worker.folder.iterdir()] == ["log"]
@@ -62,7 +64,7 @@ def test_relative_paths_follow_slicers_working_folder(engine, tmp_path, monkeypa
         (tmp_path / name).mkdir()
         monkeypatch.chdir(tmp_path / name)
         write(noise(shape), "scan.nrrd")
-        assert wait(engine.call("scans.read", "Reading", path="scan.nrrd", series=None)).shape == shape
+        assert wait(engine.call("Reading", scans.read, "scan.nrrd")).shape == shape
 
 
 def test_cancel_stops_even_a_stuck_process_and_other_callers_still_get_their_answer(engine):

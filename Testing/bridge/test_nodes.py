@@ -126,7 +126,7 @@ def test_wrong_nodes_and_names_are_refused(ct, scene):
         (lambda: nodes.read_ct(scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")), "is empty"),
         (lambda: segments.choose((node, "third")), "0 segments are named 'third'.*'first', 'second'"),
         (lambda: segments.choose_one(node), "2 were given"),
-        (lambda: segments.Segment(node, "gone").read(ct), "no longer in the scene"),
+        (lambda: segments.SceneSegment(node, "gone").read(ct), "no longer in the scene"),
     ]:
         with pytest.raises(InputError, match=message):
             attempt()

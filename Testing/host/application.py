@@ -1,7 +1,6 @@
 """What the desktop adds to the wheel: `qt`, `ctk`, `slicer.app`, the base classes, dialogs and module loading."""
 
 import importlib
-import json
 import os
 import sys
 import time
@@ -11,10 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import slicer
-from PIL import Image, ImageChops, ImageQt
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtTest, QtWidgets
 
 from Testing.host import pythonqt, widgets
+from Testing.host.names import CLASSES
 from Testing.host.pythonqt import Proxy, ProxyClass, unwrap, wrap
 from Testing.host.scene import provide
 
@@ -54,11 +53,6 @@ class qSlicerApplication(QtCore.QObject):
 
 
 class qSlicerLayoutManager(QtCore.QObject):
-    layout = None
-
-    def setLayout(self, layout):
-        self.layout = layout
-
     def mrmlSliceLogics(self):
         return slicer.app.applicationLogic().GetSliceLogics()
 
@@ -90,9 +84,6 @@ class ScriptedLoadableModuleWidget:
         self.parent, self.layout = parent, parent.layout()
         self.moduleName = type(self).__name__.removesuffix("Widget")
 
-    def setup(self):
-        pass
-
     def resourcePath(self, name):
         return str(Path(sys.modules[self.moduleName].__file__).with_name("Resources") / name)
 
@@ -115,13 +106,13 @@ def _report_qt_warning(kind, context, text):
 class Application:
     """Loads the modules from their folders, and makes each one's window when it is first selected, as Slicer does."""
 
-    def __init__(self, logic, api_file, folder_of):
+    def __init__(self, logic, folder_of):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         self.qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
         QtCore.qInstallMessageHandler(_report_qt_warning)
         self.user, self.editor, self.app = User(), qMRMLSegmentEditorWidget(), qSlicerApplication(logic)
         self.windows, self.selected = {}, None
-        self._imitate_qt(json.loads(Path(api_file).read_text()))
+        self._imitate_qt()
         self._imitate_slicer()
         self.modules = {}
         for name in sorted(MODULES):  # A module can't yet import those that come later in the alphabet.
@@ -129,17 +120,13 @@ class Application:
             self.modules[name] = getattr(importlib.import_module(name), name)(Proxy(qSlicerScriptedLoadableModule()))
         self.app.startupCompleted.emit()
 
-    def _imitate_qt(self, api):
-        pythonqt.classes.update(api["widgets"] | api["qt"])
-        del pythonqt.classes["QTimer"]["properties"]["singleShot"]  # PythonQt hides it, for the static function's sake.
-        pythonqt.classes["QSize"] = {"bases": [], "enums": {}, "decorators": {"height": [{"args": [], "required": 0}]}}
+    def _imitate_qt(self):
         files = SimpleNamespace(getExistingDirectory=self.user.file_dialog, getSaveFileName=self.user.file_dialog)
         browser = SimpleNamespace(openUrl=lambda url: self.user.opened.append(Path(url.toLocalFile())))
-        real = {name: pythonqt.real_class(name) for name in api["qt"]}
-        real |= {"QFileDialog": files, "QDesktopServices": browser}
-        values = {name for names in api["Qt_enums"].values() for name in names if hasattr(QtCore.Qt, name)}
-        namespace = SimpleNamespace(**{name: wrap(getattr(QtCore.Qt, name)) for name in values})
-        provide("qt", Qt=namespace, **{name: ProxyClass(name, each) for name, each in real.items()})
+        real = {name: pythonqt.real_class(name) for name in CLASSES if name.startswith("Q")}
+        real |= {"QFileDialog": files, "QDesktopServices": browser, "QSettings": lambda: self.settings}
+        self.settings = QtCore.QSettings(f"{self.app.logic.GetTemporaryPath()}/Slicer.ini", QtCore.QSettings.IniFormat)
+        provide("qt", **{name: ProxyClass(name, each) for name, each in real.items()})
         provide("ctk", ctkPathLineEdit=ProxyClass("ctkPathLineEdit", widgets.ctkPathLineEdit))
 
     def _imitate_slicer(self):
@@ -204,17 +191,18 @@ class Application:
         assert button.enabled and button.visible, f"the button '{button.text}' can't be pressed"
         button.click()
 
-    def screenshot(self, name):
-        panel = unwrap(self.window(name).parent)
-        panel.resize(PANEL_WIDTH, 3000)
+    def type(self, edit, text):
+        """Replace a box's text by keys, and press Enter."""
+        unwrap(edit).selectAll()
+        QtTest.QTest.keyClick(unwrap(edit), QtCore.Qt.Key_Delete)
+        QtTest.QTest.keyClicks(unwrap(edit), text)
+        self.key(edit, "Return")
+
+    def key(self, widget, name):
+        QtTest.QTest.keyClick(unwrap(widget), getattr(QtCore.Qt, f"Key_{name}"))
         self.settle()
-        for _ in range(20):  # A change of size climbs one layout in each round.
-            self.qt.processEvents()
-        picture = ImageQt.fromqimage(panel.grab().toImage()).convert("RGB")
-        blank = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
-        return picture.crop((0, 0, PANEL_WIDTH, ImageChops.difference(picture, blank).getbbox()[3] + 10))
 
 
 @cache
-def start_application(logic, api_file):
-    return Application(logic, api_file, lambda name: ROOT / name)
+def start_application(logic):
+    return Application(logic, lambda name: ROOT / name)

@@ -103,7 +103,7 @@ def rigid():
 
 
 def tilt():
-    """A grid transform that shears, like the one that Slicer's DICOM import makes for a tilted gantry."""
+    """A grid transform that shears, like a deformable registration's."""
     field = vtk.vtkImageData()
     field.SetDimensions(2, 2, 2)
     field.SetOrigin(-300, -300, -300)
@@ -117,8 +117,17 @@ def tilt():
     return transform
 
 
+def shear(ct, shift_lps):
+    """Move each slice against the last, in the volume's own matrix, as the DICOM import does for a tilted gantry."""
+    matrix = vtk.vtkMatrix4x4()
+    ct.GetIJKToRASMatrix(matrix)
+    array = slicer.util.arrayFromVTKMatrix(matrix)
+    array[:3, 2] += RAS * shift_lps
+    ct.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(array))
+
+
 def move_slices(ct, shifts_lps):
-    """Put a CT under the transform that Slicer's DICOM import makes for irregular slices: a vector at each corner."""
+    """Put a CT under the transform that Slicer's DICOM import makes for uneven slices: a vector at each corner."""
     field, directions = vtk.vtkImageData(), vtk.vtkMatrix4x4()
     columns, rows, slices = ct.GetImageData().GetDimensions()
     field.SetDimensions(2, 2, slices)

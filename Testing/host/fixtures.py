@@ -43,7 +43,7 @@ def scene(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def app(scene, installed, shared, tmp_path_factory, monkeypatch):
+def app(scene, installed, tmp_path_factory, monkeypatch):
     """The application, with no module selected yet."""
     from lungtexture.bridge.engine import Engine
     from Testing.host.application import start_application
@@ -52,7 +52,7 @@ def app(scene, installed, shared, tmp_path_factory, monkeypatch):
 
     logic = start_scene(tmp_path_factory.getbasetemp())
     add_views(logic)
-    application = start_application(logic, shared / "slicer" / "api.json")
+    application = start_application(logic)
     yield application
     with monkeypatch.context() as keeping_warm:
         keeping_warm.setattr(Engine, "stop", lambda engine: None)

@@ -2,7 +2,6 @@
 
 import os
 
-from Testing.conftest import SHARED
 from Testing.host.application import start_application
 from Testing.host.scene import start_scene
 from Testing.host.views import add_views
@@ -15,4 +14,4 @@ def start(folder):
     installer.packages_folder().mkdir(exist_ok=True)
     logic = start_scene(folder)
     add_views(logic)
-    return start_application(logic, SHARED / "slicer" / "api.json")
+    return start_application(logic)

@@ -1,8 +1,7 @@
-"""Imitations of the few Slicer and CTK widgets that the modules use, and a `.ui` loader that checks each file."""
+"""Imitations of the two CTK widgets that the modules use, and a `.ui` loader that checks each file."""
 
 from xml.etree import ElementTree
 
-import slicer
 from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Signal
 
@@ -26,50 +25,6 @@ def fill(parent, *children):
     layout.setContentsMargins(0, 0, 0, 0)
     for child in children:
         layout.addWidget(child)
-
-
-class qMRMLNodeComboBox(QtWidgets.QWidget):
-    """Empty until it gets the scene. Unless `noneEnabled`, it picks a node by itself, as Slicer's does."""
-
-    currentNodeChanged = Signal(object)
-    nodeTypes = stored("QStringList", "nodeTypes", [])
-    noneEnabled = stored(bool, "noneEnabled", False)
-    noneDisplay = stored(str, "noneDisplay", "None")
-    showChildNodeTypes = stored(bool, "showChildNodeTypes", True)
-    addEnabled = stored(bool, "addEnabled", True)
-    removeEnabled = stored(bool, "removeEnabled", True)
-
-    def __init__(self, parent=None):
-        super().__init__(parent)
-        self._scene, self._current, self._nodes = None, None, []
-        self._combo = QtWidgets.QComboBox()
-        self._combo.activated.connect(lambda index: self.setCurrentNode(self._nodes[index]))
-        fill(self, self._combo)
-
-    def setMRMLScene(self, scene):
-        self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, lambda *_: self.setCurrentNode(self._current))
-        self.setCurrentNode(None)
-
-    def currentNode(self):
-        return self._current
-
-    def setCurrentNode(self, node):
-        nodes = [each for kind in self.nodeTypes for each in self._offered(kind)] if self._scene else []
-        self._nodes = [None, *nodes] if self.noneEnabled else nodes
-        if node not in self._nodes:
-            node = self._nodes[0] if self._nodes else None
-        self._combo.clear()
-        self._combo.addItems([each.GetName() if each else self.noneDisplay for each in self._nodes])
-        self._combo.setCurrentIndex(self._nodes.index(node) if self._nodes else -1)
-        if node is not self._current:
-            self._current = node
-            self.currentNodeChanged.emit(node)
-
-    def _offered(self, kind):
-        nodes = [node for node in slicer.util.getNodesByClass(kind) if not node.GetHideFromEditors()]
-        return [node for node in nodes if self.showChildNodeTypes or node.GetClassName() == kind]
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
@@ -101,11 +56,13 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
-    Dirs, Files, Writable = 0x1, 0x2, 0x20
+    Dirs, Files, AdjustToMinimumContentsLength = 1, 2, 2
     currentPathChanged = Signal(str)
     filters = stored(int, "filters", Dirs | Files)
     nameFilters = stored("QStringList", "nameFilters", [])
     showHistoryButton = stored(bool, "showHistoryButton", True)
+    sizeAdjustPolicy = stored(int, "sizeAdjustPolicy", 1)
+    minimumContentsLength = stored(int, "minimumContentsLength", 0)
     currentPath = Property(str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path))
 
     def __init__(self, parent=None):
@@ -115,7 +72,7 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         fill(self, self._edit, QtWidgets.QToolButton(text="..."))
 
 
-IMITATIONS = {each.__name__: each for each in (qMRMLNodeComboBox, ctkCollapsibleButton, ctkPathLineEdit)}
+IMITATIONS = {each.__name__: each for each in (ctkCollapsibleButton, ctkPathLineEdit)}
 
 
 class QUiLoader(QtUiTools.QUiLoader):
@@ -133,10 +90,10 @@ def load_ui(path):
     declared = {each.text for each in root.findall("customwidgets/customwidget/class")}
     for widget in root.iter("widget"):
         class_name = widget.get("class")
-        assert class_name in pythonqt.classes, f"Slicer has no {class_name}"
+        real = IMITATIONS.get(class_name) or pythonqt.real_class(class_name)
         assert class_name.startswith("Q") or class_name in declared, f"{class_name} is not declared"
         for name in (each.get("name") for each in widget.findall("property")):
-            assert pythonqt.members(class_name, "properties", name), f"{class_name} has no property {name}"
+            assert pythonqt.offers(real, "properties", name), f"{class_name} has no property {name}"
     for value in (*root.iter("enum"), *root.iter("set")):
         assert all(name.count("::") == 1 for name in value.text.split("|")), f"{value.text} is not Qt 5's spelling"
     assert not root.findall("connections/connection"), "connect in code, where the host checks the signal"

@@ -41,7 +41,7 @@ def window(app):
 
 def test_run_cancel_step_through_correct_one_and_redo_only_it(app, window, cases, tmp_path):
     cohort, ui = window.cohort, window.cohort.ui
-    ui.cases.currentPath, ui.folder.currentPath, ui.jobs.value = str(cases), str(tmp_path / "run"), 1
+    ui.cases.currentPath, ui.folder.currentPath, ui.jobs.text = str(cases), str(tmp_path / "run"), "1"
     window.settings.ui.settings_file.currentPath = str(cases.with_name("chosen.json"))
     app.settle()
     app.press(ui.run)
@@ -57,8 +57,9 @@ def test_run_cancel_step_through_correct_one_and_redo_only_it(app, window, cases
     app.click(ui.open_report)
     assert app.user.opened == [tmp_path / "run" / "report.html"]
 
+    assert window.model.ui.features.currentPath == str(tmp_path / "run" / "features.csv")
     app.click(ui.next)
-    app.click(ui.next)
+    app.key(ui.entries, "Down")
     assert [node.GetName() for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")] == ["case-1"]
     (lesion,), chest = window.case.lesions.chosen, doing.chest(1)
     assert np.array_equal(slicer.util.arrayFromVolume(window.ct), chest.ct.array)
@@ -66,6 +67,8 @@ def test_run_cancel_step_through_correct_one_and_redo_only_it(app, window, cases
         lt.segment(chest.ct, chest.line, "onecut").mask.count(), rel=0.01
     )
     assert not ui.correct.enabled
+    (row,) = window.logic.analyze(window.ct, settings=cases.with_name("chosen.json")).rows
+    assert row["outline"] == "onecut" and row["sabr_entropy"] == pytest.approx(before.sabr_entropy[1], rel=1e-9)
 
     doing.erase_a_slice(lesion, window.ct)
     app.settle()
@@ -143,7 +146,7 @@ def test_train_save_load_and_apply_a_model(app, window, ct, features, tmp_path):
     ui.model.currentPath = str(features)
     app.settle()
     assert "is not JSON" in window.model.reading.ui.message.text and not ui.save.enabled
-    ui.model.currentPath, ui.prevalence.value = str(tmp_path / "kept.json"), 10.0
+    ui.model.currentPath, ui.prevalence.text = str(tmp_path / "kept.json"), "10"
     app.window("SemiAutoSeg").logic.segment(ct, doing.line(doing.chest().line, ct), "onecut")
     app.settle()
     app.click(ui.apply)
@@ -171,7 +174,7 @@ def test_a_study_runs_from_the_panel(app, window, tmp_path):
     app.click(ui.run)
     assert "relapse" in window.study.jobs.ui.message.text and not ui.finished.visible
 
-    ui.label.text = ""
+    ui.label.text = "recurrence"
     app.click(ui.run)
     assert not window.study.jobs.ui.message.text
     app.click(ui.open_report)

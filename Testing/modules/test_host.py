@@ -12,7 +12,7 @@ MISTAKES = {
     "qt.QLabel().txet = 'a'": AttributeError,
     "qt.QLabel().text = None": TypeError,
     "qt.QLabel(text='a')": TypeError,
-    "qt.QSpinBox().value = 2.7": TypeError,
+    "qt.QProgressBar().value = 2.7": TypeError,
     "qt.QComboBox().count = 1": AttributeError,
     "qt.QTimer().singleShot = True": AttributeError,
     "qt.QComboBox().addItems('letters')": TypeError,
@@ -20,15 +20,14 @@ MISTAKES = {
     "qt.Qt.AlignRight.value": AttributeError,
     "qt.QPushButton().connect('clikced()', print)": AttributeError,
     "qt.QPushButton().connect('clicked(int)', print)": AttributeError,
-    "selector.setNodeTypes(['vtkMRMLTableNode'])": AttributeError,
-    "selector.currentText": AttributeError,
+    "section.setCollapsed(True)": AttributeError,
 }
 
 
 @pytest.mark.parametrize("code", MISTAKES)
 def test_mistakes_raise(app, code):
     with pytest.raises(MISTAKES[code]):
-        exec(code, {"qt": sys.modules["qt"], "selector": Proxy(widgets.qMRMLNodeComboBox())})
+        exec(code, {"qt": sys.modules["qt"], "section": Proxy(widgets.ctkCollapsibleButton())})
 
 
 def test_an_exception_in_a_slot_is_reported(app, monkeypatch):

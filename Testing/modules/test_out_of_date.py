@@ -5,7 +5,7 @@ import pytest
 import slicer
 
 import lungtexture as lt
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import steps_of, wait
 from lungtexture.errors import InputError
 from Testing.host import doing
@@ -34,7 +34,7 @@ def test_other_voxels_mark_the_results_and_are_outlined_afresh(app, ct, outliner
     add_to_voxels(ct, 1)
     with pytest.raises(InputError, match="has changed since it was outlined"):
         app.window("RadiomicsRind").logic.build(ct)
-    assert outliner.lesion.measures == {}
+    assert outliner.lesion.measures is None
     app.settle()
     assert is_marked(shells) and shells.changes()[0] == "scan"
     assert outliner.lesion.measures and not outliner.lesion.is_behind
@@ -66,9 +66,10 @@ def test_the_line_of_an_edited_lesion_the_months_and_a_filtered_image_count_too(
     image = window.logic.add_image(ct, slicer.util.arrayFromVolume(ct), "filtered")
     analysis = window.logic.analyze(ct, months=4.04, images={"filtered": image})
     app.settle()
-    assert window.ui.months.value == 4 and not window.ui.out_of_date.visible
+    assert window.ui.months.text == "4.04" and not window.ui.out_of_date.visible
 
-    window.ui.months.value = 7.0
+    window.ui.months.text = "7"
+    window.request_refresh()
     app.settle()
     assert "the time since SABR changed" in window.ui.out_of_date.text and not window.ui.open_report.enabled
     add_to_voxels(image, 1)
@@ -76,4 +77,4 @@ def test_the_line_of_an_edited_lesion_the_months_and_a_filtered_image_count_too(
     add_to_voxels(image, -1)
     doing.move_end(outliner.lesion.line, (1, 2, 0))
     app.settle()
-    assert is_marked(analysis) and analysis.changes() == Shells.first(ct).changes() == ["lesion-1"]
+    assert is_marked(analysis) and analysis.changes() == ShellRecord.first(ct).changes() == ["lesion-1"]

@@ -10,6 +10,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import slicer
 
 from Testing.host.application import MODULES, ROOT
 
@@ -28,12 +29,12 @@ FIRST_RUN = """
 import json, sys
 from pathlib import Path
 from Testing.host import application, scene, views
-built, api, scratch = map(Path, sys.argv[1:])
+built, scratch = map(Path, sys.argv[1:])
 sys.path[:] = [entry for entry in sys.path if entry and Path(entry) != application.ROOT]
 logic = scene.start_scene(scratch)
 views.add_views(logic)
 before = set(sys.modules)
-app = application.Application(logic, api, lambda name: built)
+app = application.Application(logic, lambda name: built)
 for name in application.MODULES:
     app.window(name)
 sys.modules["RecurrenceTexture"].RecurrenceTextureTest().runTest()
@@ -76,14 +77,14 @@ def test_every_file_is_shipped_once_and_nothing_else(built):
     assert sorted(path.stem for path in built.glob("*.py")) == sorted(MODULES)
 
 
-def test_the_built_extension_works_and_imports_only_what_slicer_bundles(built, installed, shared, tmp_path):
+def test_the_built_extension_works_and_imports_only_what_slicer_bundles(built, installed, tmp_path):
     layout = shutil.copytree(built, tmp_path / "modules")
     for path in (built.parents[1] / "source" / "lungtexture").rglob("*"):  # Bring the compiled kernels along.
         target = layout / path.relative_to(built.parents[1] / "source")
         if path.suffix in (".nbi", ".nbc") or (path.suffix == ".py" and target.exists()):
             target.parent.mkdir(exist_ok=True)
             shutil.copy2(path, target)
-    command = [sys.executable, "-c", FIRST_RUN, layout, shared / "slicer" / "api.json", tmp_path]
+    command = [sys.executable, "-c", FIRST_RUN, layout, tmp_path]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
@@ -104,12 +105,11 @@ def test_the_catalog_entry_fits_slicers_schema(shared):
     assert len(pictures) == 2 and all((ROOT / path).is_file() for path in pictures)
 
 
-def test_shipped_code_keeps_slicers_rules(shared):
-    helpers = json.loads((shared / "slicer" / "api.json").read_text())["python"]["slicer.util"]
+def test_shipped_code_keeps_slicers_rules():
     for path in SHIPPED_CODE:
         source = path.read_text(encoding="utf-8")
         assert not re.search("PySide|PyQt|Testing", source), path
-        assert set(re.findall(r"slicer\.util\.(\w+)", source)) <= {*helpers["functions"], *helpers["classes"]}, path
+        assert all(hasattr(slicer.util, name) for name in re.findall(r"slicer\.util\.(\w+)", source)), path
         for call in ast.walk(ast.parse(source)):
             if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "_":
                 assert isinstance(call.args[0], ast.Constant), f"{path}:{call.lineno} can't be translated"

@@ -3,7 +3,7 @@ import pytest
 import slicer
 
 from lungtexture.bridge.segments import choose, choose_one
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.errors import InputError
 from lungtexture.shells import ShellSettings, build_shells
 from Testing.host import doing
@@ -11,7 +11,7 @@ from Testing.phantoms import ball
 
 
 def shells_on_screen(ct):
-    return {shell.name: doing.voxels(shell, ct) for shell in choose(Shells.first(ct).segmentation)}
+    return {shell.name: doing.voxels(shell, ct) for shell in choose(ShellRecord.first(ct).segmentation)}
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def window(app, ct):
 def test_the_controls_start_at_the_engines_defaults_and_cover_every_setting(window):
     from RadiomicsRindLib import controls
 
-    assert controls.read(window.ui) == ShellSettings().model_dump(mode="json")
+    assert controls.read(window.ui) == ShellSettings().model_dump(mode="json", exclude={"consolidation"})
 
 
 def test_every_setting_reaches_the_shells_and_survives_reopening(app, ct, window, tmp_path):
@@ -36,6 +36,7 @@ def test_every_setting_reaches_the_shells_and_survives_reopening(app, ct, window
     chest = doing.chest()
     settings = {"regions": list(controls.REGIONS), "bands_mm": [[0, 2.5], [-3, 0]], "inner_mm": 4, "outer_mm": 9}
     settings |= {"periconsolidative_mm": 12, "solid_hu": -100, "clip_to_lung": False, "slicewise": True}
+    settings |= {"consolidation": "mask", "sphere": "line"}
     controls.write(window.ui, settings)
     app.click(window.ui.build)
 
@@ -44,11 +45,14 @@ def test_every_setting_reaches_the_shells_and_survives_reopening(app, ct, window
     assert list(drawn) == [f"GTV {name}" for name in expected if name != "whole"]
     assert all(np.array_equal(array, expected[name.removeprefix("GTV ")].array) for name, array in drawn.items())
     volumes = [mask.volume_mm3() for mask in expected.values()]
-    assert slicer.util.arrayFromTableColumn(Shells.first(ct).table, "volume_mm3") == pytest.approx(volumes)
+    assert slicer.util.arrayFromTableColumn(ShellRecord.first(ct).table, "volume_mm3") == pytest.approx(volumes)
     assert [row[2] for row in doing.cells(window.ui.volumes)] == [f"{each / 1000:.2f} mL" for each in volumes]
 
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     controls.write(window.ui, ShellSettings().model_dump())
-    doing.save_and_reopen(tmp_path)
+    app.settle()
+    assert "the settings changed" in window.ui.out_of_date.text
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
     app.settle()
     assert controls.read(window.ui) == settings
     assert window.ui.volumes.rowCount == len(volumes) and not window.ui.out_of_date.visible
@@ -76,7 +80,7 @@ def test_a_given_lung_and_a_second_lesion_bound_the_shells(app, ct, window):
 
 def test_edits_mark_the_table_and_edited_shells_are_replaced_only_on_request(app, ct, window):
     app.click(window.ui.build)
-    shells = Shells.first(ct)
+    shells = ShellRecord.first(ct)
     edited = doing.erase_a_slice(choose_one((shells.segmentation, "GTV outer")), ct)
     doing.erase_a_slice(window.lesions.chosen[0], ct)
     app.settle()
@@ -110,10 +114,14 @@ def test_bands_are_read_as_people_write_them(app, text, bands):
 
 @pytest.mark.parametrize(("text", "cause"), [("0 to 2,5", "'5' is not a band"), ("0 to 4; 3 to 6", "overlap")])
 def test_bad_bands_show_their_cause_and_change_nothing(app, window, text, cause):
-    window.ui.bands.text, before = text, doing.node_ids()
+    window.ui.bands.text = text
+    before = doing.node_ids()
     app.click(window.ui.build)
     assert cause in window.jobs.ui.message.text
     assert doing.node_ids() == before
+    texture = app.select("RecurrenceTexture")
+    app.click(texture.ui.analyze)
+    assert cause in texture.jobs.ui.message.text
 
 
 def test_unusable_choices_are_refused(app, ct, window):
@@ -139,3 +147,20 @@ def test_unusable_choices_are_refused(app, ct, window):
     doing.erase_a_slice(lesion, ct)
     app.settle()
     assert "changed while it was being measured" in window.jobs.ui.message.text
+
+
+@pytest.mark.parametrize("module", ["RadiomicsRind", "RecurrenceTexture"])
+def test_the_shells_that_are_analysed_are_those_set_on_screen(app, ct, window, module):
+    app.click(window.ui.build)
+    window.ui.outer_mm.value = 11.0
+    app.settle()
+    app.click(app.select(module).ui.analyze)
+    expected = build_shells(doing.chest().ct, doing.chest().lesion, {"outer_mm": 11})["outer"]
+    assert ShellRecord.first(ct).rows[1]["volume_mm3"] == pytest.approx(expected.volume_mm3())
+    assert not app.select("RadiomicsRind").ui.out_of_date.visible
+
+    window.ui.inner.checked = True
+    assert "the settings changed" in app.select("RecurrenceTexture").ui.out_of_date.text
+    window.lesions.chosen[0].node.GetScene().RemoveNode(window.lesions.chosen[0].node)
+    app.settle()
+    assert app.window("RecurrenceTexture").ui.lesion_selector.currentText == "None"

@@ -11,7 +11,7 @@ from scipy import ndimage
 import lungtexture as lt
 from lungtexture import cli, columns
 from lungtexture.bridge.segments import choose, choose_one
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.errors import InputError
 from Testing.host import doing
 
@@ -71,11 +71,17 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
     assert_same_numbers(analysis_of(ct).rows, lt.analyze(scan, [chest.line, second]).table())
     assert window.ui.shown_lesion.count == 2 and window.ui.plot.visible
     app.click(window.ui.show_table)
-    assert slicer.app.applicationLogic().GetSelectionNode().GetActiveTableID() == analysis_of(ct).table.GetID()
+    table = window.case.table
+    app.type(table.ui.filter, "mean intensity")
+    listed = [row for number, row in enumerate(doing.cells(table.ui.values)) if not table.ui.values.isRowHidden(number)]
+    mean = next(row for row in listed if row[-1] == "stat_mean")
+    assert len(listed) < 12 and mean[1] == "HU"
+    assert list(map(float, mean[2:-1])) == pytest.approx([row["stat_mean"] for row in analysis_of(ct).rows], rel=1e-3)
 
     doing.save_and_reopen(tmp_path)
     app.settle()
     ct = window.ct
+    assert not table.dialog.visible
     assert not window.ui.out_of_date.visible and len(window.case.lesions.chosen) == 2
     app.click(window.ui.open_report)
     assert "lesion-2" in app.user.opened[0].read_text(encoding="utf-8")
@@ -88,8 +94,9 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
     app.select("RecurrenceTexture")
     assert "lesion-1 changed" in window.ui.out_of_date.text and not window.ui.open_report.enabled
 
-    window.ui.months.value = 12.0
-    app.click(window.ui.analyze)
+    app.type(window.ui.months, "a year")
+    assert "is not a number" in window.jobs.ui.message.text
+    app.type(window.ui.months, "12,0")
     first = analysis_of(ct).rows[0]
     assert (first["outline"], first["months_since_sabr"]) == ("mask", 12)
     assert first["volume_mm3"] == pytest.approx(edited.sum() * scan.grid.voxel_mm3)
@@ -98,7 +105,7 @@ def test_two_lesions_from_line_to_report_through_an_edit_and_a_reopened_scene(ap
 
     doing.load(doing.chest(1).ct, tmp_path, "following")
     app.settle()
-    assert window.ui.months.value == 0 and not window.ui.results.visible and not window.ui.analyze.enabled
+    assert window.ui.months.text == "" and not window.ui.results.visible and not window.ui.analyze.enabled
     slicer.mrmlScene.RemoveNode(ct)
     app.settle()
     assert not slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
@@ -109,14 +116,15 @@ def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app, tmp_
     app.click(window.ui.demo)
     ct = window.ct
     assert "4 months after SABR" in window.ui.summary.text and window.ui.plot.visible
+    assert "periconsolidative" in window.ui.key.text and "scan date" in window.ui.patient.text
 
     app.click(window.ui.entropy_map)
     layers = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
     overlay = slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID())
-    assert layers.GetBackgroundVolumeID() == ct.GetID()
+    assert layers.GetBackgroundVolumeID() == ct.GetID() and window.ui.ct_selector.count == 2
     assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay).GetTitleText() == "Local entropy (bits)"
     lesion = window.case.lesions.chosen[0]
-    inside = np.any([doing.voxels(each, ct) for each in (lesion, *choose(Shells.first(ct).segmentation))], axis=0)
+    inside = np.any([doing.voxels(each, ct) for each in (lesion, *choose(ShellRecord.first(ct).segmentation))], axis=0)
     scan = lt.Volume(slicer.util.arrayFromVolume(ct))
     on_ct = slicer.modules.volumes.logic().ResampleVolumeToReferenceVolume(overlay, ct)
     assert slicer.util.arrayFromVolume(on_ct)[inside] == pytest.approx(
@@ -143,7 +151,7 @@ def test_presets_files_and_radiomics_rind_decide_the_settings(app, ct, outliner,
     rind = app.select("RadiomicsRind")
     rind.ui.bands.text, rind.ui.periconsolidative.checked = "6 to 9", False
     app.click(rind.ui.build)
-    edited = doing.erase_a_slice(choose_one((Shells.first(ct).segmentation, "lesion-1 outer")), ct)
+    edited = doing.erase_a_slice(choose_one((ShellRecord.first(ct).segmentation, "lesion-1 outer")), ct)
     app.click(rind.ui.analyze)
     volumes = {row["region"]: row["volume_mm3"] for row in analysis_of(ct).rows}
     assert list(volumes) == ["whole", "outer", "outer_6_9", "outer_edited"]
@@ -163,7 +171,7 @@ def test_presets_files_and_radiomics_rind_decide_the_settings(app, ct, outliner,
     app.click(window.ui.analyze)
     expected = lt.analysis.resolve_settings("sabr-recurrence", tmp_path / "settings.json")
     assert analysis_of(ct).rows[0]["settings_id"] == expected.id
-    assert "the settings name onecut" in window.ui.warnings.text
+    assert "other-method" in [note.code for note in analysis_of(ct).warnings]
 
 
 def test_a_scripter_measures_a_custom_shell_and_filter_over_cases(app, tmp_path):

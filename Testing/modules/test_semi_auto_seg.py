@@ -7,7 +7,9 @@ import slicer
 
 import lungtexture as lt
 from lungtexture.bridge import engine
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.errors import InputError
+from lungtexture.identity import ALGORITHMS
 from Testing.host import doing
 from Testing.host.wheels import ask_for, build_wheel
 from Testing.io.dicom_files import ct_slices, decimals, save_series
@@ -30,10 +32,10 @@ def test_one_button_and_a_line_give_a_measured_lesion(app, ct, outliner):
     assert doing.cells(outliner.ui.lesions) == [
         [
             "lesion-1",
-            f"{size.long_axis_mm:.1f} mm",
-            f"{size.short_axis_mm:.1f} mm",
+            f"{size.long_axis_mm:.1f} × {size.short_axis_mm:.1f} mm",
             f"{size.volume_mm3 / 1000:.2f} mL",
             f"{size.solid_share:.0%}",
+            "automatic",
         ]
     ]
     assert (ct.GetDisplayNode().GetWindow(), ct.GetDisplayNode().GetLevel()) == (1500, -600)
@@ -99,11 +101,14 @@ def test_hand_edits_survive_until_the_user_agrees_to_lose_them(app, ct, outliner
     app.select("SemiAutoSeg")
     app.settle()
     assert np.array_equal(shown(outliner), edited)
-    name, _, _, volume, _ = doing.cells(outliner.ui.lesions)[0]
-    assert (name, volume) == ("lesion-1 (edited)", f"{edited.sum() * doing.chest().ct.grid.voxel_mm3 / 1000:.2f} mL")
+    _, _, volume, _, state = doing.cells(outliner.ui.lesions)[0]
+    assert (state, volume) == ("edited", f"{edited.sum() * doing.chest().ct.grid.voxel_mm3 / 1000:.2f} mL")
 
-    app.user.answers += [False, False, True]
+    app.user.answers += [False, True, False, True]
     app.click(outliner.ui.remove)
+    app.click(outliner.ui.remove)
+    assert outliner.lesion is None
+    app.click(outliner.ui.restore)
     app.click(outliner.ui.outline_again)
     assert np.array_equal(shown(outliner), edited)
     app.click(outliner.ui.outline_again)
@@ -132,7 +137,7 @@ def test_a_bad_line_shows_why_and_leaves_the_last_outline(app, outliner):
     before = shown(outliner)
     doing.move_end(outliner.lesion.line, (0, 0, 250))
     app.settle()
-    assert "outside the scan" in outliner.outlining.ui.message.text
+    assert "outside the scan" in outliner.ui.warnings.text
     assert np.array_equal(shown(outliner), before)
     app.click(outliner.ui.analyze)
     assert "has changed since it was outlined" in app.window("RecurrenceTexture").jobs.ui.message.text
@@ -144,19 +149,20 @@ def test_the_next_patient_starts_afresh_and_the_last_one_is_kept(app, ct, outlin
     app.settle()
     assert outliner.ct is following
     assert outliner.ui.lesions.rowCount == 0
-    assert not first.segment.node.GetDisplayVisibility() and not first.line.GetDisplayVisibility()
+    assert not any(each.GetDisplayNode().GetVisibility2D() for each in (first.segment.node, first.line))
 
     outliner.ui.options.collapsed = False
-    outliner.ui.line_selector.setCurrentNode(doing.line(doing.chest(1).line, following))
+    outliner.lines.choose(doing.line(doing.chest(1).line, following))
+    outliner.request_refresh()
     app.settle()
     app.click(outliner.ui.use_line)
     assert np.array_equal(shown(outliner), lt.segment(doing.chest(1).ct, doing.chest(1).line).mask.array)
     with pytest.raises(InputError, match="drawn on another scan"):
         outliner.logic.measure(following, first)
 
-    outliner.ui.ct_selector.setCurrentNode(ct)
+    outliner.ui.ct_selector.currentText = "scan"
     app.settle()
-    assert outliner.lesion == first and first.segment.node.GetDisplayVisibility()
+    assert outliner.lesion == first and first.segment.node.GetDisplayNode().GetVisibility2D()
     assert slicer.util.getNode("vtkMRMLSliceCompositeNodeRed").GetBackgroundVolumeID() == ct.GetID()
 
 
@@ -207,7 +213,10 @@ def test_turned_scans_give_the_librarys_mask(app, tmp_path, is_moved):
     assert sorted(slicer.util.arrayFromVolume(ct)[shown(window)]) == sorted(expected)
 
 
-def test_a_tilted_import_is_regridded_by_itself_as_the_command_line_reads_it(app, ct, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_sheared", [True, False], ids=["sheared", "under a transform"])
+def test_a_tilted_import_is_regridded_by_itself_as_the_command_line_reads_it(
+    app, ct, tmp_path, monkeypatch, is_sheared
+):
     chest = doing.chest()
     slices = ct_slices(chest.ct)
     shifts = np.outer(np.arange(len(slices)), (0, 0.4, 0))
@@ -217,8 +226,11 @@ def test_a_tilted_import_is_regridded_by_itself_as_the_command_line_reads_it(app
     file = next((tmp_path / "series").iterdir())
     monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance=lambda uid: str(file)), raising=False)
     ct.SetAttribute("DICOM.instanceUIDs", "1.1 1.2")
-    doing.move_slices(ct, shifts)
-    line = lt.RecistLine(*(doing.RAS * doing.world(end, ct) for end in chest.line.points))
+    if is_sheared:
+        doing.shear(ct, shifts[1])
+    else:
+        doing.move_slices(ct, shifts)
+    line = lt.RecistLine(*(chest.line.points + chest.ct.grid.to_index(chest.line.midpoint)[0] * shifts[1]))
     doing.save_and_reopen(tmp_path)
     ct = slicer.util.getNode("scan")
 
@@ -231,7 +243,7 @@ def test_a_tilted_import_is_regridded_by_itself_as_the_command_line_reads_it(app
     app.settle()
     assert np.array_equal(shown(window), lt.segment(lt.read_ct(file), line).mask.array)
     assert np.count_nonzero(shown(window)) == pytest.approx(chest.lesion.count(), rel=0.25)
-    assert "gantry tilt of 7.6 degrees" in window.ui.warnings.text
+    assert "gantry tilt of 7.6 degrees" in window.lesion.warnings[0]
 
     doing.save_and_reopen(tmp_path)
     app.settle()
@@ -266,7 +278,7 @@ def test_values_that_are_not_hounsfield_units_are_refused(app, ct, outliner):
 def test_a_comparison_is_shown_only_while_it_holds(app, ct, outliner):
     ours, truth = shown(outliner), doing.chest().lesion.array
     outliner.ui.comparing.collapsed = False
-    outliner.ui.reference_selector.setCurrentNode(doing.segmentation(ct, truth=truth))
+    outliner.references.segmentation.choose(doing.segmentation(ct, truth=truth))
     app.settle()
     app.click(outliner.ui.compare)
     assert f"Dice and F1 {2 * (ours & truth).sum() / (ours.sum() + truth.sum()):.3f}" in outliner.ui.comparison.text
@@ -276,7 +288,7 @@ def test_a_comparison_is_shown_only_while_it_holds(app, ct, outliner):
 
 
 def test_a_scene_from_a_newer_release_is_refused(app, outliner):
-    outliner.lesion.node.SetParameter("version", "2")
+    outliner.lesion.node.SetParameter("version", "99")
     app.settle()
     assert "newer LungTexture" in outliner.frame.problem.text
 
@@ -292,3 +304,55 @@ def test_nothing_is_installed_until_the_user_asks(app, ct, tmp_path, monkeypatch
     app.user.answers.append(tmp_path / "wheels")
     app.click(window.frame.install_offline)
     assert window.ui.draw.enabled and not window.frame.offer.visible
+
+
+def test_every_module_shows_the_install_which_also_ends_developer_mode(app, tmp_path, monkeypatch):
+    ask_for(monkeypatch, tmp_path, ["needed"], [])
+    monkeypatch.setattr(engine, "WARM_UP_STAGES", ())
+    build_wheel(tmp_path / "wheels", "needed")
+    app.settings.setValue("Developer/DeveloperMode", "true")
+    app.user.answers.append(tmp_path / "wheels")
+    app.press(app.select("SemiAutoSeg").frame.install_offline)
+    second = app.select("RadiomicsRind")
+    assert not second.frame.install.enabled and second.engine_jobs.busy
+    app.settle()
+    assert second.frame.content.enabled and app.settings.value("Developer/DeveloperMode") == "false"
+
+
+def test_one_bad_lesion_stops_no_other_and_keys_choose_the_one_to_remove(app, ct, outliner, tmp_path):
+    sheared = doing.load(doing.chest(1).ct, tmp_path, "sheared")
+    outliner.logic.segment(sheared, doing.line(doing.chest(1).line, sheared))
+    doing.shear(sheared, (0, 0.5, 0))
+    app.settle()
+    assert "tilted" in outliner.frame.problem.text and not outliner.ui.draw.enabled
+
+    outliner.ui.ct_selector.currentText = "scan"
+    doing.move_end(LesionRecord.of(ct)[0].line, (0, 0, 250))
+    app.settle()
+    app.click(outliner.ui.draw)
+    doing.click_in_view(doing.chest().line.midpoint + np.array([(0, 22, 3), (1, 32, 3)]), ct)
+    app.settle()
+    assert [row[-1] for row in doing.cells(outliner.ui.lesions)] == ["failed", "automatic"]
+    app.click(outliner.ui.analyze)
+    assert app.window("RecurrenceTexture").ui.summary.text.startswith("lesion-2")
+
+    app.select("SemiAutoSeg")
+    app.key(outliner.ui.lesions, "Up")
+    app.click(outliner.ui.remove)
+    assert [row[0] for row in doing.cells(outliner.ui.lesions)] == ["lesion-2"]
+
+
+def test_an_abandoned_line_leaves_no_lesion_and_no_hint(app, ct, outliner):
+    app.click(outliner.ui.draw)
+    assert "Click on one edge" in outliner.ui.hint.text
+    doing.click_in_view(doing.chest().line.points[:1], ct)
+    app.settle()
+    assert outliner.ui.lesions.rowCount == 1 and "Drag an end" in outliner.ui.hint.text
+
+
+def test_an_outline_of_an_older_segmenter_says_so_until_it_is_made_again(app, outliner, monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "graphcut", ALGORITHMS["graphcut"] + 1)
+    app.select("SemiAutoSeg")
+    assert "older version" in outliner.ui.warnings.text
+    app.click(outliner.ui.outline_again)
+    assert "older version" not in outliner.ui.warnings.text

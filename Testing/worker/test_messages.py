@@ -1,11 +1,10 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lungtexture.image import RecistLine, ScanInfo, Volume
+from lungtexture.image import ScanInfo, Volume
+from lungtexture.notes import Note
 from lungtexture.worker import messages
 from Testing.phantoms import OBLIQUE, ball, noise, restack
 
@@ -26,7 +25,7 @@ def sent(tmp_path_factory):
 @given(order=st.permutations(range(3)), flips=st.tuples(*[st.booleans()] * 3), radius=st.floats(0, 6))
 def test_volumes_keep_their_voxels_place_and_parent(sent, order, flips, radius):
     scan = restack(noise(direction=OBLIQUE), order, flips)
-    scan.info = ScanInfo(kernel="B60f", notes=("A note.",))
+    scan.info = ScanInfo(kernel="B60f", notes=(Note("code", "A note."),))
     crop = scan.crop((slice(1, 5), slice(2, 7), slice(0, 6))).to_lps()
     mask = ball(scan.grid, scan.grid.to_patient((3.2, 3.1, 3.3)), radius)
 
@@ -44,6 +43,7 @@ def test_volumes_keep_their_voxels_place_and_parent(sent, order, flips, radius):
             before.dtype,
         )
         assert np.array_equal(after.array, before.array)
+    assert received["last"].info.notes[0].code == "code"
 
 
 def test_a_small_mask_on_a_large_scan_is_a_small_message(sent):
@@ -52,15 +52,3 @@ def test_a_small_mask_on_a_large_scan_is_a_small_message(sent):
     received, size = sent(mask)
     assert received.bounding_box() == mask.bounding_box()
     assert size < 2000
-
-
-def test_plain_values_arrive_exactly(sent):
-    line = RecistLine((0.1, 0.2, 0.3), (1 / 3, 20, 30))
-    received, _ = sent([line, np.float32(0.5), np.arange(2), Path("é"), "two\nlines", float("nan")])
-    assert received[:5] == [line, 0.5, [0, 1], "é", "two\nlines"]
-    assert np.isnan(received[5])
-
-
-def test_other_objects_are_refused(sent):
-    with pytest.raises(TypeError, match="A set can't be sent"):
-        sent({"regions": {"outer"}})

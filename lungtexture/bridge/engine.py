@@ -8,25 +8,19 @@ import os
 import shutil
 import tempfile
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from lungtexture.bridge import installer
 from lungtexture.bridge.child import Child
-from lungtexture.bridge.steps import Steps, part
-from lungtexture.errors import InputError
-from lungtexture.worker import messages
+from lungtexture.bridge.steps import Arguments, Result, Steps, part
+from lungtexture.worker import demo, messages
+from lungtexture.worker.demo import WARM_UP_STAGES
+from lungtexture.worker.messages import Reply, Request
 
 LAUNCH_SCRIPT = Path(messages.__file__).with_name("launch.py")
-WARM_UP_STAGES = ("outline", "shells", "features", "report")
-
-
-class EngineError(RuntimeError):
-    """The engine failed or died. Unlike an `InputError`, this is not the user's doing."""
-
-    def __init__(self, message: str, details: str) -> None:
-        super().__init__(message)
-        self.add_note(details)
 
 
 class _Worker:
@@ -37,15 +31,15 @@ class _Worker:
         self.folder = Path(tempfile.mkdtemp(prefix="lungtexture-"))
         self.child = Child([LAUNCH_SCRIPT, installer.packages_folder(), "serve", self.folder], self.folder / "log")
         self.progress: dict[int, tuple[float, str]] = {}
-        self.replies: dict[int, dict[str, Any]] = {}
+        self.replies: dict[int, Reply] = {}
         self.chatter: deque[str] = deque(maxlen=30)
         self.warm_stages: set[str] = set()
         self.stopped = self.died = False
-        self._sent = 0
+        self._sent = self._answered = 0
 
-    def send(self, request: dict[str, Any]) -> int:
+    def send(self, request: Request) -> int:
+        messages.put(messages.request_path(self.folder, self._sent + 1), request)
         self._sent += 1
-        messages.put(messages.request_path(self.folder, self._sent), request)
         self.child.tell(str(self._sent))
         return self._sent
 
@@ -58,11 +52,11 @@ class _Worker:
             if not line.startswith(messages.NOTICE):
                 self.chatter.append(line)
                 continue
-            number, progress = json.loads(line.removeprefix(messages.NOTICE))
-            if progress:
-                self.progress[number] = (progress[0], progress[1])
+            if progress := json.loads(line.removeprefix(messages.NOTICE)):
+                self.progress[self._answered + 1] = (progress[0], progress[1])
             else:
-                self.replies[number] = messages.take(messages.reply_path(self.folder, number))
+                self._answered += 1
+                self.replies[self._answered] = messages.take(messages.reply_path(self.folder, self._answered))
         if self.died:
             self.stop()
 
@@ -80,25 +74,25 @@ class Engine:
         self._worker: _Worker | None = None
         atexit.register(self.stop)
 
-    def call(self, task: str, step: str, /, **arguments: Any) -> Steps[Any]:
-        """Run a function of `lungtexture.worker`, such as "lesions.outline". `step` is shown until it reports.
+    def call(
+        self, step: str, task: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Steps[Result]:
+        """Run a function of `lungtexture.worker` there. `step` is shown until it reports.
 
         Cancelling stops the process, since compiled code can't be interrupted. Other callers then ask again.
         """
-        request, reply = {"task": task, "arguments": arguments, "working_folder": Path.cwd()}, None
+        request, reply = Request(partial(task, *args, **kwargs), Path.cwd()), None
         while reply is None:
             reply = yield from self._ask(request, step)
-        if "refused" in reply:
-            raise InputError(reply["refused"])
-        if "failed" in reply:
-            raise EngineError(f"The engine failed. {reply['failed']}", reply["details"])
-        return reply["result"]
+        if reply.error:
+            raise reply.error
+        return cast(Result, reply.result)
 
     def warm_up(self) -> Steps[None]:
         """Load the libraries and compile the kernels. It goes in stages, so that a user's request can come between."""
         for index, stage in enumerate(WARM_UP_STAGES):
             if stage not in self._running().warm_stages:
-                steps = self.call("demo.warm_up", "Preparing the engine", stage=stage)
+                steps = self.call("Preparing the engine", demo.warm_up, stage)
                 yield from part(steps, index / len(WARM_UP_STAGES), (index + 1) / len(WARM_UP_STAGES))
                 self._running().warm_stages.add(stage)
 
@@ -114,7 +108,7 @@ class Engine:
             self._worker = _Worker()
         return self._worker
 
-    def _ask(self, request: dict[str, Any], step: str) -> Steps[dict[str, Any] | None]:
+    def _ask(self, request: Request, step: str) -> Steps[Reply | None]:
         """The reply, or `None` if another caller stopped the process first."""
         worker = self._running()
         number = worker.send(request)
@@ -128,7 +122,7 @@ class Engine:
             raise
         worker.progress.pop(number, None)
         if number not in worker.replies and worker.died:
-            raise EngineError(
+            raise messages.failure(
                 "The engine stopped unexpectedly, perhaps for lack of memory. The scene is unchanged. "
                 "Try again: it restarts by itself.",
                 "\n".join(worker.chatter),

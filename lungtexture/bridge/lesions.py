@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import count
-from typing import Any, Self
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,16 +12,15 @@ from lungtexture import palette
 from lungtexture.bridge import nodes, segments
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.records import Record
-from lungtexture.bridge.segments import Segment
+from lungtexture.bridge.segments import SceneSegment
+from lungtexture.identity import ALGORITHMS
 from lungtexture.image import Volume
-
-Points = list[Any]
-"""Positions in the CT's frame."""
-Drawing = dict[str, Any]
-"""All that decides a cut: the points of each of `MARKS`, in the CT's frame, and the "method"."""
+from lungtexture.notes import Note
+from lungtexture.worker.lesions import Cut, Drawing, LesionSize, Points
 
 LINE_CLASS, POINTS_CLASS = "vtkMRMLMarkupsLineNode", "vtkMRMLMarkupsFiducialNode"
-MARKS = {
+Role = Literal["line", "short_axis", "include", "exclude"]
+MARKS: dict[Role, tuple[str, palette.Colour]] = {
     "line": (LINE_CLASS, palette.LINE),
     "short_axis": (LINE_CLASS, (1.0, 0.7, 0.3)),
     "include": (POINTS_CLASS, (0.2, 0.9, 0.3)),
@@ -31,9 +31,9 @@ DEFAULT_METHOD = "graphcut"
 _SAME_POINT_MM = 1e-4
 
 
-def read_drawing(ct: Node, marks: dict[str, Node], method: str) -> Drawing:
+def read_drawing(ct: Node, marks: dict[Role, Node], method: str) -> Drawing:
     """A line with only one end does not count yet."""
-    drawing: Drawing = {"method": method}
+    drawing = Drawing(method=method, line=[], short_axis=[], include=[], exclude=[])
     for role, (class_name, _) in MARKS.items():
         points = nodes.read_points(marks[role], ct)
         drawing[role] = [] if class_name == LINE_CLASS and len(points) != 2 else points
@@ -51,7 +51,7 @@ def same_drawing(first: Drawing, second: Drawing | None) -> bool:
     return all(same_points(first[role], second[role]) for role in MARKS)
 
 
-class Lesion(Record):
+class LesionRecord(Record):
     KIND = "lesion"
 
     @classmethod
@@ -59,16 +59,17 @@ class Lesion(Record):
         return [lesion for lesion in super().all() if lesion.line or lesion.segment.exists]
 
     @classmethod
-    def begin(cls, ct: Node, line: Node = None, method: str = DEFAULT_METHOD) -> Self:
+    def begin(cls, ct: Node, line: Node = None, method: str = DEFAULT_METHOD, name: str = "") -> Self:
         """A lesion that has no segment yet. Without `line`, it gets an empty one to be drawn."""
         taken = {lesion.name for lesion in cls.of(ct)} | {each.name for each in segments.segments_of(_shared_node(ct))}
         lesion = cls.create(ct)
-        lesion.set(name=next(name for n in count(1) if (name := f"lesion-{n}") not in taken), method=method)
+        names = chain([name] if name else [], (f"lesion-{number}" for number in count(1)))
+        lesion.set(name=next(each for each in names if each not in taken), method=method)
         lesion.link("line", line or lesion.mark("line"))
         return lesion
 
     @classmethod
-    def owning(cls, segment: Segment) -> Self | None:
+    def owning(cls, segment: SceneSegment) -> Self | None:
         return next((lesion for lesion in cls.all() if lesion.segment == segment), None)
 
     @property
@@ -81,17 +82,17 @@ class Lesion(Record):
         return self.linked("line")
 
     @property
-    def segment(self) -> Segment:
-        return Segment(self.linked("segmentation"), self.get("segment_id", ""))
+    def segment(self) -> SceneSegment:
+        return SceneSegment(self.linked("segmentation"), self.get("segment_id", ""))
 
     @property
     def method(self) -> str:
         return str(self.get("method"))
 
     @property
-    def measures(self) -> dict[str, float]:
-        """`long_axis_mm`, `short_axis_mm`, `volume_mm3` and `solid_share`. Empty once `state` has changed."""
-        return self.get("measures", {}) if self.get("measured") == self.state else {}
+    def measures(self) -> LesionSize | None:
+        """`long_axis_mm`, `short_axis_mm`, `volume_mm3` and `solid_share`. `None` once `state` has changed."""
+        return self.get("measures") if self.get("measured") == self.state else None
 
     @property
     def state(self) -> list[str]:
@@ -105,9 +106,21 @@ class Lesion(Record):
         return list(drawing["line"])
 
     @property
-    def warnings(self) -> list[str]:
+    def centre(self) -> np.ndarray | None:
+        """The middle of the line. A view that is centred there keeps the line's slice, so its ends can be dragged."""
+        return np.mean(self.ends, axis=0) if self.ends else None
+
+    @property
+    def warnings(self) -> list[Note]:
         """The segmenter's doubts. They lapse when the segment is edited by hand."""
-        return [] if self.is_edited else self.get("warnings", [])
+        text = "This outline came from an older version of the segmenter. Outline it again to use today's."
+        return (
+            [] if self.is_edited else [*super().warnings, *[Note("older-segmenter", text)] * self.is_of_older_segmenter]
+        )
+
+    @property
+    def is_of_older_segmenter(self) -> bool:
+        return self.segment.exists and self.get("algorithm", 1) < ALGORITHMS[self.method]
 
     @property
     def is_edited(self) -> bool:
@@ -124,13 +137,18 @@ class Lesion(Record):
         return not self.segment.exists and not self.drawing()["line"]
 
     @property
+    def is_ready(self) -> bool:
+        """Whether it can be analysed as it is."""
+        return self.segment.exists and (self.is_edited or not self.is_behind) and self.segment.read(self.ct).count() > 0
+
+    @property
     def is_behind(self) -> bool:
         """Whether the line, the points, the method or the CT's voxels have changed since the last cut."""
         drawing = self.drawing()
         is_cut = same_drawing(drawing, self.get("drawing")) and self.get("scan") == nodes.fingerprint(self.ct)
         return bool(drawing["line"]) and not is_cut
 
-    def mark(self, role: str) -> Node:
+    def mark(self, role: Role) -> Node:
         """One of `MARKS`, made if need be."""
         if not self.linked(role):
             class_name, colour = MARKS[role]
@@ -149,33 +167,64 @@ class Lesion(Record):
             if now[role] != drawing[role]:
                 nodes.write_points(self.mark(role), drawing[role], self.ct)
 
-    def store_cut(
-        self, drawing: Drawing, scan: str, mask: Volume, warnings: list[str], measures: dict[str, float]
-    ) -> None:
+    def store_cut(self, drawing: Drawing, scan: str, cut: Cut) -> None:
         """`scan` is the fingerprint that the CT had when it was read."""
+        self.store_mask(cut.mask)
+        seen = self.segment.fingerprint(self.ct)
+        self.set(drawing=drawing, scan=scan, cut=seen, measures=cut.size, measured=[seen, scan])
+        self.set(algorithm=ALGORITHMS[drawing["method"]])
+        self.set_warnings(cut.warnings)
+
+    def store_mask(self, mask: Volume) -> None:
         if self.segment.exists:
             self.segment.write(mask, self.ct)
-        else:
-            node = _shared_node(self.ct) or segments.add_segmentation("lesions", self.ct)
-            segment = segments.add_segment(node, self.name, palette.colour_of("whole"), mask, self.ct)
-            self.link("segmentation", node)
-            self.set(segment_id=segment.id)
-        cut = self.segment.fingerprint(self.ct)
-        self.set(drawing=drawing, scan=scan, cut=cut, warnings=warnings, measures=measures, measured=[cut, scan])
+            return
+        node = _shared_node(self.ct) or segments.add_segmentation("lesions", self.ct)
+        segment = segments.add_segment(node, self.name, palette.colour_of("whole"), mask, self.ct)
+        node.CreateClosedSurfaceRepresentation()
+        self.link("segmentation", node)
+        self.set(segment_id=segment.id)
 
-    def remove(self) -> None:
+    def remove(self) -> RemovedLesion:
         """Remove the segment and the markups, and the segmentation if that leaves it empty."""
+        kept = {
+            name: self.get(name) for name in ("drawing", "scan", "cut", "algorithm", "notes", "measures", "measured")
+        }
+        is_readable = self.segment.exists and self.segment.fingerprint(self.ct) != nodes.UNREADABLE
+        mask = self.segment.read(self.ct) if is_readable else None
+        values = {name: value for name, value in kept.items() if value is not None}
+        removed = RemovedLesion(self.ct, self.name, self.drawing(), mask, values)
         segment, doomed = self.segment, [self.linked(role) for role in MARKS]
         segment.remove()
         if not segments.segments_of(segment.node):
             doomed.append(segment.node)
         nodes.remove(self.node)
-        in_use = [node for other in Lesion.all() for node in other.linked_nodes() if node is not segment.node]
+        in_use = [node for other in LesionRecord.all() for node in other.linked_nodes() if node is not segment.node]
         for node in doomed:
             if node and node not in in_use:
                 nodes.remove(node)
+        return removed
+
+
+@dataclass(frozen=True)
+class RemovedLesion:
+    """All that is needed to bring a lesion back, hand edits included."""
+
+    ct: Node
+    name: str
+    drawing: Drawing
+    mask: Volume | None
+    values: dict[str, object]
+
+    def restore(self) -> LesionRecord:
+        lesion = LesionRecord.begin(self.ct, name=self.name)
+        lesion.redraw(self.drawing)
+        if self.mask is not None:
+            lesion.store_mask(self.mask)
+            lesion.set(**self.values)
+        return lesion
 
 
 def _shared_node(ct: Node) -> Node:
     """The segmentation that holds a CT's lesions."""
-    return next((lesion.segment.node for lesion in Lesion.of(ct) if lesion.segment.node), None)
+    return next((lesion.segment.node for lesion in LesionRecord.of(ct) if lesion.segment.node), None)

@@ -22,6 +22,9 @@ Node = Any
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
 _RIGID_TOLERANCE = 1e-4
+_SHEAR_TOLERANCE = 1e-3
+UNREADABLE = "unreadable"
+"""The fingerprint of what can't be measured. Asking for one never fails, so one bad node holds up no other."""
 
 _fingerprints: dict[int, str] = {}
 """By the voxels' time stamp, which is unique to an image and changes with it."""
@@ -36,10 +39,11 @@ def require(node: Node, class_name: str, role: str) -> None:
 
 
 def remove(node: Node) -> None:
-    """Remove a node with its display and storage nodes."""
+    """Remove a node with its display and storage nodes. Legends go first: a view keeps one that has lost its volume."""
     roles = ("display", "storage")
     helpers = [node.GetNthNodeReference(role, n) for role in roles for n in range(node.GetNumberOfNodeReferences(role))]
-    for each in (node, *helpers):
+    legends = [each for each in helpers if each and each.IsA("vtkMRMLColorLegendDisplayNode")]
+    for each in (*legends, node, *helpers):
         if each and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
 
@@ -57,22 +61,37 @@ def ijk_to_ras(grid: Grid) -> Any:
 def read_ct(ct: Node) -> Volume:
     """A view of the CT's voxels. One that its transform stretches or bends is refused: its millimetres are not true."""
     require(ct, "vtkMRMLScalarVolumeNode", "CT")
-    matrix = _linear_transform(ct, None)
-    if matrix is None or not np.allclose(matrix[:3, :3].T @ matrix[:3, :3], np.eye(3), atol=_RIGID_TOLERANCE):
+    if has_irregular_slices(ct):
         raise InputError(
-            "The CT lies under a transform that stretches or bends it, so sizes on it are not true. If that corrects "
-            "tilted or uneven slices, load it with the DICOM module (in the console, then call regrid). To measure "
-            "it as it is shown, right-click its transform icon in the Data module and choose Harden transform."
+            "The CT's slices are tilted or unevenly spaced. Load its series with the DICOM module, and the modules "
+            "put it on a regular grid (in the console, call regrid). Otherwise resample it first."
+        )
+    matrix = _linear_transform(ct, None)
+    if matrix is None or not _is_rigid(matrix):
+        raise InputError(
+            "The CT lies under a transform that stretches or bends it, so sizes on it are not true. To measure it as "
+            "it is shown, right-click its transform icon in the Data module and choose Harden transform."
         )
     return read_volume(ct, ct)
 
 
 def has_irregular_slices(ct: Node) -> bool:
-    """Whether it lies under the transform with which Slicer's DICOM import moves each slice's four corners."""
+    """Slicer's DICOM import shears the axes of a tilted series, and puts an uneven one under a transform."""
+    directions = vtk.vtkMatrix4x4()
+    ct.GetIJKToRASDirectionMatrix(directions)
+    return not _is_rigid(slicer.util.arrayFromVTKMatrix(directions), _SHEAR_TOLERANCE) or is_under_slice_transform(ct)
+
+
+def is_under_slice_transform(ct: Node) -> bool:
+    """Whether it lies under a transform that moves each slice's four corners."""
     parent = ct.GetParentTransformNode()
     transform = parent and parent.GetTransformToParentAs("vtkOrientedGridTransform", False)
     corners = transform and ct.GetImageData() and transform.GetDisplacementGrid()
     return bool(corners) and corners.GetDimensions() == (2, 2, ct.GetImageData().GetDimensions()[2])
+
+
+def _is_rigid(matrix: np.ndarray, tolerance: float = _RIGID_TOLERANCE) -> bool:
+    return bool(np.abs(matrix[:3, :3].T @ matrix[:3, :3] - np.eye(3)).max() <= tolerance)
 
 
 def read_volume(volume: Node, ct: Node) -> Volume:
@@ -93,8 +112,11 @@ def fingerprint(volume: Node) -> str:
         return "removed"
     stamp = volume.GetImageData().GetMTime()
     if stamp not in _fingerprints:
-        checksum = 0
-        for plane in read_volume(volume, volume).to_lps().array:
+        try:
+            checksum, planes = 0, read_volume(volume, volume).to_lps().array
+        except InputError:
+            return UNREADABLE
+        for plane in planes:
             checksum = zlib.crc32(np.ascontiguousarray(plane).data, checksum)
         _fingerprints[stamp] = f"{checksum:08x}"
     return _fingerprints[stamp]

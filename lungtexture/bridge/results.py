@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import slicer
 
 from lungtexture.bridge import nodes
-from lungtexture.bridge.lesions import Lesion, Points, same_points
+from lungtexture.bridge.lesions import LesionRecord, same_points
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.records import SOURCE, Record
-from lungtexture.bridge.segments import Segment
+from lungtexture.bridge.segments import SceneSegment
+from lungtexture.worker.lesions import Points
 
 OUT_OF_DATE = " (out of date)"
 
@@ -21,10 +22,6 @@ class Results(Record):
     @property
     def table(self) -> Node:
         return self.linked("table")
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.get("warnings", [])
 
     def own_table(self, name: str) -> Node:
         """The table node, made if need be and named after the CT."""
@@ -48,20 +45,20 @@ class Results(Record):
             self.set(sources=[*sources, role])
         return role
 
-    def set_segments(self, name: str, fingerprints: Mapping[Segment, str]) -> None:
+    def set_segments(self, name: str, fingerprints: Mapping[SceneSegment, str]) -> None:
         """Remember segments, each with the fingerprint that it had when it was read."""
         self.set(**{name: [[self.role_of(each.node), each.id, each.name, seen] for each, seen in fingerprints.items()]})
 
-    def segments(self, name: str) -> list[Segment]:
+    def segments(self, name: str) -> list[SceneSegment]:
         """Those of `set_segments` that still exist."""
-        stored = [Segment(self.linked(role), segment_id) for role, segment_id, *_ in self.get(name, [])]
+        stored = [SceneSegment(self.linked(role), segment_id) for role, segment_id, *_ in self.get(name, [])]
         return [segment for segment in stored if segment.exists]
 
     def set_volumes(self, fingerprints: Mapping[Node, str]) -> None:
         """Remember the CT and any filtered images, each with the fingerprint that it had when it was read."""
         self.set(volumes=[[self.role_of(node), node.GetName(), seen] for node, seen in fingerprints.items()])
 
-    def set_lines(self, ends: Mapping[Segment, Points]) -> None:
+    def set_lines(self, ends: Mapping[SceneSegment, Points]) -> None:
         """Remember the RECIST lines with which lesions were measured."""
         self.set(lines=[[self.role_of(each.node), each.id, seen] for each, seen in ends.items()])
 
@@ -70,15 +67,19 @@ class Results(Record):
         if not self.get("lesions"):
             return []
         seen = {
-            Segment(self.linked(role), segment_id): (label, fingerprint)
+            SceneSegment(self.linked(role), segment_id): (label, fingerprint)
             for name in ("lesions", "lung", "others")
             for role, segment_id, label, fingerprint in self.get(name)
         }
         volumes = [label for role, label, then in self.get("volumes") if nodes.fingerprint(self.linked(role)) != then]
         edited = [label for segment, (label, then) in seen.items() if segment.fingerprint(self.ct) != then]
-        added = [lesion.name for lesion in Lesion.of(self.ct) if lesion.segment.exists and lesion.segment not in seen]
+        added = [
+            lesion.name for lesion in LesionRecord.of(self.ct) if lesion.segment.exists and lesion.segment not in seen
+        ]
         return list(dict.fromkeys([*volumes, *edited, *added, *self._moved_lines()]))
 
     def _moved_lines(self) -> list[str]:
-        measured = [(Lesion.owning(Segment(self.linked(role), each)), ends) for role, each, ends in self.get("lines")]
+        measured = [
+            (LesionRecord.owning(SceneSegment(self.linked(role), each)), ends) for role, each, ends in self.get("lines")
+        ]
         return [lesion.name for lesion, ends in measured if lesion and not same_points(lesion.ends, ends)]

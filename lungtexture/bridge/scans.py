@@ -2,48 +2,89 @@
 
 from __future__ import annotations
 
-from typing import Any
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Concatenate
 
 import slicer
 
 from lungtexture.bridge import nodes
 from lungtexture.bridge.engine import interactive
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.steps import Steps
-from lungtexture.image import ScanInfo, Volume
-from lungtexture.image.grid import make_box
+from lungtexture.bridge.steps import Arguments, Steps
+from lungtexture.image import Box, Grid, ScanInfo, Volume
+from lungtexture.image.naming import case_name
+from lungtexture.notes import Note
+from lungtexture.worker import scans as tasks
 
 INSTANCES = "DICOM.instanceUIDs"
 """The attribute by which Slicer ties a volume to its DICOM database."""
 
+_FACTS = "LungTexture.scan"
+"""The attribute in which a CT keeps its header's facts, so that a saved scene has them on any computer."""
+_CASE = "LungTexture.case"
 _SAMPLES_PER_AXIS = 96
 _FRAME_OF_REFERENCE = "0020,0052"
 
-_known: dict[int, ScanInfo] = {}
+_checked: dict[int, ScanInfo] = {}
 """By the voxels' time stamp, which is unique to an image and changes with it."""
 
 
 def remember(ct: Node, info: ScanInfo) -> None:
-    """Keep the facts of a CT that the engine has read or checked."""
-    _known[ct.GetImageData().GetMTime()] = info
+    """Keep the facts of a CT that the engine has read or checked. The path may name the patient, and is not saved."""
+    _checked[ct.GetImageData().GetMTime()] = info
+    saved = asdict(replace(info, source=None)) | {"notes": [note.fields() for note in info.notes]}
+    ct.SetAttribute(_FACTS, json.dumps(saved))
 
 
-def crop_for(ct: Node, box_task: str, step: str, /, **arguments: Any) -> Steps[Volume]:
-    """Check the CT, and cut out the box that the worker's `box_task` names. It gives the whole scan's numbers."""
+def recall(ct: Node, patient_id: str, scan_date: str) -> None:
+    """Take the patient and the date from results, for a CT that has not kept them."""
+    if not ct.GetAttribute(_FACTS):
+        ct.SetAttribute(_FACTS, json.dumps({"patient_id": patient_id, "scan_date": scan_date}))
+
+
+def facts(ct: Node) -> ScanInfo:
+    """What is known of a CT so far."""
+    saved = json.loads(ct.GetAttribute(_FACTS) or "{}")
+    return ScanInfo(**saved | {"notes": tuple(Note(*fields) for fields in saved.get("notes", ()))})
+
+
+def name_case(ct: Node, name: str) -> None:
+    ct.SetAttribute(_CASE, name)
+
+
+def case_of(ct: Node) -> str:
+    """The name that a script or a cases table gave it, or the command line's. The node's own may be a person's."""
+    return ct.GetAttribute(_CASE) or facts(ct).patient_id or case_name(nodes.read_ct(ct))
+
+
+def crop_for(
+    ct: Node,
+    step: str,
+    box_of: Callable[Concatenate[Grid, Arguments], Box],
+    /,
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Steps[Volume]:
+    """Check the CT, and cut out the box that the worker's task `box_of` names. It gives the whole scan's numbers."""
     scan = nodes.read_ct(ct)
-    stamp, grid = ct.GetImageData().GetMTime(), scan.grid
-    if stamp not in _known:
+    grid, info = scan.grid, _checked.get(ct.GetImageData().GetMTime())
+    if info is None:
         strides = tuple(slice(None, None, max(1, size // _SAMPLES_PER_AXIS)) for size in grid.shape)
-        sample = Volume(scan.array[strides])
-        _known[stamp] = yield from interactive.call("scans.check", step, sample=sample, dicom_file=dicom_file(ct))
-    start, stop = yield from interactive.call(box_task, step, grid=grid, **arguments)
-    crop = nodes.read_ct(ct).crop(make_box(start, stop))  # Read again: the view above may have been freed meanwhile.
-    return Volume(crop.array.copy(), crop.grid, _known[stamp], grid)
+        sample, stamp = Volume(scan.array[strides], info=facts(ct)), ct.GetImageData().GetMTime()
+        info = yield from interactive.call(step, tasks.check, sample, dicom_file(ct))
+        if ct.GetImageData() and ct.GetImageData().GetMTime() == stamp:
+            remember(ct, info)
+    box = yield from interactive.call(step, box_of, grid, *args, **kwargs)
+    crop = nodes.read_ct(ct).crop(box)  # Read again: the view above may have been freed meanwhile.
+    return Volume(crop.array.copy(), crop.grid, info, grid)
 
 
 def dicom_source(ct: Node) -> tuple[str, str | None] | None:
     """A path to the CT's DICOM files, and the series' UID if that path may hold others."""
-    info = _known.get(ct.GetImageData().GetMTime())
+    info = _checked.get(ct.GetImageData().GetMTime())
     if info and info.series_uid and info.source:
         return info.source, info.series_uid
     file = dicom_file(ct)
@@ -51,14 +92,16 @@ def dicom_source(ct: Node) -> tuple[str, str | None] | None:
 
 
 def dicom_file(ct: Node) -> str | None:
-    """One file of the series, if the CT came through Slicer's DICOM database."""
+    """One file of the series, if the CT came through Slicer's DICOM database and its files are still there."""
     instance = _first_instance(ct)
-    return (slicer.dicomDatabase.fileForInstance(instance) or None) if instance else None
+    file = instance and slicer.dicomDatabase.fileForInstance(instance)
+    return file if file and Path(file).is_file() else None
 
 
 def frame_of_reference(volume: Node) -> str | None:
     instance = _first_instance(volume)
-    return (slicer.dicomDatabase.instanceValue(instance, _FRAME_OF_REFERENCE) or None) if instance else None
+    listed = instance and slicer.dicomDatabase.instanceValue(instance, _FRAME_OF_REFERENCE)
+    return listed or facts(volume).frame_of_reference_uid
 
 
 def _first_instance(volume: Node) -> str:

@@ -16,6 +16,7 @@ from lungtexture.bridge import nodes
 from lungtexture.bridge.nodes import Node
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
+from lungtexture.palette import Colour
 
 LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
 REFERENCE_ROLE = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
@@ -26,7 +27,7 @@ _fingerprints: dict[tuple[Any, ...], str] = {}
 
 
 @dataclass(frozen=True)
-class Segment:
+class SceneSegment:
     """One segment of a segmentation node."""
 
     node: Node
@@ -39,6 +40,11 @@ class Segment:
     @property
     def name(self) -> str:
         return str(self._segment.GetName())
+
+    @property
+    def colour(self) -> Colour:
+        red, green, blue = self._segment.GetColor()
+        return red, green, blue
 
     @property
     def _segment(self) -> Any:
@@ -57,7 +63,9 @@ class Segment:
         image.GetImageToWorldMatrix(matrix)
         ijk_to_ras = nodes.into_frame(self.node, ct) @ slicer.util.arrayFromVTKMatrix(matrix)
         ijk_to_ras[:, 3] = ijk_to_ras @ [*image.GetExtent()[::2], 1]
-        return Volume(labels == segment.GetLabelValue(), nodes.place(labels.shape, ijk_to_ras))
+        mask = Volume(labels == segment.GetLabelValue(), nodes.place(labels.shape, ijk_to_ras))
+        box = mask.bounding_box()
+        return Volume.from_block(mask.array[box], box, mask.grid) if box else Volume.empty_mask(mask.grid)
 
     def _rasterised(self, ct: Node) -> Any:
         """A copy of a surface or of contours, as voxels of the CT's size."""
@@ -89,12 +97,15 @@ class Segment:
         if not self.exists:
             return "removed"
         source = self._segment.GetRepresentation(self.node.GetSegmentation().GetSourceRepresentationName())
-        grid = nodes.read_volume(ct, ct).grid
-        state = (source.GetMTime(), self._segment.GetLabelValue(), nodes.into_frame(self.node, ct).tobytes(), grid)
-        if state not in _fingerprints:
-            if len(_fingerprints) >= _MOST_REMEMBERED:
-                _fingerprints.clear()
-            _fingerprints[state] = _fingerprint(self.read(ct), grid)
+        try:
+            grid = nodes.read_volume(ct, ct).grid
+            state = (source.GetMTime(), self._segment.GetLabelValue(), nodes.into_frame(self.node, ct).tobytes(), grid)
+            if state not in _fingerprints:
+                if len(_fingerprints) >= _MOST_REMEMBERED:
+                    _fingerprints.clear()
+                _fingerprints[state] = _fingerprint(self.read(ct), grid)
+        except InputError:
+            return nodes.UNREADABLE
         return _fingerprints[state]
 
 
@@ -112,11 +123,11 @@ def add_segmentation(name: str, ct: Node) -> Node:
     node.SetReferenceImageGeometryParameterFromVolumeNode(ct)
     node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetOpacity2DFill(0.1)
-    node.GetDisplayNode().SetSliceIntersectionThickness(2)
+    node.GetDisplayNode().SetSliceIntersectionThickness(3)
     return node
 
 
-def add_segment(node: Node, name: str, colour: Sequence[float], mask: Volume, ct: Node) -> Segment:
+def add_segment(node: Node, name: str, colour: Sequence[float], mask: Volume, ct: Node) -> SceneSegment:
     """A new segment in a layer of its own, so that it may overlap the others."""
     segment = slicer.vtkSegment()
     segment.SetName(name)
@@ -124,7 +135,7 @@ def add_segment(node: Node, name: str, colour: Sequence[float], mask: Volume, ct
     segment.AddRepresentation(LABELMAP, _labelmap(mask, ct, node))
     segment_id = node.GetSegmentation().GenerateUniqueSegmentID()
     node.GetSegmentation().AddSegment(segment, segment_id)
-    return Segment(node, segment_id)
+    return SceneSegment(node, segment_id)
 
 
 def _labelmap(mask: Volume, ct: Node, segmentation: Node) -> Any:
@@ -138,21 +149,23 @@ def _labelmap(mask: Volume, ct: Node, segmentation: Node) -> Any:
         image.SetExtent(*(int(end) for side in box[::-1] for end in (side.start, side.stop - 1)))
         voxels = mask.crop(box).array.astype(np.uint8).ravel()
         image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(voxels, deep=True))
+    else:
+        image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
     return image
 
 
-def segments_of(node: Node) -> list[Segment]:
-    return [Segment(node, segment_id) for segment_id in node.GetSegmentation().GetSegmentIDs()] if node else []
+def segments_of(node: Node) -> list[SceneSegment]:
+    return [SceneSegment(node, segment_id) for segment_id in node.GetSegmentation().GetSegmentIDs()] if node else []
 
 
-def choose(choice: Any) -> list[Segment]:
+def choose(choice: Any) -> list[SceneSegment]:
     """The segments that a scripter means.
 
     `choice` is a segmentation node (all its segments), a pair of a node and a segment's name or ID, a `Segment`,
     a lesion from SemiAutoSeg, or a list of these.
     """
     choice = getattr(choice, "segment", choice)
-    if isinstance(choice, Segment):
+    if isinstance(choice, SceneSegment):
         return [choice]
     if isinstance(choice, tuple | list):
         if len(choice) == 2 and isinstance(choice[1], str):
@@ -162,14 +175,14 @@ def choose(choice: Any) -> list[Segment]:
     return segments_of(choice)
 
 
-def choose_one(choice: Any) -> Segment:
+def choose_one(choice: Any) -> SceneSegment:
     found = choose(choice)
     if len(found) != 1:
         raise InputError(f"One segment is needed, and {len(found)} were given. Give a pair of a node and a name.")
     return found[0]
 
 
-def _named(node: Node, name: str) -> Segment:
+def _named(node: Node, name: str) -> SceneSegment:
     segments = choose(node)
     found = [each for each in segments if each.name == name] or [each for each in segments if each.id == name]
     if len(found) != 1:

@@ -1,4 +1,4 @@
-"""What the slice views show. Without a main window there are no views, and these change only display nodes."""
+"""What the views show. Without a main window there are no views, and these change only display nodes."""
 
 from __future__ import annotations
 
@@ -7,83 +7,81 @@ from typing import Any
 import numpy as np
 import slicer
 
-from lungtexture.bridge import nodes
+from lungtexture.bridge import layers, nodes
 from lungtexture.bridge.nodes import Node
-from lungtexture.bridge.segments import Segment
+from lungtexture.bridge.segments import SceneSegment
+from lungtexture.palette import LUNG_WINDOW_HU
 
-LUNG_WINDOW_HU = (1500, -600)
-"""Width and level."""
-OVERLAY_OPACITY = 0.8
-OVERLAY_OF = "LungTexture.ct"
-"""The role in which a map refers to its CT."""
-
-
-def shown_ct() -> Node:
-    """The volume behind the red view, unless it is a label map."""
-    return _red_layer("GetBackgroundVolumeID")
-
-
-def shown_overlay() -> Node:
-    return _red_layer("GetForegroundVolumeID")
-
-
-def _red_layer(getter: str) -> Node:
-    layers = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
-    volume = layers and slicer.mrmlScene.GetNodeByID(getattr(layers, getter)() or "")
-    return volume if volume and volume.GetClassName() == "vtkMRMLScalarVolumeNode" else None
-
-
-def show_overlay(volume: Node) -> None:
-    """Lay a map over the CT. `None` takes it away."""
-    slicer.util.setSliceViewerLayers(foreground=volume, foregroundOpacity=OVERLAY_OPACITY)
-    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
-        legend.Modified()  # By themselves, legends follow only those layers that the user changes.
+_WINDOWED = "LungTexture.windowed"
+_NARROWEST_FIELD_MM = 130.0
+_AROUND_LESION_MM = 40.0
+_FRONT_LEFT_ABOVE_RAS = np.array([-0.35, 0.9, 0.25])
 
 
 def show_ct(ct: Node) -> None:
     """Put the CT behind every view, unless it is on screen already."""
-    if shown_ct() is not ct:
-        slicer.util.setSliceViewerLayers(background=ct, fit=True)
-        show_overlay(None)
+    if layers.shown_ct() is not ct:
+        slicer.util.setSliceViewerLayers(background=ct, foreground=None, fit=True)
 
 
 def use_lung_window(ct: Node) -> None:
-    ct.CreateDefaultDisplayNodes()
-    ct.GetDisplayNode().SetAutoWindowLevel(False)
-    ct.GetDisplayNode().SetWindowLevel(*LUNG_WINDOW_HU)
+    """Once for each CT, so that the user's own choice stays."""
+    if not ct.GetAttribute(_WINDOWED):
+        ct.SetAttribute(_WINDOWED, "yes")
+        ct.CreateDefaultDisplayNodes()
+        ct.GetDisplayNode().SetAutoWindowLevel(False)
+        ct.GetDisplayNode().SetWindowLevelMinMax(*LUNG_WINDOW_HU)
 
 
-def look_at(point: Any, ct: Node) -> None:
-    """Move every view's slice to a position of the CT's frame."""
-    slicer.modules.markups.logic().JumpSlicesToLocation(*nodes.to_world(point, ct), False)
-
-
-def look_at_segment(segment: Segment, ct: Node) -> None:
+def focus_on(segment: SceneSegment, ct: Node, centre: Any = None) -> None:
+    """Centre every view on a segment, or on a position of the CT's frame within it, and zoom in."""
     mask = segment.read(ct)
-    if mask.count():
-        block = mask.tight()
-        look_at(block.grid.to_patient(np.subtract(block.shape, 1) // 2), ct)
+    if not mask.count():
+        return
+    block = mask.tight().grid
+    size_mm = float(np.multiply(block.shape, block.spacing_kji).max())
+    target = nodes.to_world(block.to_patient(np.subtract(block.shape, 1) // 2) if centre is None else centre, ct)
+    field_mm = max(_NARROWEST_FIELD_MM, size_mm + 2 * _AROUND_LESION_MM)
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        width, height, depth = view.GetFieldOfView()
+        with slicer.util.NodeModify(view):
+            view.SetFieldOfView(*(side * field_mm / min(width, height) for side in (width, height)), depth)
+            view.SetXYZOrigin(0, 0, 0)
+            view.JumpSliceByCentering(*target)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera.SetFocalPoint(target)
+        camera.SetPosition(target + _FRONT_LEFT_ABOVE_RAS * 3.5 * size_mm)
+        camera.SetViewUp(0, 0, 1)
+        camera.ResetClippingRange()
+    for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        view.SetBoxVisible(False)  # It has the size of a chest, and would cut through the lesion.
+        view.SetAxisLabelsVisible(False)
+        if view.GetOrientationMarkerType() == view.OrientationMarkerTypeNone:
+            view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
+
+
+def placing() -> Node:
+    """The line or point list that the next click in a view adds to, if any."""
+    if _singleton("Interaction").GetCurrentInteractionMode() != slicer.vtkMRMLInteractionNode.Place:
+        return None
+    return slicer.mrmlScene.GetNodeByID(_singleton("Selection").GetActivePlaceNodeID() or "")
 
 
 def start_placing(markups: Node) -> None:
     """The next clicks in a view add a point to a list, or finish a line."""
-    selection = slicer.mrmlScene.GetSingletonNode("Singleton", "vtkMRMLSelectionNode")
-    selection.SetReferenceActivePlaceNodeClassName(markups.GetClassName())
-    selection.SetActivePlaceNodeID(markups.GetID())
-    interaction = slicer.mrmlScene.GetSingletonNode("Singleton", "vtkMRMLInteractionNode")
-    interaction.SetPlaceModePersistence(False)
-    interaction.SetCurrentInteractionMode(interaction.Place)
+    _singleton("Selection").SetReferenceActivePlaceNodeClassName(markups.GetClassName())
+    _singleton("Selection").SetActivePlaceNodeID(markups.GetID())
+    _singleton("Interaction").SetPlaceModePersistence(False)
+    _singleton("Interaction").SetCurrentInteractionMode(slicer.vtkMRMLInteractionNode.Place)
 
 
-def open_in_segment_editor(segment: Segment, ct: Node) -> None:
+def _singleton(kind: str) -> Node:
+    return slicer.mrmlScene.GetSingletonNode("Singleton", f"vtkMRML{kind}Node")
+
+
+def open_in_segment_editor(segment: SceneSegment, ct: Node) -> None:
     slicer.util.selectModule("SegmentEditor")
     editor = slicer.util.getModuleWidget("SegmentEditor").editor
     editor.setSegmentationNode(segment.node)
     editor.setSourceVolumeNode(ct)
     editor.setCurrentSegmentID(segment.id)
-
-
-def show_table(table: Node) -> None:
-    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpTableView)
-    slicer.app.applicationLogic().GetSelectionNode().SetActiveTableID(table.GetID())
-    slicer.app.applicationLogic().PropagateTableSelection()

@@ -2,134 +2,210 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lungtexture import analysis, features, shells
-from lungtexture.analysis import CaseResult, LesionResult, Settings, Target, published
-from lungtexture.image import Grid, Volume
-from lungtexture.io.placement import place
-from lungtexture.progress import Progress
-from lungtexture.worker.models import load
-from lungtexture.worker.scans import corners, on_scan, scanned
+from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.notes import Note
+from lungtexture.worker.lesions import LesionSize, size_of
+from lungtexture.worker.messages import progress
+from lungtexture.worker.scans import FilePath, on_scan, placed, scanned
 
-Fields = dict[str, Any]
+if TYPE_CHECKING:
+    from lungtexture.analysis import CaseResult, LesionResult, Settings, Target
+
+Json = dict[str, Any]
+"""The content of a settings file, or a row of a table."""
+SettingsChoice = Mapping[str, Any] | FilePath | None
 
 
-def presets(progress: Progress) -> dict[str, str]:
+@dataclass
+class SceneLesion:
+    """An `analysis.Target` whose masks are still on their segments' grids."""
+
+    name: str
+    mask: Volume
+    line: RecistLine | None = None
+    method: str | None = None
+    warnings: tuple[Note, ...] = ()
+    regions: dict[str, Volume] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SceneCase:
+    crop: Volume
+    lesions: list[SceneLesion]
+    others: list[Volume]
+    lung: Volume | None
+    settings: Json
+
+
+class LesionSummary(LesionSize):
+    """What the panel shows of a lesion. `plot` is a PNG in base64."""
+
+    name: str
+    score: Json | None
+    has_published_features: bool
+    plot: str | None
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class Measured:
+    regions: list[dict[str, Volume]]
+    """For each lesion, the regions that the settings name."""
+    rows: list[Json]
+    warnings: list[Note]
+    summaries: list[LesionSummary] = field(default_factory=list)
+    report: str = ""
+
+
+def presets() -> dict[str, str]:
     """Each preset's description."""
-    return {name: description for name, (description, _) in analysis.PRESETS.items()}
+    from lungtexture.analysis import PRESETS
+
+    return {name: description for name, (description, _) in PRESETS.items()}
 
 
-def resolve(progress: Progress, preset: str | None, settings: Fields | str | None, changes: Fields | None) -> Fields:
-    """The content of `settings.json`."""
-    return analysis.resolve_settings(preset, settings).changed(changes).model_dump(mode="json")
+def resolve(preset: str | None, settings: SettingsChoice, changes: Json) -> Json:
+    from lungtexture.analysis import resolve_settings
+
+    return resolve_settings(preset, settings).changed(changes).model_dump(mode="json")
 
 
-def working_box(progress: Progress, grid: Grid, targets: list[Fields], settings: Fields) -> tuple[list[int], list[int]]:
-    placed = [Target(**{**each, "mask": place(each["mask"], grid, each["name"])}) for each in targets]
-    return corners(analysis.working_box(grid, placed, Settings.parse(settings)))
+def describe(settings: Json, images: list[str]) -> dict[str, tuple[str, str]]:
+    """The description and the unit of each feature."""
+    from lungtexture import features
+
+    return {row.name: (row.description, row.unit) for row in features.describe(_settings(settings).features, images)}
 
 
-def build_shells(
-    progress: Progress, crop: Volume, targets: list[Fields], others: list[Volume], lung: Volume | None, settings: Fields
-) -> Fields:
-    ct, chosen = scanned(crop), Settings.parse(settings)
-    outlines = [analysis.outline(ct, _target(each, crop), chosen, lung)[0] for each in targets]
-    regions, rows, warnings = [], [], [*ct.info.notes, *(lung.info.notes if lung is not None else ())]
-    for number, lesion in enumerate(outlines):
-        progress(number / len(outlines), f"Building the shells of {lesion.name}")
-        neighbours = [*others, *(other.mask for other in outlines if other is not lesion)]
-        built = analysis.shells_of(ct, lesion, chosen, lung, neighbours)
-        regions.append(built.regions)
-        rows += [_volume_row(lesion.name, region, built) for region in chosen.shells.names]
-        warnings += [f"{lesion.name}: {text}" for text in (*lesion.warnings, *built.warnings)]
-    return {"regions": regions, "rows": rows, "warnings": warnings}
+def working_box(grid: Grid, lesions: list[SceneLesion], settings: Json) -> Box:
+    from lungtexture import analysis
+
+    targets = [analysis.Target(mask=placed(each.mask, grid, each.name), regions=each.regions) for each in lesions]
+    return analysis.working_box(grid, targets, _settings(settings))
+
+
+def build_shells(case: SceneCase) -> Measured:
+    from lungtexture import analysis
+
+    ct, settings = scanned(case.crop), _settings(case.settings)
+    targets = [_target(each, ct) for each in case.lesions]
+    found = Measured([], [], [*ct.info.notes, *(case.lung.info.notes if case.lung is not None else ())])
+    for lesion, built in analysis.with_shells(ct, targets, settings, case.lung, case.others):
+        found.regions.append(dict(built.regions))
+        found.warnings.extend(note.about(lesion.name) if targets[1:] else note for note in lesion.warnings)
+        for name in settings.shells.names:
+            volume = built[name].volume_mm3() if name in built.regions else None
+            row = {"volume_mm3": volume, "share_lost": built.share_lost.get(name)}
+            found.rows.append({"lesion": lesion.name, "region": name, **row})
+    return found
 
 
 def analyze(
-    progress: Progress,
-    crop: Volume,
-    targets: list[Fields],
-    settings: Fields,
-    model: str | None,
-    folder: str | None,
-    **options: Any,
-) -> Fields:
-    """`options` are those of `analysis.analyze`. The report is returned, and with `folder` all results are written."""
-    from lungtexture.report import results
+    case: SceneCase,
+    *,
+    name: str | None,
+    months: float | None,
+    images: dict[str, Volume],
+    model: FilePath | None,
+    prevalence: float | None,
+    folder: FilePath | None,
+) -> Measured:
+    """With `folder`, all results are written too."""
+    import lungtexture as lt
     from lungtexture.report.case import case_report
 
-    chosen = Settings.parse(settings)
-    result = analysis.analyze(
-        scanned(crop),
-        [_noting_other_method(_target(each, crop), chosen) for each in targets],
-        chosen,
-        model=load(model) if model else None,
+    settings = _settings(case.settings)
+    result = lt.analyze(
+        scanned(case.crop),
+        [_noting_other_method(_target(each, case.crop), settings) for each in case.lesions],
+        settings,
+        case=name,
+        months=months,
+        lung=case.lung,
+        images=images,
+        others=case.others,
+        model=lt.load_model(model) if model else None,
+        prevalence=prevalence,
         progress=lambda done, step: progress(0.6 * done, step),
-        **options,
     )
     progress(0.6, "Writing the report")
-    notes = results.write_results(result, folder) if folder else []
-    return {
-        "report": Path(folder, results.REPORT).read_text(encoding="utf-8") if folder else case_report(result),
-        "rows": result.rows(),
-        "warnings": [*result.all_warnings(), *notes],
-        "regions": {lesion.name: _built_in(lesion, chosen) for lesion in result.lesions},
-        "lesions": [_summary(result, lesion) for lesion in result.lesions],
-    }
+    notes = lt.write_results(result, folder) if folder else []
+    regions = {each.name: each.regions for each in result.lesions}
+    return Measured(
+        [{n: m for n, m in regions.get(each.name, {}).items() if n not in each.regions} for each in case.lesions],
+        result.rows(),
+        [*_warnings(result), *notes],
+        [_summary(result, lesion) for lesion in result.lesions],
+        Path(folder, "report.html").read_text(encoding="utf-8") if folder else case_report(result),
+    )
 
 
-def feature_map(progress: Progress, crop: Volume, masks: dict[str, Volume], feature: str, options: Fields) -> Volume:
-    """One map of all the masks together, NaN outside them."""
+def feature_map(crop: Volume, masks: dict[str, Volume], feature: str, options: Json) -> Volume:
+    """One map of all the masks together, NaN outside them. `options` are those of `lungtexture.feature_map`."""
+    import lungtexture as lt
+
     inside = np.logical_or.reduce([on_scan(mask, crop, name).array for name, mask in masks.items()])
-    values = features.feature_map(scanned(crop), crop.with_array(inside), feature, progress=progress, **options)
+    values = lt.feature_map(scanned(crop), crop.with_array(inside), feature, progress=progress, **options)
     return Volume(np.where(inside, values.array, np.nan), crop.grid)
 
 
-def _target(fields: Fields, crop: Volume) -> Target:
-    regions = {name: on_scan(mask, crop, name) for name, mask in fields.get("regions", {}).items()}
-    warnings = tuple(text for text in fields.get("warnings", ()) if text not in crop.info.notes)
-    mask = on_scan(fields["mask"], crop, fields["name"])
-    return Target(**{**fields, "mask": mask, "regions": regions, "warnings": warnings})
+def _settings(content: Json) -> Settings:
+    from lungtexture.analysis import resolve_settings
+
+    return resolve_settings(None, content)
+
+
+def _target(lesion: SceneLesion, crop: Volume) -> Target:
+    from lungtexture.analysis import Target
+
+    return Target(
+        lesion.name,
+        lesion.line,
+        on_scan(lesion.mask, crop, lesion.name),
+        regions={name: on_scan(mask, crop, name) for name, mask in lesion.regions.items()},
+        method=lesion.method,
+        warnings=tuple(note for note in lesion.warnings if note not in crop.info.notes),
+    )
 
 
 def _noting_other_method(target: Target, settings: Settings) -> Target:
     wanted = settings.segmentation.method
     if target.method in (None, wanted):
         return target
-    note = f"It was outlined by {target.method}, but the settings name {wanted}. Choose that method in SemiAutoSeg."
-    return replace(target, warnings=(*target.warnings, note))
+    text = f"It was outlined by {target.method}, but the settings name {wanted}. Choose that method in SemiAutoSeg."
+    return replace(target, warnings=(*target.warnings, Note("other-method", text)))
 
 
-def _volume_row(lesion: str, region: str, built: shells.Shells) -> Fields:
-    volume = built.regions[region].volume_mm3() if region in built.regions else None
-    return {"lesion": lesion, "region": region, "volume_mm3": volume, "share_lost": built.share_lost.get(region)}
+def _warnings(result: CaseResult) -> list[Note]:
+    """With the model's flags. A single lesion needs no name before them."""
+    notes = [*result.warnings]
+    for lesion in result.lesions:
+        own = (*(lesion.score.flags if lesion.score else ()), *lesion.warnings)
+        notes += [note.about(lesion.name) if result.lesions[1:] else note for note in own]
+    return notes
 
 
-def _built_in(lesion: LesionResult, settings: Settings) -> dict[str, Volume]:
-    return {name: mask for name, mask in lesion.regions.items() if name in settings.shells.names}
-
-
-def _summary(result: CaseResult, lesion: LesionResult) -> Fields:
-    """What the panel shows of a lesion."""
-    from lungtexture.report.published import plot
+def _summary(result: CaseResult, lesion: LesionResult) -> LesionSummary:
+    from lungtexture.analysis import published
+    from lungtexture.report.published import compact_plot
     from lungtexture.worker.pictures import panel_picture
 
     values = dict(lesion.features[published.REGION]) if published.REGION in lesion.regions else {}
     has_values = published.LABELS.keys() <= values.keys()
-    figure = plot(values, result.months, stacked=True) if has_values and published.periods(result.months) else None
+    has_plot = has_values and published.periods(result.months)
     differences = [item for item in published.protocol(result.ct) if item.differs]
     return {
+        **size_of(lesion.measures),
         "name": lesion.name,
-        "long_axis_mm": lesion.measures.long_axis_mm,
-        "short_axis_mm": lesion.measures.short_axis_mm,
-        "volume_mm3": lesion.measures.volume_mm3,
-        "score": lesion.score and asdict(lesion.score),
+        "score": asdict(lesion.score) if lesion.score else None,
         "has_published_features": has_values,
-        "plot": figure and panel_picture(figure),
+        "plot": panel_picture(compact_plot(values, result.months)) if has_plot else None,
         "differences": [f"{item.name.lower()} {item.scan} (paper: {item.paper})" for item in differences],
     }

@@ -2,51 +2,145 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypedDict
 
-from lungtexture import cohort, io
 from lungtexture.errors import InputError
-from lungtexture.image import Grid, Volume
-from lungtexture.io.placement import place
-from lungtexture.progress import Progress
+from lungtexture.identity import ALGORITHMS
+from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.notes import Note
+from lungtexture.worker.cases import SettingsChoice
+from lungtexture.worker.lesions import Cut, measure
+from lungtexture.worker.messages import progress
+from lungtexture.worker.scans import FilePath, placed, read
+
+if TYPE_CHECKING:
+    from lungtexture.cohort import BatchResult, RunEntry
 
 
-def check(progress: Progress, cases: str, use_lines: bool) -> dict[str, Any]:
+class Checked(TypedDict):
+    problems: Sequence[str]
+    notes: Sequence[Note]
+
+
+class Drafted(TypedDict):
+    rows: int
+    notes: Sequence[Note]
+
+
+class RunCounts(TypedDict):
+    done: int
+    reused: int
+    failed: Sequence[str]
+    notes: Sequence[Note]
+
+
+class ListedCase(TypedDict):
+    key: str
+    case: str
+    lesion: str
+    reader: str | None
+    patient: str | None
+    status: str
+    warnings: Sequence[Note]
+    corrected: bool
+
+
+@dataclass(frozen=True)
+class OpenedCase:
+    case: str
+    lesion: str
+    ct: Volume
+    mask: Volume
+    shells: dict[str, Volume]
+    months: float | None
+    line: RecistLine | None = None
+    method: str = ""
+    cut: Cut | None = None
+    """With `line` and `method`, if a segmenter made the mask and nobody has corrected it."""
+
+
+def check(cases: FilePath, use_lines: bool) -> Checked:
+    from lungtexture import cohort
+
     found = cohort.check_cases(cases, use_lines=use_lines, progress=progress)
-    return {"problems": found.problems, "notes": found.notes}
+    return Checked(problems=found.problems, notes=found.notes)
 
 
-def draft(progress: Progress, folder: str, path: str) -> dict[str, Any]:
+def draft(folder: FilePath, path: FilePath) -> Drafted:
+    from lungtexture import cohort
+
     drafted = cohort.draft_cases(folder, path, progress=progress)
-    return {"rows": len(drafted.table), "notes": drafted.notes}
+    return Drafted(rows=len(drafted.table), notes=drafted.notes)
 
 
-def run(progress: Progress, cases: str, folder: str, **options: Any) -> dict[str, Any]:
-    return _outcome(cohort.batch(cases, folder, progress=progress, **options))
+def run(
+    cases: FilePath,
+    folder: FilePath,
+    settings: SettingsChoice,
+    *,
+    preset: str | None,
+    jobs: int | None,
+    use_lines: bool,
+    dicom: bool,
+    keep: Sequence[str],
+) -> RunCounts:
+    from lungtexture.cohort import batch
+
+    done = batch(
+        cases, folder, settings=settings, preset=preset, jobs=jobs, use_lines=use_lines, dicom=dicom, progress=progress
+    )
+    return _counts(done)
 
 
-def resume(progress: Progress, folder: str, jobs: int | None) -> dict[str, Any]:
-    return _outcome(cohort.resume(folder, jobs=jobs, progress=progress))
+def resume(folder: FilePath, jobs: int | None) -> RunCounts:
+    from lungtexture import cohort
+
+    return _counts(cohort.resume(folder, jobs=jobs, progress=progress))
 
 
-def entries(progress: Progress, folder: str) -> list[dict[str, Any]]:
-    return [asdict(entry) for entry in cohort.list_run(folder)]
+def entries(folder: FilePath) -> list[ListedCase]:
+    from lungtexture import cohort
+
+    return [_listed(entry) for entry in cohort.list_run(folder)]
 
 
-def open_case(progress: Progress, folder: str, key: str) -> dict[str, Any]:
+def open_case(folder: FilePath, key: str) -> OpenedCase:
     """A case's CT and segments, read just as the run read them."""
+    from lungtexture import cohort, io
+
     entry = next((entry for entry in cohort.list_run(folder) if entry.key == key), None)
     if entry is None or entry.ct is None:
         raise InputError("This case has no CT in the run's table. Mend its row, and run the cohort again.")
-    ct = io.read_ct(entry.ct, series=entry.series)
+    ct = read(entry.ct, entry.series)
     masks = io.read_masks(entry.segmentation, ct) if entry.segmentation else {}
-    return {"case": entry.case, "lesion": entry.lesion, "ct": ct, "masks": masks}
+    mask = masks.pop(entry.lesion, Volume.empty_mask(ct.grid))
+    shells = {name.removeprefix(f"{entry.lesion} "): shell for name, shell in masks.items()}
+    opened = OpenedCase(entry.case, entry.lesion, ct, mask, shells, entry.months)
+    if entry.line is None or entry.outline not in ALGORITHMS:
+        return opened
+    return replace(opened, line=entry.line, method=entry.outline, cut=Cut(mask, entry.outline_notes, measure(ct, mask)))
 
 
-def correct(progress: Progress, folder: str, key: str, grid: Grid, mask: Volume, name: str) -> None:
-    cohort.store_correction(folder, key, place(mask, grid, name))
+def correct(folder: FilePath, key: str, grid: Grid, mask: Volume, name: str) -> None:
+    from lungtexture import cohort
+
+    cohort.store_correction(folder, key, placed(mask, grid, name))
 
 
-def _outcome(result: cohort.BatchResult) -> dict[str, Any]:
-    return {"done": result.done, "reused": result.reused, "failed": result.failed, "notes": result.notes}
+def _counts(result: BatchResult) -> RunCounts:
+    return RunCounts(done=result.done, reused=result.reused, failed=result.failed, notes=result.notes)
+
+
+def _listed(entry: RunEntry) -> ListedCase:
+    return ListedCase(
+        key=entry.key,
+        case=entry.case,
+        lesion=entry.lesion,
+        reader=entry.reader,
+        patient=entry.patient,
+        status=entry.status,
+        warnings=entry.warnings,
+        corrected=entry.corrected,
+    )

@@ -2,39 +2,35 @@
 
 from __future__ import annotations
 
-from functools import cache
 from importlib import import_module
-from typing import Any
 
-from lungtexture import segmentation, synthetic
-from lungtexture.progress import Progress
+from lungtexture.image import RecistLine, Volume
+from lungtexture.worker.messages import progress
+
+WARM_UP_STAGES = ("outline", "shells", "features", "report")
 
 
-def chest(progress: Progress) -> dict[str, Any]:
+def chest() -> tuple[Volume, RecistLine]:
+    from lungtexture import synthetic
+
     made = synthetic.chest(variegated=1.0)
-    return {"ct": made.ct, "line": made.line}
+    return made.ct, made.line
 
 
-def warm_up(progress: Progress, stage: str) -> None:
+def warm_up(stage: str) -> None:
     """Run one stage of an analysis, which loads its libraries and compiles or loads its kernels."""
+    import lungtexture as lt
+    from lungtexture import synthetic
+
     progress(0.0, f"Preparing the engine: {stage}")
-    small = _small_chest()
-    if stage == "outline":
-        import_module("lungtexture.worker.lesions")
-        segmentation.measure(small.ct, segmentation.segment(small.ct, small.line).mask)
-    elif stage == "shells":
-        from lungtexture.shells import build_shells
-
-        build_shells(small.ct, small.lesion)
-    elif stage == "features":
-        from lungtexture import analysis, features
-
-        analysis.analyze(small.ct, small.lesion)
-        features.feature_map(small.ct, small.lesion)
-    else:
+    if stage == "report":
         import_module("lungtexture.report.case")
-
-
-@cache
-def _small_chest() -> synthetic.Chest:
-    return synthetic.chest(diameter_mm=16, spacing=(2.5, 2.5, 4.0))
+        return
+    small = synthetic.chest(diameter_mm=16, spacing=(2.5, 2.5, 4.0))
+    if stage == "outline":
+        lt.measure(small.ct, lt.segment(small.ct, small.line).mask)
+    elif stage == "shells":
+        lt.rinds(small.ct, small.lesion)
+    else:
+        lt.analyze(small.ct, small.lesion)
+        lt.feature_map(small.ct, small.lesion)

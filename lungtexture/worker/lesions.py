@@ -2,31 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, TypedDict
 
-from lungtexture import segmentation
-from lungtexture.image import Grid, RecistLine, Volume
-from lungtexture.io.placement import place
-from lungtexture.progress import Progress
-from lungtexture.worker.scans import corners, on_scan, scanned
+from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.notes import Note
+from lungtexture.worker.scans import on_scan, placed, scanned
+
+Points = list[Any]
+"""Positions in the CT's frame."""
 
 
-def line_box(progress: Progress, grid: Grid, drawing: dict[str, Any]) -> tuple[list[int], list[int]]:
+class Drawing(TypedDict):
+    """All that decides a cut."""
+
+    method: str
+    line: Points
+    short_axis: Points
+    include: Points
+    exclude: Points
+
+
+class LesionSize(TypedDict):
+    long_axis_mm: float
+    short_axis_mm: float
+    volume_mm3: float
+    solid_share: float
+
+
+@dataclass(frozen=True)
+class Cut:
+    mask: Volume
+    warnings: tuple[Note, ...]
+    size: LesionSize
+
+
+def line_box(grid: Grid, drawing: Drawing) -> Box:
     """All of the scan that a cut reads."""
+    from lungtexture import segmentation
+
     line = RecistLine(*drawing["line"])
     line.require_inside(grid)
     reach = grid.crop(grid.box_around(line.midpoint, segmentation.reach_mm(line))).corners()
-    return corners(grid.box_around([*reach, *drawing["include"], *drawing["exclude"], *drawing["short_axis"]]))
+    return grid.box_around([*reach, *drawing["include"], *drawing["exclude"], *drawing["short_axis"]])
 
 
-def mask_box(progress: Progress, grid: Grid, masks: dict[str, Volume]) -> tuple[list[int], list[int]]:
+def mask_box(grid: Grid, masks: dict[str, Volume]) -> Box:
     """The box around masks."""
-    ends = [corner for name, mask in masks.items() for corner in place(mask, grid, name).tight().grid.corners()]
-    return corners(grid.box_around(ends))
+    return grid.box_around([end for name in masks for end in placed(masks[name], grid, name).tight().grid.corners()])
 
 
-def cut(progress: Progress, crop: Volume, drawing: dict[str, Any]) -> dict[str, Any]:
+def cut(crop: Volume, drawing: Drawing) -> Cut:
+    from lungtexture import segmentation
+
     ct = scanned(crop)
     lesion = segmentation.segment(
         ct,
@@ -36,18 +64,26 @@ def cut(progress: Progress, crop: Volume, drawing: dict[str, Any]) -> dict[str, 
         exclude=drawing["exclude"],
         short_axis=RecistLine(*drawing["short_axis"]) if drawing["short_axis"] else None,
     )
-    return {"mask": lesion.mask, "warnings": [*ct.info.notes, *lesion.warnings], "measures": _measures(ct, lesion.mask)}
+    return Cut(lesion.mask, (*ct.info.notes, *lesion.warnings), measure(crop, lesion.mask))
 
 
-def measure(progress: Progress, crop: Volume, mask: Volume, name: str) -> dict[str, float]:
-    return _measures(scanned(crop), on_scan(mask, crop, name))
+def measure(crop: Volume, mask: Volume) -> LesionSize:
+    from lungtexture import segmentation
+
+    return size_of(segmentation.measure(scanned(crop), on_scan(mask, crop, "segment")))
 
 
-def compare(progress: Progress, grid: Grid, masks: list[tuple[str, Volume]]) -> dict[str, float]:
+def size_of(measures: Any) -> LesionSize:
+    return LesionSize(
+        long_axis_mm=measures.long_axis_mm,
+        short_axis_mm=measures.short_axis_mm,
+        volume_mm3=measures.volume_mm3,
+        solid_share=measures.solid_share,
+    )
+
+
+def compare(grid: Grid, masks: list[tuple[str, Volume]]) -> dict[str, float]:
     """The first mask against the second, on the scan's voxels."""
-    return asdict(segmentation.compare(*(place(mask, grid, name) for name, mask in masks)))
+    from lungtexture import segmentation
 
-
-def _measures(ct: Volume, mask: Volume) -> dict[str, float]:
-    found = segmentation.measure(ct, mask)
-    return {name: getattr(found, name) for name in ("long_axis_mm", "short_axis_mm", "volume_mm3", "solid_share")}
+    return asdict(segmentation.compare(*(placed(mask, grid, name) for name, mask in masks)))

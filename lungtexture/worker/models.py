@@ -1,21 +1,47 @@
-"""Tasks of RecurrenceTexture's classifier section. scikit-learn is imported only when one of them runs."""
+"""Tasks of RecurrenceTexture's sections for models and studies."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from lungtexture import columns
-from lungtexture.analysis import settings_of
-from lungtexture.progress import Progress
+from lungtexture.notes import Note
+from lungtexture.worker.messages import progress
+from lungtexture.worker.scans import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lungtexture.models import Model, Training
+    from lungtexture.models import Training
 
 
-def outcome_columns(progress: Progress, path: str) -> list[str]:
+class Trained(TypedDict):
+    """`model` and `report` are paths, and `plot` is a PNG in base64."""
+
+    model: str
+    report: str
+    metrics: dict[str, Any]
+    performance: str
+    warnings: Sequence[Note]
+    plot: str
+
+
+class Described(TypedDict):
+    description: str
+    performance: str
+    warnings: Sequence[Note]
+
+
+class Studied(TypedDict):
+    report: str
+    summary: str
+    metrics: dict[str, Any]
+    warnings: Sequence[Note]
+
+
+def outcome_columns(path: FilePath) -> list[str]:
     """The columns of a table that might hold an outcome."""
     from lungtexture.io.tables import read_table
 
@@ -23,43 +49,74 @@ def outcome_columns(progress: Progress, path: str) -> list[str]:
     return [name for name in names if name not in columns.RESERVED and not columns.is_feature_name(name)]
 
 
-def train(progress: Progress, features: str, folder: str, **options: Any) -> dict[str, Any]:
-    from lungtexture.cohort import training as files
+def train(
+    table: FilePath,
+    folder: FilePath,
+    *,
+    label: str | None,
+    time: str | None,
+    event: str | None,
+    features: Sequence[str],
+    outcomes: FilePath | None,
+    settings: Mapping[str, Any] | None,
+) -> Trained:
+    from lungtexture.cohort.training import train_files
     from lungtexture.worker.pictures import panel_picture
 
-    training = files.train_files(features, folder, progress=progress, **options)
-    return {
-        "model": Path(folder, files.MODEL),
-        "report": Path(folder, files.REPORT),
-        "metrics": training.metrics,
-        "performance": str(training.model.validated),
-        "warnings": training.warnings,
-        "plot": panel_picture(_figure(training)),
-    }
+    training = train_files(
+        table,
+        folder,
+        label=label,
+        time=time,
+        event=event,
+        features=features,
+        outcomes=outcomes,
+        settings=settings,
+        progress=progress,
+    )
+    return Trained(
+        model=str(Path(folder, "model.json")),
+        report=str(Path(folder, "report.html")),
+        metrics=training.metrics,
+        performance=str(training.model.validated),
+        warnings=training.warnings,
+        plot=panel_picture(_figure(training)),
+    )
 
 
-def describe(progress: Progress, path: str) -> dict[str, Any]:
-    from lungtexture.cohort.training import load_model
+def describe(path: FilePath) -> Described:
+    import lungtexture as lt
 
-    model = load_model(path)
-    return {"description": model.description, "performance": str(model.validated), "warnings": model.warnings}
-
-
-def copy(progress: Progress, path: str, destination: str) -> None:
-    from lungtexture.cohort.training import load_model, save_model
-
-    save_model(load_model(path), destination)
+    model = lt.load_model(path)
+    return Described(description=model.description, performance=str(model.validated), warnings=model.warnings)
 
 
-def extraction(progress: Progress, path: str) -> dict[str, Any]:
+def copy(path: FilePath, destination: FilePath) -> None:
+    import lungtexture as lt
+
+    lt.save_model(lt.load_model(path), destination)
+
+
+def extraction(path: FilePath) -> dict[str, Any]:
     """The settings with which a lesion must be measured for this model."""
-    return settings_of(load(path)).model_dump(mode="json")
+    import lungtexture as lt
+    from lungtexture.analysis import settings_of
+
+    return settings_of(lt.load_model(path)).model_dump(mode="json")
 
 
-def load(path: str) -> Model:
-    from lungtexture.cohort.training import load_model
+def studies() -> dict[str, str]:
+    from lungtexture.studies import STUDIES
 
-    return load_model(path)
+    return STUDIES
+
+
+def study(name: str, cases: FilePath, folder: FilePath, options: Mapping[str, Any]) -> Studied:
+    """`options` are those of `lungtexture.study`."""
+    import lungtexture as lt
+
+    result = lt.study(name, cases, folder, progress=progress, **options)
+    return Studied(report=str(result.report), summary=result.summary, metrics=result.metrics, warnings=result.warnings)
 
 
 def _figure(training: Training) -> Figure:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import queue
 import shutil
 import threading
 import traceback
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from lungtexture.errors import InputError
-from lungtexture.progress import Progress
 from lungtexture.worker import messages
+from lungtexture.worker.messages import Reply, Request
 
 
 def serve(folder: Path) -> None:
@@ -25,29 +22,18 @@ def serve(folder: Path) -> None:
         _serve_one(folder, numbers.get())
 
 
-def answer(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    """Run a task, named as `module.function` within this package. Tasks take `progress` and keywords."""
-    module, _, function = request["task"].partition(".")
-    try:
-        task = getattr(import_module(f"lungtexture.worker.{module}"), function)
-        return {"result": task(progress, **request["arguments"])}
-    except InputError as error:
-        return {"refused": str(error)}
-    except Exception as error:
-        return {"failed": f"{type(error).__name__}: {error}", "details": traceback.format_exc()}
-
-
 def _serve_one(folder: Path, number: int) -> None:
-    request = messages.take(messages.request_path(folder, number))
-    os.chdir(request["working_folder"])  # A relative path means what it means in Slicer's console, now.
-    reply = answer(request, lambda done, step: _announce(number, [float(done), step]))
+    try:
+        request: Request = messages.take(messages.request_path(folder, number))
+        os.chdir(request.working_folder)
+        reply = Reply(request.task())
+    except InputError as error:
+        reply = Reply(error=InputError(str(error)))
+    except Exception as error:
+        cause = f"The engine failed. {type(error).__name__}: {error}"
+        reply = Reply(error=messages.failure(cause, traceback.format_exc()))
     messages.put(messages.reply_path(folder, number), reply)
-    _announce(number, None)
-
-
-def _announce(number: int, progress: list[Any] | None) -> None:
-    """Tell Slicer how far a request is, or with `None` that its reply is ready."""
-    os.write(1, f"\n{messages.NOTICE}{json.dumps([number, progress])}\n".encode())
+    messages.announce(None)
 
 
 def _take_standard_input() -> int:

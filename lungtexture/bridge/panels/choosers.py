@@ -1,85 +1,107 @@
-"""Choosing the CT, segments, and named things of the engine."""
+"""Choosing the CT, other nodes, segments, and named things of the engine."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
-from lungtexture.bridge import views
-from lungtexture.bridge.lesions import Lesion
+from lungtexture.bridge import layers, views
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels.job_bar import JobBar
-from lungtexture.bridge.panels.parts import quietly
-from lungtexture.bridge.records import Record
-from lungtexture.bridge.segments import REFERENCE_ROLE, Segment, segments_of
-from lungtexture.bridge.shells import Shells
+from lungtexture.bridge.panels.parts import Widget, quietly
+from lungtexture.bridge.segments import REFERENCE_ROLE, SceneSegment, segments_of
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import steps_of
 
 _MOST_VISIBLE_SEGMENTS = 6
 
 
-class CtChooser:
-    """Keeps the chosen CT and the one on screen the same, so that nobody draws on one scan and measures another."""
+class NodeChooser:
+    """A list of the nodes that `offered` gives. Unlike Slicer's own, it never swaps a removed one for another."""
 
-    def __init__(self, selector: Any) -> None:
-        self._selector = selector
+    def __init__(
+        self, combo: Widget, offered: Callable[[], list[Node]], changed: Callable[[], None], none: str = ""
+    ) -> None:
+        self._combo, self._offered, self._changed, self._none = combo, offered, changed, none or _("None")
+        self._listed: list[tuple[Node, str]] = []
         self._chosen: Node = None
-        self._shown: Node = None
+        combo.connect("currentIndexChanged(int)", self._on_chosen)
 
     @property
-    def ct(self) -> Node:
-        return self._selector.currentNode()
+    def node(self) -> Node:
+        return self._chosen if self._chosen and slicer.mrmlScene.IsNodePresent(self._chosen) else None
+
+    def choose(self, node: Node) -> None:
+        self._chosen = node
+        self.refresh()
+
+    def refresh(self) -> None:
+        offered = self._offered()
+        if self._chosen not in offered:
+            self._chosen = None
+        listed = [(None, self._none), *((node, node.GetName()) for node in offered)]
+        with quietly(self._combo):
+            if listed != self._listed:
+                self._listed = listed
+                self._combo.clear()
+                self._combo.addItems([name for _node, name in listed])
+            self._combo.currentIndex = [None, *offered].index(self._chosen)
+
+    def _on_chosen(self, index: int) -> None:
+        self._chosen = self._listed[index][0]
+        self._changed()
+
+
+class CtChooser(NodeChooser):
+    """The chosen CT is the one in the red view, so that nobody draws on one scan and measures another."""
+
+    def __init__(self, combo: Widget, changed: Callable[[], None]) -> None:
+        super().__init__(combo, layers.scans, changed)
+        self._followed: Node = None
 
     def follow(self) -> bool:
-        """Follow whichever of the two has changed, and say whether the CT is now another."""
-        shown = views.shown_ct()
-        if shown and shown is not self._shown:
-            self._selector.setCurrentNode(shown)
-        elif self.ct and self.ct is not self._chosen:
-            views.show_ct(self.ct)
-        is_other = self.ct is not self._chosen
-        self._chosen, self._shown = self.ct, views.shown_ct()
-        if is_other:
-            _show_only_work_on(self.ct)
+        """Follow the red view, and say whether the CT is now another."""
+        self.choose(layers.shown_ct() or self.node or next(iter(layers.scans()), None))
+        if self.node:
+            self._show()
+        is_other, self._followed = self.node is not self._followed, self.node
         return is_other
 
+    def _show(self) -> None:
+        views.show_ct(self.node)
+        if layers.looks_like_ct(self.node):
+            views.use_lung_window(self.node)
 
-def _show_only_work_on(ct: Node) -> None:
-    """Hide what the modules drew on other scans."""
-    overlay = views.shown_overlay()
-    if overlay and overlay.GetNodeReference(views.OVERLAY_OF) not in (None, ct):
-        views.show_overlay(None)
-    records: list[Record] = [*Lesion.all(), *Shells.all()]
-    for record in sorted(records, key=lambda record: record.ct is ct):  # A line may serve several scans.
-        for node in record.linked_nodes():
-            if node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLMarkupsNode"):
-                node.SetDisplayVisibility(record.ct is ct)
+    def _on_chosen(self, index: int) -> None:
+        super()._on_chosen(index)
+        if self.node:
+            self._show()
 
 
 class SegmentChooser:
-    """A segmentation selector, and a list in which its segments are ticked."""
+    """A list of segmentations, and one in which the chosen one's segments are ticked. Shells are not on offer."""
 
-    def __init__(self, selector: Any, ticks: Any, changed: Callable[[], None]) -> None:
-        self._selector, self._ticks = selector, ticks
-        self._listed: dict[Segment, str] = {}
+    def __init__(self, combo: Widget, ticks: Widget, changed: Callable[[], None], none: str = "") -> None:
+        self.segmentation, self._ticks = NodeChooser(combo, _segmentations, changed, none), ticks
+        self._listed: dict[SceneSegment, str] = {}
         ticks.visible = False
-        selector.connect("currentNodeChanged(vtkMRMLNode*)", changed)
         ticks.connect("itemChanged(QListWidgetItem*)", changed)
 
     @property
-    def chosen(self) -> list[Segment]:
+    def chosen(self) -> list[SceneSegment]:
         return [
             segment
             for row, segment in enumerate(self._listed)
             if segment.exists and self._ticks.item(row).checkState() == qt.Qt.Checked
         ]
 
-    def choose(self, segments: list[Segment]) -> None:
+    def choose(self, segments: list[SceneSegment]) -> None:
         """Tick exactly these, which are of one segmentation."""
-        self._selector.setCurrentNode(segments[0].node if segments else None)
+        self.segmentation.choose(segments[0].node if segments else None)
         self._fill(segments)
 
     def refresh(self, ct: Node = None) -> None:
@@ -87,15 +109,14 @@ class SegmentChooser:
 
         With `ct`, a segmentation that was drawn on it is proposed while none is chosen.
         """
-        if ct and not self._selector.currentNode():
-            self._selector.setCurrentNode(_drawn_on(ct))
-        present = segments_of(self._selector.currentNode())
+        self.segmentation.choose(self.segmentation.node or (ct and _drawn_on(ct)))
+        present = segments_of(self.segmentation.node)
         if [(segment, segment.name) for segment in present] != list(self._listed.items()):
             new = [segment for segment in present if segment not in self._listed]
-            self._fill([*self.chosen, *(each for each in new if len(present) == 1 or Lesion.owning(each))])
+            self._fill([*self.chosen, *(each for each in new if len(present) == 1 or LesionRecord.owning(each))])
 
-    def _fill(self, ticked: list[Segment]) -> None:
-        self._listed = {segment: segment.name for segment in segments_of(self._selector.currentNode())}
+    def _fill(self, ticked: list[SceneSegment]) -> None:
+        self._listed = {segment: segment.name for segment in segments_of(self.segmentation.node)}
         with quietly(self._ticks):
             self._ticks.clear()
             self._ticks.addItems(list(self._listed.values()))
@@ -103,22 +124,28 @@ class SegmentChooser:
                 self._ticks.item(row).setCheckState(qt.Qt.Checked if segment in ticked else qt.Qt.Unchecked)
         rows = min(len(self._listed), _MOST_VISIBLE_SEGMENTS)
         self._ticks.setFixedHeight(max(self._ticks.sizeHintForRow(0), 0) * rows + 2 * self._ticks.frameWidth + 2)
-        self._ticks.visible = bool(self._listed)
+        self._ticks.visible = len(self._listed) > 1 or len(self._listed) != len(self.chosen)
+
+
+def _segmentations() -> list[Node]:
+    shells = [each.segmentation for each in ShellRecord.all()]
+    found = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return [node for node in found if node not in shells and not node.GetHideFromEditors()]
 
 
 def _drawn_on(ct: Node) -> Node:
-    """The segmentation of the CT's lesions from SemiAutoSeg, or else any other but that of its shells."""
-    shells = [each.segmentation for each in Shells.of(ct)]
-    others = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    candidates = [lesion.segment.node for lesion in Lesion.of(ct) if lesion.segment.exists]
-    candidates += [node for node in others if node.GetNodeReference(REFERENCE_ROLE) is ct and node not in shells]
+    """The segmentation of the CT's lesions from SemiAutoSeg, or else any other that refers to it."""
+    candidates = [lesion.segment.node for lesion in LesionRecord.of(ct) if lesion.segment.exists]
+    candidates += [node for node in _segmentations() if node.GetNodeReference(REFERENCE_ROLE) is ct]
     return next(iter(candidates), None)
 
 
 class DescribedChooser:
     """A list of names that the engine knows, such as presets. It is fetched when its section is first unfolded."""
 
-    def __init__(self, combo: Any, label: Any, section: Any, jobs: JobBar, fetch: Callable[[], dict[str, str]]) -> None:
+    def __init__(
+        self, combo: Widget, label: Widget, section: Widget, jobs: JobBar, fetch: Callable[[], dict[str, str]]
+    ) -> None:
         self._combo, self._label, self._jobs, self._fetch = combo, label, jobs, fetch
         self._descriptions: dict[str, str] = {}
         section.connect("contentsCollapsed(bool)", self._on_folded)

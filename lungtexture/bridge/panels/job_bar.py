@@ -6,16 +6,18 @@ import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from lungtexture.bridge.engine import EngineError
 from lungtexture.bridge.panels.parts import embed, show_text
+from lungtexture.bridge.panels.wording import in_panel_words
 from lungtexture.bridge.steps import POLL_MS, Result, Steps
 from lungtexture.errors import InputError
+from lungtexture.worker.messages import EngineError
 
 _QUIET_SECONDS = 0.4
 """Quicker jobs show no bar, so that the panel keeps still while a line is dragged."""
@@ -23,14 +25,13 @@ _ERROR_STYLE = "color: #d93025"
 
 
 class JobBar:
-    """`changed` is called whenever a job starts or ends. Closing the scene cancels a job that `needs_scene`."""
+    """One job, shown in any number of panels. Closing the scene cancels a job that `needs_scene`."""
 
-    def __init__(self, holder: Any, changed: Callable[[], None]) -> None:
-        self.ui = embed(Path(__file__).with_name("job_bar.ui"), holder)
-        self.ui.running.visible = False
-        self.ui.cancel.connect("clicked()", self.cancel)
-        self.say("")
-        self._changed = changed
+    all: ClassVar[WeakSet[JobBar]] = WeakSet()
+
+    def __init__(self) -> None:
+        JobBar.all.add(self)
+        self._panels: list[tuple[Any, Callable[[], None]]] = []
         self._steps: Steps[Any] | None = None
         self._done: Callable[[Any], object] | None = None
         self._started = 0.0
@@ -40,6 +41,13 @@ class JobBar:
         self._timer.interval = POLL_MS
         self._timer.connect("timeout()", self._advance)
         self._observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
+
+    def show_in(self, holder: Any, changed: Callable[[], None]) -> None:
+        """`changed` is called whenever a job starts or ends."""
+        self.ui = embed(Path(__file__).with_name("job_bar.ui"), holder)
+        self.ui.running.visible = self.ui.message.visible = False
+        self.ui.cancel.connect("clicked()", self.cancel)
+        self._panels.append((self.ui, changed))
 
     @property
     def busy(self) -> bool:
@@ -53,7 +61,8 @@ class JobBar:
         self._steps, self._done, self._needs_scene, self._started = steps, done, needs_scene, time.monotonic()
         self.say("")
         self._timer.start()
-        self._changed()
+        for _ui, changed in self._panels:
+            changed()
 
     def cancel(self) -> None:
         if self._steps is not None:
@@ -63,11 +72,13 @@ class JobBar:
 
     def cleanup(self) -> None:
         self.cancel()
+        self._panels.clear()
         slicer.mrmlScene.RemoveObserver(self._observer)
 
     def say(self, text: str, *, is_error: bool = False) -> None:
-        self.ui.message.styleSheet = _ERROR_STYLE if is_error else ""
-        show_text(self.ui.message, text)
+        for ui, _changed in self._panels:
+            ui.message.styleSheet = _ERROR_STYLE if is_error else ""
+            show_text(ui.message, in_panel_words(text))
 
     def _advance(self) -> None:
         assert self._steps is not None
@@ -89,13 +100,13 @@ class JobBar:
 
     def _show_progress(self, done: float, step: str) -> None:
         elapsed = time.monotonic() - self._started
-        if elapsed > _QUIET_SECONDS:
-            minutes_left = elapsed * (1 - done) / done / 60 if done > 0.02 and elapsed > 20 else 0
-            left = _(" (about {minutes:.0f} min left)").format(minutes=minutes_left) if minutes_left >= 1 else ""
-            self.ui.step.text = step + left
-            self.ui.progress.maximum = 100 if done else 0
-            self.ui.progress.value = round(100 * done)
-            self.ui.running.visible = True
+        minutes_left = elapsed * (1 - done) / done / 60 if done > 0.02 and elapsed > 20 else 0
+        left = _(" (about {minutes:.0f} min left)").format(minutes=minutes_left) if minutes_left >= 1 else ""
+        for ui, _changed in self._panels if elapsed > _QUIET_SECONDS else ():
+            ui.step.text = step + left
+            ui.progress.maximum = 100 if done else 0
+            ui.progress.value = round(100 * done)
+            ui.running.visible = True
 
     def _fail(self, error: Exception) -> None:
         self.say(str(error), is_error=True)
@@ -104,8 +115,9 @@ class JobBar:
     def _finish(self) -> None:
         self._steps = None
         self._timer.stop()
-        self.ui.running.visible = False
-        self._changed()
+        for ui, changed in self._panels:
+            ui.running.visible = False
+            changed()
 
     def _on_scene_closing(self, scene: Any, event: str) -> None:
         if self._needs_scene:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,27 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from lungtexture.bridge import engine, installer, nodes, views
+from lungtexture.bridge import engine, installer, layers, nodes, upkeep
 from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels.choosers import CtChooser
 from lungtexture.bridge.panels.job_bar import JobBar
-from lungtexture.bridge.panels.parts import embed, show_text
-from lungtexture.bridge.panels.watcher import SceneWatcher
-from lungtexture.bridge.segments import Segment
+from lungtexture.bridge.panels.parts import Widget, embed, show_text
+from lungtexture.bridge.panels.wording import in_panel_words
+from lungtexture.bridge.segments import SceneSegment
 from lungtexture.bridge.steps import steps_of
+from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
 
 _REFRESH_MS = 30
+_LOW_SCREEN = 900
+_DEVELOPER_MODE = "Developer/DeveloperMode"
+
+
+@cache
+def engine_jobs() -> JobBar:
+    """Installing and starting the engine, which all three modules show."""
+    return JobBar()
 
 
 class ModuleWidget(ScriptedLoadableModuleWidget):
@@ -46,11 +55,13 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
 
     @property
     def ct(self) -> Node:
-        return self._cts.ct
+        return self.cts.node
 
     def setup(self) -> None:
-        super().setup()
+        """The base class would add "Reload and Test", which is no button for a panel that holds patients' work."""
+        upkeep.start()
         self.is_entered = False
+        self._probe: Widget = None
         self._bars: list[JobBar] = []
         self._is_regrid_tried = False
         self._watcher = SceneWatcher(self._refresh_all, _REFRESH_MS)
@@ -58,30 +69,32 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.frame.folder.text = str(installer.home())
         self.frame.install.connect("clicked()", lambda: self._install(None))
         self.frame.install_offline.connect("clicked()", self._install_from_folder)
-        self.engine_jobs = self.add_job_bar(self.frame.engine_job_holder)
+        self.engine_jobs = engine_jobs()
+        self.engine_jobs.show_in(self.frame.engine_job_holder, self.on_job_changed)
         self.ui = self.embed(self.moduleName, self.frame.content)
         self.jobs = self.add_job_bar(self.ui.job_holder)
         self.regridding = self.add_job_bar(self.ui.job_holder)
-        self._cts = CtChooser(self.ui.ct_selector)
-        self.ui.ct_selector.connect("currentNodeChanged(vtkMRMLNode*)", self.request_refresh)
+        self.cts = CtChooser(self.ui.ct_selector, self.request_refresh)
         self.build()
-        if getattr(self.parent, "isEntered", False):  # After Reload.
-            self.enter()
 
     def enter(self) -> None:
         self.is_entered = True
         self._watcher.start()
+        self._probe = _fold_data_probe()
         self._refresh_all()
         self.warm_up()
 
     def exit(self) -> None:
         self.is_entered = False
         self._watcher.stop()
+        if self._probe:
+            self._probe.collapsed, self._probe = False, None
 
     def cleanup(self) -> None:
         self.exit()
-        for bar in self._bars:
+        for bar in (*self._bars, self.engine_jobs):
             bar.cleanup()
+        engine_jobs.cache_clear()
         engine.interactive.stop()
         engine.background.stop()
 
@@ -90,19 +103,20 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         return embed(Path(self.resourcePath(f"UI/{name}.ui")), holder)
 
     def add_job_bar(self, holder: Any) -> JobBar:
-        self._bars.append(JobBar(holder, self.on_job_changed))
+        self._bars.append(JobBar())
+        self._bars[-1].show_in(holder, self.on_job_changed)
         return self._bars[-1]
 
     def connect_clicks(self, actions: Mapping[Any, Callable[[], object]], jobs: JobBar | None = None) -> None:
         """Give each button its action. A refusal is shown by `jobs`, by default the module's main bar."""
         for button, action in actions.items():
-            button.connect("clicked()", partial(self._act, action, jobs or self.jobs))
+            button.connect("clicked()", partial(self.act, action, jobs))
 
-    def _act(self, action: Callable[[], object], jobs: JobBar) -> None:
+    def act(self, action: Callable[[], object], jobs: JobBar | None = None) -> None:
         try:
             action()
         except InputError as error:
-            jobs.say(str(error), is_error=True)
+            (jobs or self.jobs).say(str(error), is_error=True)
         self.request_refresh()
 
     def on_job_changed(self) -> None:
@@ -120,7 +134,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
     def _refresh_all(self) -> None:
         is_installed, problem = installer.is_installed(), ""
         try:
-            if self._cts.follow():
+            if self.cts.follow():
                 self.jobs.say("")
                 self.regridding.say("")
                 self._is_regrid_tried = False
@@ -128,9 +142,12 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
             if is_installed and not self._is_regrid_tried:
                 self._regrid(self.ct)
             self.refresh()
+            if self.ct:
+                nodes.read_ct(self.ct)  # Say what is wrong with it before any work is done.
         except InputError as error:
-            problem = "" if self.regridding.busy else str(error)
+            problem = "" if self.regridding.busy else in_panel_words(str(error))
         show_text(self.frame.problem, problem)
+        self.frame.leave_developer_mode.visible = not is_installed and _is_developer_mode()
         self.frame.offer.visible = not is_installed
         self.frame.offer.enabled = not self.engine_jobs.busy
         self.frame.content.enabled = is_installed
@@ -139,14 +156,16 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         """Put a regular copy on screen in place of tilted or uneven slices."""
 
         def show(copy: Node) -> None:
-            if self.ct is ct:
-                views.show_ct(copy)
+            if layers.shown_ct() is copy:
+                slicer.util.setSliceViewerLayers(background=copy, fit=True)
 
         if ct and nodes.has_irregular_slices(ct):
             self._is_regrid_tried = True
             self.regridding.run(steps_of(Logic().regrid, ct), show)
 
     def _install(self, wheels: str | None) -> None:
+        if _is_developer_mode() and self.frame.leave_developer_mode.checked:
+            qt.QSettings().setValue(_DEVELOPER_MODE, "false")
         self.engine_jobs.run(engine.install(wheels), needs_scene=False)
 
     def _install_from_folder(self) -> None:
@@ -154,6 +173,24 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
             self._install(folder)
 
 
-def analyze_in_recurrence_texture(lesions: list[Segment]) -> None:
+def _fold_data_probe() -> Widget:
+    """On a low screen, Slicer's Data Probe takes the room that the results need. Returns it if it was folded."""
+    main = slicer.util.mainWindow()
+    probes = slicer.util.findChildren(main, "DataProbeCollapsibleWidget") if main and main.height < _LOW_SCREEN else []
+    for probe in probes:
+        if not probe.collapsed:
+            probe.collapsed = True
+            return probe
+    return None
+
+
+def _is_developer_mode() -> bool:
+    return bool(slicer.util.settingsValue(_DEVELOPER_MODE, False, converter=slicer.util.toBool))
+
+
+def analyze_in_recurrence_texture(lesions: list[SceneSegment], *, with_rind: bool = False) -> None:
     slicer.util.selectModule("RecurrenceTexture")
-    slicer.util.getModuleWidget("RecurrenceTexture").case.analyze(lesions)
+    window = slicer.util.getModuleWidget("RecurrenceTexture")
+    window.case.lesions.choose(lesions)
+    window.ui.use_rind.checked |= with_rind
+    window.act(window.case.analyze)

@@ -3,32 +3,38 @@
 from __future__ import annotations
 
 import base64
+import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import ctk
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-_MOST_VISIBLE_ROWS = 10
+from lungtexture.errors import InputError
+
+Widget = Any
+"""A widget of Slicer's Qt."""
+
+_MOST_VISIBLE_ROWS = 8
+_LAYOUT_MS = 120
 _PICTURE_SCALE = 2
 """The worker draws pictures with twice the pixels that they take on a plain screen."""
 
 
-def embed(path: Path, holder: Any) -> Any:
+def embed(path: Path, holder: Widget) -> Any:
     """Load a Designer file into a widget's layout, and return its widgets by name."""
     root = slicer.util.loadUI(str(path))
     holder.layout().addWidget(root)
-    for selector in slicer.util.findChildren(root, className="qMRMLNodeComboBox"):
-        selector.setMRMLScene(slicer.mrmlScene)
     return slicer.util.childWidgetVariables(root)
 
 
 @contextmanager
-def quietly(widget: Any) -> Iterator[None]:
+def quietly(widget: Widget) -> Iterator[None]:
     """Change a widget without its signals."""
     before = widget.blockSignals(True)
     try:
@@ -37,29 +43,26 @@ def quietly(widget: Any) -> Iterator[None]:
         widget.blockSignals(before)
 
 
-def show_text(label: Any, text: str) -> None:
+def show_text(label: Widget, text: str) -> None:
     """A label that takes no room while it has nothing to say."""
     label.text = text
     label.visible = bool(text)
 
 
-def show_warnings(label: Any, warnings: Iterable[str]) -> None:
-    show_text(label, "\n".join(f"⚠ {warning}" for warning in dict.fromkeys(warnings)))
-
-
-def show_out_of_date(label: Any, changed: Sequence[str]) -> None:
+def show_out_of_date(label: Widget, changed: Sequence[str]) -> None:
     """`changed` names what is no longer as it was measured."""
     text = _("Out of date: {names} changed after this was measured. Run it again.").format(names=", ".join(changed))
     show_text(label, text if changed else "")
 
 
-def show_rows(table: Any, rows: Sequence[Sequence[str]]) -> None:
+def show_rows(table: Widget, rows: Sequence[Sequence[str]]) -> None:
     """Fill a QTableWidget, and make it as tall as its rows. The first column takes the spare width."""
     with quietly(table):
         table.rowCount = len(rows)
         for row, cells in enumerate(rows):
             for column, text in enumerate(cells):
-                table.setItem(row, column, qt.QTableWidgetItem(text))
+                if not table.item(row, column) or table.item(row, column).text() != text:
+                    table.setItem(row, column, qt.QTableWidgetItem(text))
     header = table.horizontalHeader()
     header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     header.setSectionResizeMode(0, qt.QHeaderView.Stretch)
@@ -69,7 +72,13 @@ def show_rows(table: Any, rows: Sequence[Sequence[str]]) -> None:
     table.visible = bool(rows)
 
 
-def show_choices(combo: Any, names: Sequence[str]) -> None:
+def highlighted_row(table: Widget) -> int:
+    """However it came to be highlighted. -1 if none is."""
+    selected = table.selectedItems()
+    return int(selected[0].row()) if selected else -1
+
+
+def show_choices(combo: Widget, names: Sequence[str]) -> None:
     """Fill a QComboBox, and keep its choice if that is still on offer."""
     if [combo.itemText(index) for index in range(combo.count)] == list(names):
         return
@@ -80,7 +89,7 @@ def show_choices(combo: Any, names: Sequence[str]) -> None:
         combo.currentIndex = names.index(chosen) if chosen in names else 0
 
 
-def show_picture(label: Any, png_base64: str | None) -> None:
+def show_picture(label: Widget, png_base64: str | None) -> None:
     label.visible = bool(png_base64)
     if png_base64:
         with tempfile.TemporaryDirectory() as folder:
@@ -89,6 +98,42 @@ def show_picture(label: Any, png_base64: str | None) -> None:
             picture = qt.QPixmap(str(path))
         picture.setDevicePixelRatio(_PICTURE_SCALE)
         label.setPixmap(picture)
+        label.setFixedHeight(picture.height() // _PICTURE_SCALE)  # Or wrapped text beside it takes its room.
+
+
+def watch_paths(changed: Callable[[], None], *boxes: Widget, folders: bool = False) -> None:
+    """Set up boxes for files or folders, so that a long path does not widen the panel."""
+    for box in boxes:
+        box.filters = ctk.ctkPathLineEdit.Dirs if folders else ctk.ctkPathLineEdit.Files
+        box.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+        box.connect("currentPathChanged(QString)", changed)
+
+
+def number_in(edit: Widget, name: str) -> float | None:
+    """What is typed into a QLineEdit, with a decimal point or comma. `None` if it is empty."""
+    text = edit.text.strip().replace("−", "-")
+    if text and not re.fullmatch(r"[-+]?\d+([.,]\d{0,2})?", text):
+        problem = _("{name}: '{text}' is not a number with at most two decimals. Type one such as 4.5, or nothing.")
+        raise InputError(problem.format(name=name, text=text))
+    return float(text.replace(",", ".")) if text else None
+
+
+def names_in(edit: Widget) -> list[str]:
+    """Names that are typed with commas or semicolons between them."""
+    return [name.strip() for name in re.split("[,;]", edit.text) if name.strip()]
+
+
+def scroll_to(first: Widget, last: Widget) -> None:
+    """Once the panel is laid out, bring these into view with all between them; where they don't fit, the first."""
+
+    def scroll() -> None:
+        area = first.parentWidget()
+        while area and not area.inherits("QScrollArea"):
+            area = area.parentWidget()
+        for widget in (last, first) if area else ():
+            area.ensureWidgetVisible(widget, 0, 2)
+
+    qt.QTimer.singleShot(_LAYOUT_MS, scroll)
 
 
 def open_file(path: str | Path) -> None:

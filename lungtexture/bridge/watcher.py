@@ -19,6 +19,7 @@ _NODE_EVENTS = {
         _SEGMENTS.SegmentRemoved,
         _SEGMENTS.SegmentModified,
         _MOVED,
+        _MODIFIED,
     ),
     "vtkMRMLMarkupsNode": (
         _MARKUPS.PointModifiedEvent,
@@ -28,6 +29,7 @@ _NODE_EVENTS = {
     ),
     "vtkMRMLScalarVolumeNode": (_MOVED, _MODIFIED, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent),
     "vtkMRMLScriptedModuleNode": (_MODIFIED,),
+    "vtkMRMLInteractionNode": (_MODIFIED,),
     "vtkMRMLSliceCompositeNode": (_MODIFIED,),
 }
 

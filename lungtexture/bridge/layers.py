@@ -1,0 +1,122 @@
+"""Which scan each slice view shows. An outline appears only in the views that show its own scan."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import slicer
+
+from lungtexture.bridge.nodes import Node
+from lungtexture.bridge.records import Record
+
+MADE_FROM = "LungTexture.ct"
+"""The role in which a map or a filtered image refers to its CT."""
+REGRIDDED = "LungTexture.regridded"
+"""The role in which a CT with irregular slices refers to its regular copy."""
+OVERLAY_OPACITY = 0.8
+
+_AIR_BELOW_HU = -800
+
+
+def scans() -> list[Node]:
+    """The volumes that may be chosen as the CT."""
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    plain = [each for each in volumes if each.GetClassName() == "vtkMRMLScalarVolumeNode"]
+    return [each for each in plain if not each.GetHideFromEditors() and _scan_of(each) is each]
+
+
+def looks_like_ct(volume: Node) -> bool:
+    return bool(volume.GetImageData()) and volume.GetImageData().GetScalarRange()[0] < _AIR_BELOW_HU
+
+
+def shown_ct() -> Node:
+    """The scan in the red view."""
+    shown = _scan_of(_dominant(_red_view()))
+    return shown if shown in scans() else None
+
+
+def shown_overlay() -> Node:
+    return _layer(_red_view(), "Foreground")
+
+
+def show_overlay(volume: Node) -> None:
+    """Lay a map over the CT. `None` takes it away."""
+    slicer.util.setSliceViewerLayers(foreground=volume, foregroundOpacity=OVERLAY_OPACITY if volume else 0)
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()  # By themselves, legends follow only those layers that the user changes.
+
+
+def withdraw(volume: Node) -> None:
+    """Take a volume out of the views before it leaves the scene. Otherwise Slicer puts another in its place."""
+    for view in _views():
+        if _layer(view, "Foreground") is volume:
+            view.SetForegroundVolumeID(None)
+            view.SetForegroundOpacity(0)
+        if _layer(view, "Background") is volume:
+            original = volume.GetNodeReference(MADE_FROM)
+            view.SetBackgroundVolumeID(original and original.GetID())
+
+
+def keep_work_on_its_scan() -> None:
+    """Show each outline, line and map in just the views that show a scan to which it belongs."""
+    shown = {}
+    for view in _views():
+        overlay, background = _layer(view, "Foreground"), _layer(view, "Background")
+        if overlay and overlay.GetNodeReference(MADE_FROM) not in (None, _scan_of(background)):
+            view.SetForegroundVolumeID(None)
+        if slice_node := slicer.mrmlScene.GetSingletonNode(view.GetLayoutName(), "vtkMRMLSliceNode"):
+            shown[slice_node.GetID()] = _dominant(view)
+    shown |= dict.fromkeys((view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")), shown_ct())
+    for node, own in _scans_of_drawings().items():
+        _show_in(node, [view for view, volume in shown.items() if volume and _derived_from(volume) in own], len(shown))
+
+
+def _scans_of_drawings() -> dict[Node, set[Node]]:
+    """Each segmentation and markup that the modules made, with the scans on which it was drawn or measured."""
+    records, own = Record.all(), defaultdict(set)
+    drawn = {node for record in records for node in record.linked_nodes()}
+    for record in records:
+        for node in drawn.intersection(record.linked_nodes(sources=True)):
+            if node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLMarkupsNode"):
+                own[node].add(record.ct)
+    return own
+
+
+def _show_in(node: Node, views: list[str], all_views: int) -> None:
+    """This leaves the eye in the Data module to the user. To Slicer, an empty list of views means all of them."""
+    display, listed = node.GetDisplayNode(), views if len(views) < all_views else []
+    if display:
+        display.SetVisibility2D(bool(views))
+        display.SetVisibility3D(bool(views))
+        if listed != [display.GetNthViewNodeID(n) for n in range(display.GetNumberOfViewNodeIDs())]:
+            display.SetViewNodeIDs(listed)
+
+
+def _dominant(view: Any) -> Node:
+    """Of two CTs the more opaque one; under a PET or a dose, the CT."""
+    back, front = _layer(view, "Background"), _layer(view, "Foreground")
+    if not (front and looks_like_ct(front)) or front.GetNodeReference(MADE_FROM):
+        return back
+    return front if view.GetForegroundOpacity() > (0.5 if back and looks_like_ct(back) else 0) else back
+
+
+def _derived_from(volume: Node) -> Node:
+    return volume.GetNodeReference(MADE_FROM) or volume
+
+
+def _scan_of(volume: Node) -> Node:
+    """The CT that is measured while this volume is on screen."""
+    return volume and (volume.GetNodeReference(REGRIDDED) or _derived_from(volume))
+
+
+def _views() -> list[Node]:
+    return list(slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"))
+
+
+def _red_view() -> Node:
+    return slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceCompositeNode")
+
+
+def _layer(view: Node, name: str) -> Node:
+    return view and slicer.mrmlScene.GetNodeByID(getattr(view, f"Get{name}VolumeID")() or "")
