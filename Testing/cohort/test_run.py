@@ -320,7 +320,7 @@ def test_folders_that_a_run_would_spoil_are_refused(run, tmp_path):
         run()
     for name, content, message in (
         ("features.csv", "mine", "of other work"),
-        ("lungtexture-run.json", '{"version": 2}', "A later LungTexture"),
+        ("lungtexture-run.json", '{"version": 3}', "A later LungTexture"),
         ("lungtexture-run.json", "{", "is damaged"),
     ):
         (folder / name).write_text(content)

@@ -41,3 +41,17 @@ def test_it_resumes_with_its_correction_and_its_numbers(run, keeps_records):
     pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
     assert correction.read_bytes() == (STORED / "run/segmentations" / correction.name).read_bytes()
     assert [entry.corrected for entry in cohort.list_run(run)] == [False, False, True]
+
+
+def test_its_correction_does_not_pass_to_another_scan(run):
+    shutil.copy(run.parent / "scans/ct0.nrrd", run.parent / "scans/ct2.nrrd")
+    (failure,) = cohort.resume(run, jobs=1).failed
+    assert failure.startswith("mended: The row's files have changed since the corrected mask")
+
+
+def test_it_stays_whole_while_its_scans_are_away(run):
+    shutil.rmtree(run.parent / "scans")
+    with pytest.raises(lt.InputError, match="scans were not found"):
+        cohort.resume(run, jobs=1)
+    assert (run / "features.csv").read_bytes() == (STORED / "run/features.csv").read_bytes()
+    assert {entry.status for entry in cohort.list_run(run)} == {"ok"}

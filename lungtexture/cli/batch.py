@@ -11,11 +11,15 @@ from typer import Argument, Option
 
 from lungtexture.cli import arguments as the
 from lungtexture.cli.terminal import progress_bar, warn
+from lungtexture.notes import as_flag, worded
 
 Table = Annotated[Path, Argument(metavar="CASES", help="A CSV, TSV or xlsx table with a row for each lesion.")]
 UseLines = Annotated[bool, Option("--use-lines", help="Segment from the line where a row has a mask as well.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Worker processes. Default: one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A column of text or dates that may go into results. Repeatable.")
+]
 _MOST_SHOWN = 20
 _INTERRUPTED = 130
 
@@ -44,15 +48,15 @@ def draft(
     typer.echo(output)
 
 
-def check(cases: Table, use_lines: UseLines = False) -> None:
+def check(cases: Table, use_lines: UseLines = False, keep: Keep = None) -> None:
     """List a cases table's missing files, unmatched names and mixed scanners, without running it."""
     from lungtexture import cohort
 
-    rows = cohort.read_cases(cases, use_lines=use_lines)
+    rows = cohort.read_cases(cases, use_lines=use_lines, keep=keep or ())
     with progress_bar() as progress:
         found = cohort.check_cases(rows, progress=progress)
     for line in (*found.problems, *found.notes):
-        typer.echo(line)
+        typer.echo(worded(line, as_flag))
     typer.echo(f"{len(rows) - len(found.problems)} of {len(rows)} rows are ready to run.", err=True)
     raise typer.Exit(1 if found.problems else 0)
 
@@ -66,6 +70,7 @@ def batch(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     use_lines: UseLines = False,
+    keep: Keep = None,
     dicom: Annotated[bool, Option("--dicom", help="Also write a SEG and an RTSTRUCT for each DICOM case.")] = False,
     minutes_per_case: Annotated[float, Option(metavar="N", help="Fail a case that takes longer.")] = 60,
 ) -> None:
@@ -74,7 +79,7 @@ def batch(
     from lungtexture.cli.inputs import settings_from
 
     chosen = settings_from(preset, settings, method)
-    rows = cohort.read_cases(cases, use_lines=use_lines)
+    rows = cohort.read_cases(cases, use_lines=use_lines, keep=keep or ())
     warn(_first(cohort.missing_files(rows), "`lungtexture check`"))
     try:
         with progress_bar() as progress:
@@ -93,7 +98,7 @@ def batch(
         raise typer.Exit(_INTERRUPTED) from None
     warn(result.notes)
     for failure in _first(result.failed, "features.csv"):
-        typer.echo(f"Failed: {failure}", err=True)
+        typer.echo(f"Failed: {worded(failure, as_flag)}", err=True)
     typer.echo(f"{result.done} measured, {result.reused} reused, {len(result.failed)} failed.", err=True)
     typer.echo(output / "features.csv")
     raise typer.Exit(1 if result.failed else 0)

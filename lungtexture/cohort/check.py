@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from lungtexture.io.files import IMAGE_KINDS, kind_of, reading
 from lungtexture.io.images import open_image
 from lungtexture.notes import Note
 from lungtexture.progress import Progress, silent
+from lungtexture.visits import contradictions
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,40 @@ class Check:
     """What to know of the cohort as a whole."""
 
 
-def check_cases(cases: Cases | PathLike, *, use_lines: bool = False, progress: Progress = silent) -> Check:
+def check_cases(
+    cases: Cases | PathLike, *, use_lines: bool = False, keep: Sequence[str] = (), progress: Progress = silent
+) -> Check:
     """Look for missing files, names that match no segment, and scans that differ in ways that change texture."""
     import pandas as pd
 
-    from lungtexture.cohort.steps.collect import mixed_scans
+    from lungtexture.cohort.steps.collect import first_notes, mixed_scans
 
     cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
+    cases = cases.keeping(keep) if keep else cases
     scan_info = cache(_scan_info)
-    problems, scans = [], {}
+    problems, scans = [], []
     for place, case in enumerate(cases):
         progress(place / len(cases), "Checking the files")
         try:
             if problem := case.obstacle():
                 raise InputError(problem)
-            scans[case.ct, case.series] = case, scan_info(case.ct, case.series)
+            scans.append((case, scan_info(case.ct, case.series)))
             if case.outline.mask:
                 io.find_mask_name(case.outline.mask, case.outline.names or None)
             for name in case.lung_names if case.lung else ():
                 io.find_mask_name(case.files["lung mask"], name)
         except Exception as error:
-            problems.append(f"{case.label}: {explain(error, case.files.values())}")
-    facts = pd.DataFrame([vars(info) for _, info in scans.values()], columns=list(vars(ScanInfo())))
+            problems.append(f"{case.label}: {explain(error, case)}")
+    infos = {(case.ct, case.series): vars(info) for case, info in scans}
+    facts = pd.DataFrame(infos.values(), columns=list(vars(ScanInfo())))
     facts["contrast"] = facts["contrast"].map({True: "yes", False: "no"})
-    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(scans.values())))
+    doubted = contradictions(
+        {"patient": case.patient or info.patient_id or case.name, "lesion": case.lesion}
+        | {"months_since_sabr": case.months, "scan_date": info.scan_date}
+        for case, info in scans
+    )
+    months = first_notes({scans[place][0].name: note for place, note in doubted.items()})
+    return Check(tuple(problems), (*cases.notes, *mixed_scans(facts), *_split_patients(scans), *months))
 
 
 def missing_files(cases: Cases) -> tuple[str, ...]:

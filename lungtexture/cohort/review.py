@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lungtexture import io
-from lungtexture.cohort.cases.table import absolute_path
+from lungtexture.cohort.cases.row import Case
+from lungtexture.cohort.cases.table import absolute_path, read_cases
 from lungtexture.cohort.run import BatchResult, batch
+from lungtexture.cohort.store.fingerprints import Source, digest, scan_mark
 from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.cohort.store.records import notes_in
 from lungtexture.errors import InputError
@@ -46,19 +49,26 @@ class RunEntry:
 def list_run(folder: PathLike) -> list[RunEntry]:
     """The rows of the folder's last run in their table's order, whether or not it has finished."""
     run = RunFolder(folder)
-    return [_entry(run, entry) for entry in run.manifest()["entries"]]
+    last = run.manifest()
+    rows = _rows(run, last)
+    return [_entry(run, entry, rows.get(entry["key"])) for entry in last["entries"]]
 
 
 def store_correction(folder: PathLike, key: str, mask: Volume) -> Path:
     """Make `mask` the outline of the row with this `RunEntry.key`, in every later run. Earlier corrections are kept."""
     run = RunFolder(folder)
-    lesion = {entry["key"]: entry["lesion"] for entry in run.manifest()["entries"]}.get(key)
+    last = run.manifest()
+    lesion = {entry["key"]: entry["lesion"] for entry in last["entries"]}.get(key)
     if lesion is None:
         raise InputError(f"The run has no case '{key}'. List its cases again.")
     if not mask.count():
         raise InputError("The corrected mask is empty. To leave a lesion out, remove its row from the cases table.")
     with run.locked():
-        path = run.segmentations.next_path(key)
+        record, case, path = run.record(key, ""), _rows(run, last).get(key), run.segmentations.next_path(key)
+        if case and case.ct and digest(Source(case.ct, is_ct=True)) != record.get("digests", [""])[0]:
+            # It was drawn on the row's scan as that is now, and not on the one last measured.
+            with suppress(InputError):
+                run.write_record(key, {"scan": scan_mark(io.read_ct(case.ct, series=case.series))})
         io.write_segmentation({lesion: mask}, path, colours={lesion: colour_of("whole")})
     return path
 
@@ -68,18 +78,27 @@ def resume(folder: PathLike, *, jobs: int | None = None, progress: Progress = si
     run = RunFolder(folder)
     last = run.manifest()
     table = absolute_path(last["cases"], run.path)
-    if table is None:
+    if table is None or last.get("is_scripted"):
         raise InputError("A study or a script made this run. Run that again, and it will use the corrections.")
-    options = {name: last[name] for name in ("settings", "use_lines", "dicom")}
+    options = {name: last[name] for name in ("settings", "use_lines", "dicom", "keep") if name in last}
     return batch(table, folder, jobs=jobs, progress=progress, **options)
 
 
-def _entry(run: RunFolder, entry: dict[str, Any]) -> RunEntry:
+def _rows(run: RunFolder, last: dict[str, Any]) -> dict[str, Case]:
+    """The run's table as it is now, which alone says where the scans are."""
+    with suppress(InputError):
+        if table := absolute_path(last["cases"], run.path):
+            return {case.key: case for case in read_cases(table, use_lines=last["use_lines"])}
+    return {}
+
+
+def _entry(run: RunFolder, entry: dict[str, Any], case: Case | None) -> RunEntry:
     record = run.record(entry["key"])
     correction = run.segmentations.correction(entry["key"])
     written = run.segmentations.next_path(entry["key"])
     has_same_outline = record.get("correction") == (correction and correction.name)
-    is_measured = has_same_outline and record.get("recipe") == entry["recipe"] and written.exists()
+    is_current = record.get("recipe") == entry["recipe"] and (not case or record.get("cells", case.cells) == case.cells)
+    is_measured = has_same_outline and is_current and "failure" not in record and written.exists()
     status = f"failed: {record['failure']}" if has_same_outline and "failure" in record else "pending"
     row = record["rows"][0] if is_measured else {}
     notes, outline_notes = notes_in(record) if is_measured else ((), ())
@@ -89,8 +108,8 @@ def _entry(run: RunFolder, entry: dict[str, Any]) -> RunEntry:
         lesion=entry["lesion"],
         reader=entry["reader"],
         patient=entry["patient"],
-        ct=absolute_path(entry["ct"], run.path),
-        series=entry["series"],
+        ct=case.ct if case else absolute_path(entry.get("ct"), run.path),
+        series=case.series if case else entry.get("series"),
         segmentation=written if is_measured else correction,
         status=row.get("status", status),
         warnings=notes,

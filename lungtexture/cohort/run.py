@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.cohort.store.records import notes_in
 from lungtexture.cohort.workers import executors
 from lungtexture.cohort.workers.processes import Lost
+from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, json_text
 from lungtexture.io.results_folder import FEATURES, REPORT, SETTINGS, ResultsFolder
@@ -62,8 +63,9 @@ def batch(
     settings: Settings | Mapping[str, Any] | PathLike | None = None,
     preset: str | None = None,
     jobs: int | None = None,
-    scheduler: str | None = None,
+    scheduler: executors.Scheduler = None,
     use_lines: bool = False,
+    keep: Sequence[str] = (),
     dicom: bool = False,
     extra: Extra | None = None,
     minutes_per_case: float = MINUTES_PER_CASE,
@@ -71,8 +73,9 @@ def batch(
 ) -> BatchResult:
     """Analyse each row of a cases table, and write `features.csv`, `report.html` and segmentations to `folder`.
 
-    The work runs in `jobs` processes, by default one for each core, or on the Dask scheduler at the given address.
+    The work runs in `jobs` processes, by default one for each core, or on a Dask cluster or its scheduler's address.
     A row that fails says why in `status`. Rows whose files and settings are as in the folder's last run are reused.
+    `keep` names columns of free text or dates that may ride along.
     `dicom` also writes a SEG and an RTSTRUCT for each lesion on a DICOM scan. Raise from `progress` to stop.
     """
     executors.require_sane(jobs, scheduler, minutes_per_case)
@@ -81,33 +84,36 @@ def batch(
         cases = read_cases(cases, use_lines=use_lines)
     elif use_lines and not cases.use_lines:
         raise InputError("These cases were read with their masks. Give `use_lines` to `read_cases`.")
+    cases = cases.keeping(keep) if keep else cases
     results, run = ResultsFolder(folder, "batch", (FEATURES, SETTINGS, REPORT)), RunFolder(folder)
     with run.locked():
+        if (run.path / RUN_FILE).exists():
+            run.manifest()
         work = plan.jobs(cases, run, settings, extra, dicom)
+        pending, notes = plan.pending(work, run, progress)
         run.begin(_manifest(run, cases, work))
-        pending = []
-        for job in work:
-            progress(0.0, "Looking for earlier results")
-            pending += [] if plan.is_current(job, run) else [job]
         tasks = executors.completed(
             pending, jobs=jobs, scheduler=scheduler, minutes=minutes_per_case, scratch=run.records
         )
         with closing(tasks):
             _store_all(tasks, pending, run, len(work), progress)
         progress(_MEASURING_SHARE, "Writing the table and the report")
-        result = _write_results(results, run, cases, settings, len(pending))
+        result = _write_results(results, run, replace(cases, notes=(*cases.notes, *notes)), settings, len(pending))
     progress(1.0, "Done")
     return result
 
 
 def _manifest(run: RunFolder, cases: Cases, work: Sequence[Job]) -> dict[str, Any]:
+    """It holds no path of a scan, since those often name the patient."""
     entries = [
-        {name: getattr(job.case, name) for name in ("key", "name", "lesion", "reader", "patient", "series")}
-        | {"ct": job.case.ct and relative_path(job.case.ct, run.path), "recipe": job.recipe}
+        {name: getattr(job.case, name) for name in ("key", "name", "lesion", "reader", "patient")}
+        | {"recipe": job.recipe}
         for job in work
     ]
     return {
-        "cases": None if work[0].extra or cases.left_out else relative_path(cases.path, run.path),
+        "cases": relative_path(cases.path, run.path),
+        "is_scripted": bool(work[0].extra or cases.left_out),
+        "keep": cases.keep,
         "use_lines": cases.use_lines,
         "dicom": work[0].dicom,
         "settings": work[0].settings.model_dump(mode="json"),
@@ -123,14 +129,14 @@ def _store_all(
     for item in tasks:
         if item:
             case, record = pending[item[0]].case, {"failure": item[1].reason} if isinstance(item[1], Lost) else item[1]
-            correction = case.outline.mask.name if case.outline.mask and case.outline.corrected else None
-            run.store(case.key, {**record, "correction": correction})
+            run.store(case.key, {**record, "correction": case.correction})
             finished, failed = finished + 1, failed + ("failure" in record)
         step = f"{total - len(pending) + finished} of {total} cases" + (f", {failed} failed" if failed else "")
         progress(_MEASURING_SHARE * finished / len(pending), step)
 
 
 def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, settings: Settings, tried: int) -> BatchResult:
+    from lungtexture.cohort.steps.added import with_added_columns
     from lungtexture.cohort.steps.collect import collect
     from lungtexture.io.tables import write_table
     from lungtexture.report.cohort import Tile, cohort_pages
@@ -146,9 +152,13 @@ def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, setting
             picture = record["thumbnail"], record["segmentation"]
             tiles.append(Tile(case.label, record["rows"][0], *picture, *notes_in(record)))
     table, notes = collect(cases, found, settings.id)
-    notes = [*cases.notes, *notes, *plan.unused_corrections(cases, run)]
+    scans = ["" if "failure" in r else f"{case.key} {r['scan'][0]}" for case, r in zip(cases, found, strict=True)]
+    before = results.covered()
+    table, added = with_added_columns(table, run.path / FEATURES, [scans[place] in before for place in table.index])
+    notes = [*cases.notes, *notes, *added, *plan.unused_corrections(cases, run)]
     files = {SETTINGS: json_text(settings.model_dump(mode="json")), FEATURES: partial(write_table, table)}
-    covers = (f"{settings.id} {case.key}" for case, record in zip(cases, found, strict=True) if "failure" not in record)
+    # Further rows and corrections update the results. Any other change sets the earlier ones aside.
+    covers = [fact for case, scan in zip(cases, scans, strict=True) if scan for fact in (scan, settings.id, case.cells)]
     notes += results.write({**files, **cohort_pages(table, tiles, failed, notes)}, covers)
     return BatchResult(
         table=table.reset_index(drop=True),

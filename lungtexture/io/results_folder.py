@@ -48,6 +48,10 @@ class ResultsFolder:
         self.path, self.kind, self._names, self._ledger = Path(path), kind, tuple(names), ledger
         self._earlier_run()
 
+    def covered(self) -> set[str]:
+        """What the results that are in the folder cover."""
+        return self._earlier_run().covers
+
     def write(self, files: Mapping[str, Content], covers: Iterable[str] | None = None) -> list[Note]:
         """Put all of `files` in the place of the earlier results, or none, and say what was kept of those.
 

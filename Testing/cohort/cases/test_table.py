@@ -50,7 +50,79 @@ def test_lesions_and_readers_of_one_case_keep_their_identity(read):
 def test_other_columns_ride_along_but_paths_and_names_do_not(read):
     cases = read("case,patient,ct,mask,Site,Lung,months,Patient Name,date of birth\na,p,s,m,01,Left,3,Doe,1950-01-01\n")
     assert cases.carried.to_dict("records") == [{"Site": "01", "Lung": "Left", "months": 3}]
-    assert len(cases.notes) == 2
+    assert "'Patient Name', 'date of birth'" in cases.notes[0]
+
+
+def with_column(read, header, cells, **options):
+    rows = "".join(f'c{n},s{n},m,"{cell}"\n' for n, cell in enumerate(cells.split("|")))
+    return read(f"case,ct,mask,{header}\n{rows}", **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Nom", "Dupont|Dupont|Martin|Martin"),
+        ("患者", "王伟|李娜"),
+        ("Datum", "12.03.1950|1.4.1961"),
+        ("x", "19500312|19611101|99999999"),
+        ("x", "12031950|1111961|0"),
+        ("x", "3251950|11301961"),
+        ("x", "120350|11161"),
+        ("x", "18334|22586|"),
+        ("CPR", "1203501234|2511614321"),
+        ("Geb.Jahr", "1950|1961"),
+        ("birth_day", "12|1"),
+        ("MRN", "17|18"),
+        ("recurrence", "2021-03-04|no"),
+        ("visit", "March 2021|May 2021"),
+        ("label", "Doe/mask.nii.gz|Roe/mask.nii.gz"),
+        ("outcome", "Mrs Doe was seen again and is doing well at home|dead"),
+    ],
+)
+def test_what_could_be_a_name_or_a_date_rides_along_only_when_named(read, header, cells):
+    cases = with_column(read, header, cells)
+    assert cases.carried.empty and repr(header) in cases.notes[0] and header in cases.columns
+    kept = with_column(read, header, cells, keep=[header.lower()])
+    assert (list(kept.carried), kept.notes) == ([header], ())
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Alter", "61|72"),
+        ("Tage", "730|2165|95"),
+        ("cGy", "4800|6000"),
+        ("platelets", "250000|187000|412000"),
+        ("volume", "12000.5|18334"),
+        ("volume", "950|18334|2400|61000"),
+        ("Rezidiv", "ja|Nein|"),
+        ("local failure", "Yes|no|unknown"),
+        ("Overall.Stage", "IIIa|I"),
+        ("Ergebnis", "10|-999"),
+    ],
+)
+def test_numbers_outcomes_and_known_categories_ride_along(read, header, cells):
+    cases = with_column(read, header, cells)
+    assert (list(cases.carried), cases.notes) == ([header], ())
+
+
+def test_only_a_column_that_exists_can_be_kept(read):
+    with pytest.raises(InputError, match=r"no column 'cite' to keep\. The choices are: site"):
+        with_column(read, "site", "a", keep="cite")
+
+
+def test_a_table_written_for_pyradiomics(read, tmp_path):
+    cases = read("Image,Mask,Label\na.nii,m.nii,1\na.nii,m.nii,2\nb.nii,n.nii,255\n")
+    assert [(case.label, case.ct.name, case.outline.names) for case in cases] == [
+        ("case-001", "a.nii", ("1",)),
+        ("case-001, lesion-2", "a.nii", ("2",)),
+        ("case-002", "b.nii", ("255",)),
+    ]
+    outcomes = read("ID,Image,Mask,Label\n7,a.nii,m.nii,1\n8,b.nii,n.nii,0\n")
+    assert [(case.label, case.outline.names) for case in outcomes] == [("7", ()), ("8", ())]
+    assert outcomes.carried["Label"].tolist() == [1, 0]
+    with pytest.raises(InputError, match="'Label_channel' can't be used"):
+        read("Image,Mask,Label,Label_channel\na,m,1,1\n")
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def cohort(tmp_path_factory):
     """The cases table, and the features.csv of a run that nothing disturbed."""
     folder = tmp_path_factory.mktemp("cohort")
     cases = write_cohort(folder, SIZE)
-    (folder / "quick.json").write_text(json.dumps(QUICK))
+    (folder / "quick.json").write_text(json.dumps({"version": 2, **QUICK}))
     return cases, (batch(cases, folder / "calm", settings=QUICK, jobs=1).folder / "features.csv").read_bytes()
 
 
@@ -136,6 +136,18 @@ def test_a_dask_worker_is_killed_mid_run(cohort, tmp_path):
         assert victim.poll() is not None
     assert result.failed == ()
     assert (result.folder / "features.csv").read_bytes() == calm
+
+
+def test_a_cluster_brings_its_keys_for_tls(cohort, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    pytest.importorskip("cryptography")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "dask"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, security=True, **loopback) as cluster:
+        assert cluster.scheduler_address.startswith("tls://127.0.0.1:")
+        with pytest.raises(InputError, match="For TLS"):
+            batch(cohort[0], tmp_path / "run", settings=QUICK, scheduler=cluster.scheduler_address)
+        batch(cohort[0], tmp_path / "run", settings=QUICK, scheduler=cluster)
+    assert (tmp_path / "run/features.csv").read_bytes() == cohort[1]
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(cohort, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import exists
 from pathlib import Path
@@ -26,6 +26,8 @@ class LesionSource:
     """If `mask` is a correction, the lesion's name in it. The line that it corrects is kept."""
     problem: str | None = None
     """Why the row gives no outline. Unlike the row's other problems, a correction mends it."""
+    drawn_on: tuple[float, ...] | None = None
+    """The `scan_mark` of the CT that a correction was made on, where that is known."""
 
     @property
     def line_file(self) -> Path | None:
@@ -46,6 +48,13 @@ class Case:
     lung_names: tuple[str, ...] = ()
     problem: str | None = None
     """Why the row can't be run as it is written."""
+    cells: str = field(default="", compare=False)
+    """A digest of the paths and the line as the table writes them."""
+
+    @property
+    def correction(self) -> str | None:
+        """The name of the corrected file that is its outline."""
+        return self.outline.mask.name if self.outline.mask and self.outline.corrected else None
 
     @property
     def label(self) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -16,7 +17,7 @@ from lungtexture.cohort.cases.row import DEFAULT_LESION, Case, LesionSource
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.atomic import PathLike
-from lungtexture.notes import Note, Severity
+from lungtexture.notes import Note, Severity, ranked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,11 +42,8 @@ _HEADERS = {**_TEXT_COLUMNS, **{name: (name,) for name in LINE_COLUMNS}, "months
 _FACTS = ("case", "patient", "lesion", "reader", "months")
 """These also ride along where the table names them otherwise than `features.csv` does. Paths never do."""
 _OUTPUT_NAMES = ("case", "patient", "lesion", "reader", "months_since_sabr")
+_SOURCES = ("ct", "series", "mask", "segment", "line", "lung", "lung_segment", *LINE_COLUMNS)
 _SIDES = {"left", "right", "l", "r", "both"}
-_PERSONAL = re.compile(
-    r"(patient'?s?|first|last|given|family|full|sur)[\W_]*name|.*birth[\W_]*da(te|y)|date[\W_]*of[\W_]*birth|dob",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,14 @@ class Cases:
     rows: tuple[Case, ...]
     carried: pd.DataFrame
     """The columns that ride along, with a row for each case."""
+    columns: pd.DataFrame
+    """Those, and the ones that are left out of results."""
     path: Path
     use_lines: bool = False
     notes: tuple[Note, ...] = ()
     left_out: tuple[Case, ...] = ()
     """Rows that `select` dropped. Their lesions are still kept out of the others' shells."""
+    keep: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,13 +80,24 @@ class Cases:
             self,
             rows=tuple(compress(self.rows, wanted)),
             carried=self.carried.loc[wanted].reset_index(drop=True),
+            columns=self.columns.loc[wanted].reset_index(drop=True),
             left_out=(*self.left_out, *compress(self.rows, (not flag for flag in wanted))),
         )
 
+    def keeping(self, names: Sequence[str]) -> Cases:
+        """The same rows, with these columns of text or dates riding along too."""
+        from lungtexture.cohort.cases.carried import LEFT_OUT, carried_columns
 
-def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
+        keep = (*self.keep, *([names] if isinstance(names, str) else names))
+        carried, notes = carried_columns(self.columns, keep, list(self.carried))
+        others = (note for note in ranked(self.notes) if note.code != LEFT_OUT)
+        return replace(self, carried=carried, keep=keep, notes=(*others, *notes))
+
+
+def read_cases(path: PathLike, *, use_lines: bool = False, keep: Sequence[str] = ()) -> Cases:
     """Read a cases table. Where a row has both a mask and a line, the mask is used unless `use_lines` is set.
 
+    `keep` names the columns of free text or dates that may ride along into results.
     A fault of the whole table is refused. A fault of one row becomes that row's `obstacle`.
     """
     from lungtexture.io.tables import find_column, read_table
@@ -102,6 +114,7 @@ def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
     try:
         _require_columns(frame, headers)
         cells = frame[list(headers.values())].set_axis(list(headers), axis=1).dropna(axis=1, how="all")
+        cells, notes = _as_for_pyradiomics(cells, frame) if headers["ct"].casefold() == "image" else (cells, [])
         records = cells.astype(object).where(cells.notna(), None).to_dict("index")
         rows = {line: _case(row, line, path.parent, use_lines) for line, row in records.items()}
         _require_distinct(rows)
@@ -109,18 +122,45 @@ def read_cases(path: PathLike, *, use_lines: bool = False) -> Cases:
         raise InputError(f"'{path.name}': {error}") from None
     used = [name for role, name in headers.items() if role not in _FACTS]
     used += filter(None, (find_column(frame, name) for name in (*_OUTPUT_NAMES, DRAFT_COLUMN)))
-    personal = [name for name in frame if _PERSONAL.fullmatch(name)]
-    text = "The column '{}' identifies patients, and is left out of the results."
-    notes = tuple(Note("column-left-out", text.format(name), Severity.INFO) for name in personal)
-    carried = frame.drop(columns=[*used, *personal]).reset_index(drop=True)
+    others = frame.drop(columns=used).reset_index(drop=True)
     if "reader" in cells:
-        carried.insert(0, "reader", [case.reader for case in rows.values()])
-    return Cases(tuple(rows.values()), carried, path, use_lines, notes)
+        others.insert(0, "reader", [case.reader for case in rows.values()])
+    facts = others[[name for name in others if name == "reader" or name in headers.values()]]
+    cases = Cases(tuple(rows.values()), facts, others, path, use_lines, (*frame.attrs.get("notes", ()), *notes))
+    return cases.keeping(keep)
+
+
+def _as_for_pyradiomics(cells: pd.DataFrame, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+    """Its tables need only `Image` and `Mask`. Their `Label` is the lesion's value in the mask, and is never 0."""
+    notes, labels, is_named = [], frame.get("Label"), "lesion" in cells or "segment" in cells
+    if "Label_channel" in frame and frame["Label_channel"].fillna(0).any():
+        raise InputError("'Label_channel' can't be used. Remove it, and name each lesion in a column 'segment'.")
+    if (
+        "mask" in cells
+        and "segment" not in cells
+        and labels is not None
+        and labels.dtype.kind in "if"
+        and labels.min() > 0
+    ):
+        cells = cells.assign(segment=labels.map("{:g}".format, na_action="ignore"))
+        notes.append(Note("label-is-segment", "'Label' is read as the lesion's value in its mask.", Severity.INFO))
+    if "case" not in cells and "ct" in cells:
+        scans = cells.groupby([name for name in ("ct", "series") if name in cells], sort=False, dropna=False)
+        cells = cells.assign(case=(scans.ngroup() + 1).map("case-{:03}".format))
+        text = (
+            "The table has no column 'case', so its scans are numbered in order. Add one before you reorder the rows."
+        )
+        notes.append(Note("cases-numbered", text, Severity.INFO))
+    if "case" in cells and not is_named:
+        lesions = cells.groupby([name for name in ("case", "reader") if name in cells], dropna=False)
+        cells = cells.assign(lesion=(lesions.cumcount() + 1).map("lesion-{}".format))
+    return cells, notes
 
 
 def _require_columns(frame: pd.DataFrame, headers: Mapping[str, str]) -> None:
+    is_pyradiomics = headers.get("ct", "").casefold() == "image"
     absent = [name for name in LINE_COLUMNS if name not in headers]
-    lacking = [f"'{role}'" for role in ("case", "ct") if role not in headers]
+    lacking = [f"'{role}'" for role in ("case", "ct") if role not in headers and not is_pyradiomics]
     if absent and not {"mask", "line"} & set(headers):
         lacking.append("'mask', 'line' or 'x1' to 'z2'" if len(absent) == 6 else f"'{absent[0]}'")
     if lacking:
@@ -163,6 +203,7 @@ def _case(row: Mapping[str, Any], line: int, folder: Path, use_lines: bool) -> C
         series=row.get("series"),
         lung=absolute_path(row.get("lung"), folder),
         lung_names=_aliases(row.get("lung_segment")),
+        cells=hashlib.sha256(repr([use_lines, *map(row.get, _SOURCES)]).encode()).hexdigest()[:16],
     )
     try:
         for role in ("ct", "patient"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from lungtexture import __version__, columns
 from lungtexture.cohort.cases.table import Cases
 from lungtexture.cohort.store.records import Record
 from lungtexture.io.tables import find_column, plain_name
-from lungtexture.notes import Note, Severity
+from lungtexture.notes import Note, Severity, as_words, worded
+from lungtexture.visits import contradictions
 
 _TEXT_FACTS = ("manufacturer", "scanner_model", "kernel")
 """Image files don't record these, so a column of the cases table may stand in."""
@@ -26,7 +27,8 @@ def collect(cases: Cases, found: Sequence[Record], settings_id: str) -> tuple[pd
     failed = {"warnings": "", "missing": "", "settings_id": settings_id, "lungtexture_version": __version__}
     for place, (case, record) in enumerate(zip(cases, found, strict=True)):
         if "failure" in record:
-            rows = [{**failed, "patient": case.name, "lesion": case.lesion, "status": f"failed: {record['failure']}"}]
+            status = f"failed: {worded(record['failure'], as_words)}"
+            rows = [{**failed, "patient": case.name, "lesion": case.lesion, "status": status}]
         else:
             rows, (lines, blocks) = record["rows"], layouts[record["names"]]
             lines += range(len(facts), len(facts) + len(rows))
@@ -36,6 +38,9 @@ def collect(cases: Cases, found: Sequence[Record], settings_id: str) -> tuple[pd
         owners += [place] * len(rows)
     parts = [pd.DataFrame(np.vstack(blocks), lines, names, copy=False) for names, (lines, blocks) in layouts.items()]
     features = pd.concat(parts or [pd.DataFrame()]).reindex(range(len(facts)))
+    doubted = contradictions(facts)
+    for line, note in doubted.items():
+        facts[line]["warnings"] = columns.LIST_SEPARATOR.join(filter(None, (note, facts[line]["warnings"])))
     reserved = pd.DataFrame(facts, columns=list(columns.RESERVED))
     carried = cases.carried.iloc[owners].reset_index(drop=True)
     for name in _TEXT_FACTS:
@@ -47,7 +52,15 @@ def collect(cases: Cases, found: Sequence[Record], settings_id: str) -> tuple[pd
     table = pd.concat([reserved[keys], carried.rename(columns=renamed), reserved.drop(columns=keys), features], axis=1)
     text = "The column '{}' is called '{}' in the results, which have their own use for that name."
     notes = [Note("column-renamed", text.format(old, new), Severity.INFO) for old, new in renamed.items() if old != new]
+    notes += first_notes({facts[line]["case"]: note for line, note in doubted.items()})
     return table.set_axis(owners), [*notes, *mixed_scans(reserved[reserved["status"] == "ok"].drop_duplicates("case"))]
+
+
+def first_notes(by_case: Mapping[str, Note]) -> list[Note]:
+    """The first few cases' notes. The last one says how many more there are."""
+    notes = [note.about(case) for case, note in by_case.items()]
+    rest = notes[_MOST_LISTED:]
+    return notes[:_MOST_LISTED] + [Note(note.code, f"The same holds for {len(rest)} more scans.") for note in rest[:1]]
 
 
 def mixed_scans(scans: pd.DataFrame) -> Iterator[Note]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,23 @@ import numpy as np
 
 from lungtexture import __version__, columns, io
 from lungtexture.analysis import CaseResult, Settings, analyze
+from lungtexture.cohort.cases.pairing import words
 from lungtexture.cohort.cases.row import Case, LesionSource
-from lungtexture.cohort.steps.loading import Inputs, load
+from lungtexture.cohort.steps.loading import Inputs, load, outdated
 from lungtexture.cohort.store import records
-from lungtexture.cohort.store.fingerprints import Source, digest, stamp
+from lungtexture.cohort.store.fingerprints import Source, digest, joint_digest, scan_mark, stamp
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
-from lungtexture.notes import Note, ranked
+from lungtexture.notes import Note, ranked, worded
 from lungtexture.report.cohort_thumbnails import thumbnail
 
 EXTRA = "extra."
 """In a record, what stands in front of the names that an `Extra` gives."""
 RECORD_VERSION = 2
 """Raise it when a record gains a field, or a file is read to other voxels than before. All rows are then redone."""
+_COLUMNS = {"lung_name": "lung_segment", "name": "segment", "series": "series", "lung": "lung"}
+"""The options that a cases table has a column for."""
+_FILE_NAME = re.compile(r"(?<!\w)'(?:[^']|'(?=\w))+\.(?:[A-Za-z]\w{1,3}|\d{3})'")
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class Job:
     """The identity of the settings, the algorithms and the `Extra`."""
     extra: Extra | None = None
     dicom: bool = False
+    corrected_with: str | None = None
+    """Release 0.1.0 did not record a correction's scan, only this `joint_digest`."""
 
     @property
     def recipe(self) -> str:
@@ -78,13 +85,15 @@ class Job:
         try:
             return self._run()
         except Exception as error:
-            return {"failure": explain(error, [source.path for source in self.sources])}
+            return {"failure": explain(error, self.case)}
 
     def _run(self) -> records.Record:
         """The fingerprints come first, so that a file that changes meanwhile counts as changed."""
-        case = self.case
-        fingerprints = {"recipe": self.recipe, "stamp": stamp(self.sources), "digest": digest(self.sources)}
+        case, files = self.case, self.sources
+        fingerprints = {"recipe": self.recipe, "stamp": stamp(files), "digests": list(map(digest, files))}
         inputs = load(case, self.neighbours, self.settings)
+        if case.correction and self.corrected_with and self.corrected_with != joint_digest(files):
+            raise outdated(case.correction, "The row's files have")
         given: dict[str, Any] = {"case": case.name, "months": case.months, "lung": inputs.lung, "others": inputs.others}
         result = analyze(inputs.ct, [inputs.target], self.settings, threads=1, **given)
         extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}
@@ -101,6 +110,8 @@ class Job:
         names = list(dict.fromkeys(name for row in rows for name in row if name not in reserved))
         return {
             **fingerprints,
+            "cells": case.cells,
+            "scan": scan_mark(inputs.ct),
             "rows": [{name: row.get(name) for name in columns.RESERVED} for row in rows],
             "names": names,
             "values": np.array([[row.get(name, np.nan) for name in names] for row in rows], float),
@@ -115,14 +126,26 @@ class Job:
         }
 
 
-def explain(error: Exception, paths: Iterable[Path]) -> str:
-    """Why a row failed. Libraries quote paths, whose folders may be named after the patient."""
-    if isinstance(error, InputError):
-        return str(error)
+def explain(error: Exception, case: Case) -> str:
+    """Why a row failed, without the names of its files and folders, which are often the patient's."""
     message = str(error)
-    for folder in (str(folder) for path in paths for folder in (path, path.parent)):
-        message = message.replace(folder, "…").replace(repr(folder)[1:-1], "…")
+    for role, path in case.files.items():
+        if path.name != case.correction and words(Path(path.name)):
+            message = message.replace(f"'{path.name}'", f"the {role}")
+        for spelling in (spelling for each in (path, path.parent) for spelling in (str(each), repr(str(each))[1:-1])):
+            message = message.replace(spelling, "…") if len(spelling) > len(path.anchor) else message
+
+    def hide(name: re.Match[str]) -> str:
+        return name[0] if case.key in name[0] or not words(Path(name[0])) else "one of its files"
+
+    message = _FILE_NAME.sub(hide, worded(message, _as_column))
+    if isinstance(error, InputError):
+        return message[:1].upper() + message[1:]
     return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
+
+
+def _as_column(option: str, value: str) -> str:
+    return f"the column '{_COLUMNS[option]}'" if option in _COLUMNS else f"`{option}={value}`"
 
 
 def _ends(line: Path | RecistLine | None) -> list[list[float]] | None:
@@ -137,6 +160,8 @@ def _dicom_objects(result: CaseResult) -> tuple[dict[str, bytes], list[Note]]:
             try:
                 write(result.segments(), result.ct, path := Path(scratch, f"{kind}.dcm"))
                 objects[kind] = path.read_bytes()
-            except InputError as error:
-                notes.append(Note("export-failed", f"No {kind} was written. {error}"))
+            except Exception as error:
+                # A library's message may quote the name or the birth date that it tripped on.
+                cause = error if isinstance(error, InputError) else f"An unexpected {type(error).__name__} occurred."
+                notes.append(Note("export-failed", f"No {kind} was written. {cause}"))
     return objects, notes

@@ -13,7 +13,7 @@ import numpy as np
 from lungtexture import analysis, io
 from lungtexture.analysis import Settings, Target, working_box
 from lungtexture.cohort.cases.row import Case, LesionSource
-from lungtexture.cohort.store.fingerprints import Source, stamp
+from lungtexture.cohort.store.fingerprints import Source, scan_mark, stamp
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.io.voxels import assemble
@@ -21,6 +21,7 @@ from lungtexture.notes import Note, Severity
 
 SAME_LESION_OVERLAP = 0.5
 """Two outlines of one scan are of the same lesion if they share this much of the smaller one."""
+_SAME_PLACE_MM = 0.05
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,22 @@ def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
         return Target(name, line=drawn.line, short_axis=drawn.short_axis)
     if not outline.corrected:
         return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
+    if outline.drawn_on and not np.allclose(outline.drawn_on, scan_mark(ct), rtol=0, atol=_SAME_PLACE_MM):
+        raise outdated(outline.mask.name, "The scan has")
     target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct), method="corrected")
     try:
         return replace(target, line=_line(outline.line, aliases, ct).line) if outline.line else target
     except InputError:
         text = "The row's line can't be used, so the corrected mask's own diameter is."
         return replace(target, warnings=(Note("line-unused", text, Severity.INFO),))
+
+
+def outdated(correction: str, what_has: str) -> InputError:
+    return InputError(
+        f"{what_has} changed since the corrected mask '{correction}' was made. Move the row's edited files out of "
+        "'segmentations', or store a new correction from Slicer's cohort section. "
+        f"If the mask does fit this scan, remove 'records/{correction.partition('.')[0]}.zip'."
+    )
 
 
 def _line(source: Path | RecistLine, aliases: Sequence[str], ct: Volume) -> io.NamedLine:

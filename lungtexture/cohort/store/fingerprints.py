@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 from isal import isal_zlib
 
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
+from lungtexture.image import Volume
 
 MOST_FILES = 100_000
 _CHUNK_BYTES = 1 << 17
@@ -28,6 +30,13 @@ class Source:
 
     path: Path
     is_ct: bool = False
+
+    def is_there(self) -> bool:
+        """A drive that is not mounted leaves nothing, or an empty folder."""
+        try:
+            return self.path.is_file() or any(self.path.iterdir())
+        except OSError:
+            return False
 
     def files(self) -> list[Path]:
         ending = self.path.suffix.lower()
@@ -45,9 +54,24 @@ def stamp(sources: Iterable[Source]) -> str:
     return _hash(repr(_stats(source)) for source in sources)
 
 
-def digest(sources: Iterable[Source]) -> str:
-    """A fingerprint of the files' content alone."""
-    return _hash(_content(_stats(source)) for source in sources)
+def digest(source: Source) -> str | None:
+    """A fingerprint of the files' content alone; `None` if there are none, or they can't be read."""
+    try:
+        return _content(stats) if (stats := _stats(source)) else None
+    except OSError:
+        return None
+
+
+def joint_digest(sources: Iterable[Source]) -> str:
+    """What release 0.1.0 recorded of a row's files."""
+    return _hash(str(digest(source)) for source in sources)
+
+
+def scan_mark(ct: Volume) -> tuple[float, ...]:
+    """A checksum of a sample of the voxels, then where they lie. A scan keeps it in any format and under any header."""
+    sample = np.ascontiguousarray(ct.to_lps().array[:, ::3, ::3].round(), "<i4")
+    corners = ct.grid.corners()
+    return isal_zlib.crc32(sample.data), *corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()
 
 
 def _hash(parts: Iterable[str]) -> str:
@@ -55,7 +79,7 @@ def _hash(parts: Iterable[str]) -> str:
 
 
 def _stats(source: Source) -> tuple[tuple[Path, int, int, int], ...]:
-    stats = ((path, path.stat()) for path in source.files() if path.is_file())
+    stats = ((path, path.stat()) for path in (source.files() if source.is_there() else ()) if path.is_file())
     return tuple((path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats)
 
 

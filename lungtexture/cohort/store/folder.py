@@ -19,7 +19,7 @@ from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, replacing, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RunFolder:
@@ -57,8 +57,6 @@ class RunFolder:
 
     def begin(self, manifest: dict[str, Any]) -> None:
         """Note what is being run, and sweep up after a run that was killed."""
-        if (self.path / RUN_FILE).exists():
-            self.manifest()
         for name in (".", "records", "segmentations", "dicom"):
             for partial in (self.path / name).glob(".partial-*"):
                 (shutil.rmtree if partial.is_dir() else Path.unlink)(partial)
@@ -78,10 +76,16 @@ class RunFolder:
             partial.write_bytes(records.pack(record))
 
     def store(self, key: str, record: records.Record) -> None:
-        """A record's `nrrd` and `objects` become files. The old record goes first: it must never vouch for those."""
+        """A record's `nrrd` and `objects` become files. The old record goes first: it must never vouch for those.
+
+        A failure is only added to the old record, which holds again if the cause goes away.
+        """
+        if "failure" in record:
+            self.write_record(key, self.record(key, "") | record)
+            return
         (self.records / f"{key}.zip").unlink(missing_ok=True)
-        name = self.segmentations.store(key, record.pop("nrrd")) if "nrrd" in record else None
-        for kind, content in record.pop("objects", {}).items():
+        name = self.segmentations.store(key, record.pop("nrrd"))
+        for kind, content in record.pop("objects").items():
             paths = (self.path / "dicom" / f"{key}.{number}.{kind}.dcm" for number in count(1))
             with replacing(next(path for path in paths if not path.exists())) as partial:
                 partial.write_bytes(content)

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import cloudpickle
 
@@ -17,6 +17,11 @@ from lungtexture import __version__
 from lungtexture.cohort.workers.processes import Lost, Workers
 from lungtexture.errors import InputError
 
+if TYPE_CHECKING:
+    from distributed.deploy import Cluster
+
+Scheduler: TypeAlias = "str | Cluster | None"
+"""A scheduler's address, or a Dask cluster, which brings its keys for TLS."""
 MOST_JOBS = 1024
 CONNECT_SECONDS = 20
 _HEARTBEAT_SECONDS = 0.2
@@ -24,7 +29,7 @@ _MOST_IN_FLIGHT = 2048
 Submit = Callable[[bytes], "Future[Any]"]
 
 
-def require_sane(jobs: int | None, scheduler: str | None, minutes: float) -> None:
+def require_sane(jobs: int | None, scheduler: Scheduler, minutes: float) -> None:
     if jobs is not None and scheduler:
         raise InputError("A scheduler's own workers decide how many cases run at once. Give jobs or a scheduler.")
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
@@ -34,7 +39,7 @@ def require_sane(jobs: int | None, scheduler: str | None, minutes: float) -> Non
 
 
 def completed(
-    tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: str | None, minutes: float, scratch: Path
+    tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: Scheduler, minutes: float, scratch: Path
 ) -> Generator[tuple[int, Any] | None]:
     """Each task's place and result, or `Lost`, as it finishes; `None` five times a second while nothing does.
 
@@ -90,16 +95,17 @@ def _local(jobs: int | None, minutes: float, scratch: Path) -> Iterator[tuple[Su
 
 
 @contextmanager
-def _cluster(address: str, minutes: float) -> Iterator[tuple[Submit, int]]:
+def _cluster(address: Scheduler, minutes: float) -> Iterator[tuple[Submit, int]]:
     try:
         from distributed import Client
     except ImportError:
         raise InputError("A scheduler needs Dask. Install it with: pip install 'lungtexture[cluster]'") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except (OSError, ValueError, TypeError, RuntimeError):  # The last two: TLS without keys, and keys without TLS.
         raise InputError(
-            f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`, and give its address."
+            f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`, and give its address. "
+            "For TLS, set Dask's variables for the keys, or give the cluster in place of its address."
         ) from None
     run = uuid.uuid4().hex
     with client:
