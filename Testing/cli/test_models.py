@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -75,6 +77,42 @@ def test_predict_writes_scores_and_metrics_and_exits_1_for_a_case_without_a_scor
     assert not (tmp_path / "scores.metrics.json").exists()
 
 
+def test_training_patients_are_known_by_id_from_their_own_training_folder_alone(trained, run, tmp_path):
+    def external(model, prefix):
+        new = own_table(seed=1).assign(settings_id=SETTINGS.id)
+        new.assign(case=prefix + new["case"], patient=prefix + new["patient"]).to_csv(tmp_path / "n.csv", index=False)
+        assert run("predict", model, tmp_path / "n.csv", "-o", tmp_path / "s.csv")[0] == 0
+        return json.loads((tmp_path / "s.metrics.json").read_text())["external"]
+
+    assert (external(trained / "model/model.json", ""), external(trained / "model", "N")) == (False, True)
+    run("train", tmp_path / "n.csv", "--label", "suspicious", *QUICK, "-o", tmp_path / "other")
+    shutil.copy(trained / "model/model.json", tmp_path / "other")
+    assert external(tmp_path / "other", "") is None
+
+
+def test_training_again_keeps_the_earlier_model_with_its_patients(trained, run, tmp_path):
+    command = ("train", trained / "features.csv", "--label", "suspicious", *QUICK, "-o", tmp_path)
+    run(*command)
+    first = (tmp_path / "model.json").read_bytes()
+    assert "kept in earlier/1" in run(*command, "--model", "bayes")[1]
+    assert (tmp_path / "earlier/1/model.json").read_bytes() == first != (tmp_path / "model.json").read_bytes()
+    assert len(load_model(tmp_path / "earlier/1").training_ids) == 40
+
+
+def test_names_and_birth_dates_reach_no_output(run, tmp_path):
+    table = cohort(20).assign(patient=[f"quux{chr(97 + row)}ley_{1940 + row}0317" for row in range(20)])
+    table.assign(Nom="Zorblat", naissance="17.03.1949").drop(columns="label")[1:].to_csv(
+        tmp_path / "f.csv", index=False
+    )
+    table[["patient", "label"]].iloc[[*range(19), 3]].to_csv(tmp_path / "o.csv", index=False)
+    common, out = (tmp_path / "f.csv", "--outcomes", tmp_path / "o.csv"), tmp_path / "out"
+    trained = run("train", *common, "--label", "label", "--features", "f*", *QUICK, "-o", out)
+    scored = run("predict", out, *common, "-o", out / "new.csv")
+    assert trained[0] == scored[0] == 0
+    for text in (trained[1], scored[1], *(path.read_text(encoding="utf-8") for path in out.iterdir())):
+        assert not re.search(r"quux.ley|Zorblat|19\d\d0317|03\.1949", text)
+
+
 def test_survival_from_a_european_table_joined_by_ids_with_leading_zeros(run, tmp_path):
     table = cohort(follow_up=True).assign(patient=[f"{number:03}" for number in range(40)])
     table.drop(columns=["days", "died"]).to_csv(tmp_path / "f.csv", sep=";", decimal=",", encoding="utf-8-sig")
@@ -118,6 +156,7 @@ def test_stable_features_feed_a_model_and_foreign_settings_are_not_carried(run, 
         ("train features.csv --label suspicious -o .", "holds a report.html of other work"),
         ("train features.csv --label suspicious -o features.csv", "is a file"),
         ("train features.csv --label suspicious -o new --model forest", "'forest'"),
+        ("train features.csv --label suspicious -o new --months soon", "as in --months 2-5"),
         ("predict model features.csv -o features.csv", "is an input"),
         ("predict model features.csv -o model/scores.csv", "holds its cross-validated scores"),
         ("predict model features.csv -o scores", "no name for a table"),

@@ -7,12 +7,19 @@ import pytest
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
+from lungtexture.analysis import resolve_settings
 from lungtexture.errors import InputError
 from lungtexture.models import Model, predict, score_lesions, train
-from Testing.models.cohorts import SURVIVAL, cohort, own_table
+from Testing.models.cohorts import LABEL, SURVIVAL, cohort, own_table
 
 QUICK = {"repeats": 1, "folds": 3, "inner_folds": 3}
-NEW = own_table(seed=5)
+
+
+def strangers(table):
+    return table.assign(case="N" + table["case"], patient="N" + table["patient"])
+
+
+NEW = strangers(own_table(seed=5))
 
 
 @pytest.fixture(scope="module")
@@ -36,15 +43,86 @@ def test_an_external_cohort_is_measured_against_its_outcomes_and_against_volume(
 
 
 def test_training_cases_are_recognised_under_other_names(model):
-    result = predict(model, own_table(60).assign(case=lambda table: "x" + table["case"]))
-    assert not result.metrics["external"]
+    result = predict(model, strangers(own_table(60)))
+    assert result.metrics["external"] is False
     assert "trained on 60 of these cases" in result.warnings[0]
 
 
 def test_a_cohort_is_not_called_external_where_training_cases_could_not_be_recognised(model):
-    result = predict(model, own_table(60).drop(columns="stat_mean"))
+    result = predict(model, strangers(own_table(60)).drop(columns="stat_mean"))
     assert result.metrics["external"] is None
     assert "could not be checked whether the model was trained on these" in result.warnings[-1]
+
+
+AGAIN = own_table(seed=5)
+
+
+@pytest.mark.parametrize(
+    ("table", "external"),
+    [
+        (AGAIN, False),
+        (AGAIN.assign(case=AGAIN["case"] + "_6m"), False),
+        (AGAIN.assign(case=NEW["case"], patient=AGAIN["patient"].str.replace("P", "p-0")), False),
+        (AGAIN.drop(columns="patient"), False),
+        (pd.concat([NEW, AGAIN[:3]]), False),
+        (AGAIN.assign(patient=NEW["patient"]), None),
+        (NEW.assign(patient=AGAIN["patient"] + "_rescan"), None),
+        (NEW.assign(patient="Doe, J" + NEW["patient"]), None),
+        (NEW.drop(columns=["case", "patient"]), None),
+        (NEW, True),
+    ],
+)
+def test_training_patients_with_new_values_are_recognised_by_their_ids(model, table, external):
+    table = table if "case" in table else table[table["region"] == "outer"]
+    result = predict(model, table)
+    assert result.metrics["external"] is external
+    assert any(note.code == "trained-on" for row in result.flags for note in row) is (external is False)
+
+
+def test_a_model_file_holds_no_ids_so_alone_it_certifies_nothing(model):
+    renamed = train(strangers(own_table(60)), label="suspicious", settings={**QUICK, "strongest": 1}).model
+    assert renamed.model_dump_json() == model.model_dump_json()
+    alone = Model.from_dict(model.model_dump(mode="json"))
+    assert [predict(alone, table).metrics["external"] for table in (NEW, AGAIN, own_table(60))] == [None, None, False]
+
+
+def test_a_code_for_missing_in_a_single_new_case_is_missing(model):
+    (coded,), (empty,) = (score_lesions(model, NEW[:3].assign(cm_joint_entr=value)) for value in (-999, np.nan))
+    assert (coded.score, coded.flags) == (None, empty.flags)
+
+
+def test_another_outcome_column_does_not_inherit_the_value_that_meant_the_event():
+    table = cohort(follow_up=True)
+    table["alive"] = 1 - table["died"]
+    model = train(table, **SURVIVAL | {"event": "alive"}, settings={**QUICK, "positive": 0}).model
+    assert predict(model, table, event="died").metrics["events"] == table["died"].sum()
+    assert model.target.title == "time to alive = 0"
+
+
+def test_a_model_applies_under_other_settings_where_its_features_mean_the_same():
+    settings = resolve_settings()
+    content, table = settings.model_dump(mode="json"), own_table(40).assign(settings_id=settings.id)
+    model = train(table, label="suspicious", extraction=content, settings={**QUICK, "strongest": 1}).model
+    assert model.used_features == ["outer/cm_joint_entr"]
+
+    def under(changes):
+        other = settings.changed(changes)
+        return predict(model, NEW.assign(settings_id=other.id), extraction=other.model_dump(mode="json"))
+
+    assert under({"shells": {"inner_mm": 3, "bands_mm": [[2, 4]]}}).table.equals(under({}).table)
+    with pytest.raises(InputError, match=r"shells\.outer_mm is 9\.0, not 6\.0"):
+        under({"shells": {"outer_mm": 9}})
+    later = content | {"algorithms": content["algorithms"] | {"lung": 99}}
+    (lesion,) = score_lesions(model, NEW[:3], extraction=later)
+    assert lesion.score is not None
+    assert any(note.code == "other-settings" and "algorithm lung is 99" in note for note in lesion.flags)
+
+
+def test_a_models_warnings_keep_their_codes_and_those_of_version_1_open():
+    content = train(cohort(effect=0), **LABEL, settings=QUICK).model.model_dump(mode="json")
+    (note,) = Model.from_dict(json.loads(json.dumps(content))).warnings
+    assert (note.code, note.severity) == ("as-chance", 1)
+    assert Model.from_dict(content | {"version": 1, "warnings": [str(note)]}).warnings == (note,)
 
 
 @pytest.mark.parametrize(("label", "words"), [(1, "could not be measured"), (7, "was not measured")])
@@ -63,7 +141,7 @@ def test_a_probability_needs_a_stated_prevalence_and_follows_it(model):
 
 
 def test_what_the_model_has_not_seen_is_flagged(model):
-    table = own_table(60)[:12].assign(stat_mean=0.0).drop(index=7)
+    table = strangers(own_table(60))[:12].assign(stat_mean=0.0).drop(index=7)
     table.loc[1, "cm_joint_entr"] = 40
     table.loc[3:5, "kernel"] = "B30f"
     failed = pd.DataFrame([{"case": "C99", "lesion": "lesion-1", "status": "failed: no CT"}])
@@ -99,11 +177,12 @@ def test_a_survival_model_flags_an_unseen_site_and_an_imputed_value():
     table = cohort(60, follow_up=True).assign(Centre=["A", "B"] * 30, sex=["f", "m", "m"] * 20)
     settings = {**QUICK, "combat": True, "strongest": "all", "include": ["sex"]}
     model = train(table, **SURVIVAL, settings=settings).model
-    new = cohort(40, follow_up=True, seed=1).assign(Centre=["C"] + ["a"] * 39, sex=["M"] * 38 + ["male", None])
+    new = cohort(40, follow_up=True, seed=1).assign(Centre=["C"] + ["a"] * 39, sex=["M"] * 37 + ["male", "x", None])
+    new["patient"] = "N" + new["patient"]
     result = predict(model, new.rename(columns=str.upper))
     assert "The site 'C' was unseen or rare in training, so it is not harmonised." in result.table["flags"][0]
     assert "Filled with training medians: sex=m" in result.table["flags"][39]
-    assert result.table["flags"].str.contains("The sex 'male' was not seen").tolist() == [0] * 38 + [1, 0]
+    assert result.table["flags"].str.contains("The sex '.*' was not seen").tolist() == [0] * 38 + [1, 0]
     assert result.table["flags"].str.contains("site").sum() == 1
     assert result.metrics["c_index"] > 0.7
     assert result.metrics["log_rank"]["p_value"] < 0.05
@@ -134,12 +213,26 @@ def test_unknown_settings_are_warned_of_and_pyradiomics_settings_are_checked(mod
         predict(theirs.model, table.assign(diagnostics_Configuration_Settings="{'binWidth': 5}"))
 
 
+def test_pyradiomics_labels_and_headers_as_r_spells_them_are_no_other_settings():
+    table = cohort().rename(columns={"f0": "wavelet-LLH_glcm_Idm"})
+    table["diagnostics_Configuration_Settings"] = [f"{{'label': {label}, 'binWidth': 25}}" for label in (1, 255) * 20]
+    model = train(table, label="label", settings=QUICK).model
+    through_r = table.rename(columns=lambda name: name.replace("-", "."))
+    assert (
+        predict(model, through_r[1::2]).table["score"].tolist() == predict(model, table).table["score"][1::2].tolist()
+    )
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda file: file.pop("format"), "not a LungTexture model"),
         (lambda file: file.update(version=3), "later LungTexture"),
         (lambda file: file.pop("scorer"), r"damaged \(scorer"),
+        (lambda file: file.update(extraction={"shells": 1}), "settings are incomplete"),
+        (lambda file: file.update(warnings=[["code"]]), "damaged"),
+        (lambda file: file["scorer"]["stages"][0].update(medians=[1.0]), "stage 'fill' does not fit"),
+        (lambda file: file["scorer"]["stages"][2].update(sd=[0] * 6), "stage 'standardise' does not fit"),
         (lambda file: file["features"].pop(), "does not fit its numbers"),
         (lambda file: file["scorer"]["stages"].pop(), "do not end in one score"),
         (lambda file: file["scorer"]["stages"][-1]["weights"].append(1.0), "stage 'linear' does not fit"),

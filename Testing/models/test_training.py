@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from lungtexture.errors import InputError
 from lungtexture.io.tables import read_table
@@ -30,7 +31,7 @@ def test_the_default_finds_one_real_feature_among_many_and_beats_volume():
     assert metrics["gain_over_baseline_p"] < 0.05
     assert next(iter(metrics["chosen"].items())) == ("f0", 1)
     assert np.sum(metrics["confusion"]) == len(training.scores) == 80
-    assert training.warnings == ()
+    assert [note.code for note in training.warnings] == ["features-named"]
 
 
 def test_the_effect_is_found_in_its_region_alone():
@@ -81,6 +82,31 @@ def test_the_methods_paragraph_follows_the_run():
     ):
         assert words in text
     assert "ComBat" not in text
+
+
+def test_the_methods_give_the_lasso_that_was_fitted_and_the_values_that_were_missing():
+    table = cohort(60, 10).assign(f9=np.nan)
+    table.loc[:29, "f1"] = table.loc[:2, "f2"] = np.nan
+    training = train(table, **LABEL, settings={**QUICK, "model": "lasso"})
+    share = training.tuned["share_of_largest_penalty"]
+    for words in (
+        "33 of the candidates' 540 values, or 6.11%, were missing, in 30 samples and 2 features, and up to 50%",
+        "1 more were constant or empty; with them, 15.5% of values",
+        "L1 penalty selected the features",
+        "80%, 50%, 30%, 15%, 5% of the smallest one that leaves no feature",
+        f"features with a weight: {len(training.model.used_features)}, penalty: {share:.0%}",
+    ):
+        assert words in training.methods
+    assert any(note.code == "much-missing" and "f1 (50%)" in note for note in training.warnings)
+
+
+def test_features_that_are_chosen_equally_often_are_ranked_by_strength_and_not_by_place():
+    table, settings = cohort(60, 9), {**QUICK, "strongest": "all"}
+    first, second = (train(each, **LABEL, settings=settings) for each in (table, table[table.columns[::-1]]))
+    strength = (table.filter(regex="^f").apply(lambda column: roc_auc_score(table["label"], column)) - 0.5).abs()
+    assert list(first.chosen.index) == list(second.chosen.index) == list(strength.sort_values().index[::-1])
+    assert "f0 (100%)" in second.most_chosen
+    assert "4 more were chosen as often" in second.most_chosen
 
 
 def test_the_smallest_cohort_and_a_feature_that_is_constant_in_a_fold_give_a_stable_fit():

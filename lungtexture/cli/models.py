@@ -11,7 +11,9 @@ from typer import Argument, Option
 from lungtexture.cli.arguments import Folder
 from lungtexture.cli.terminal import progress_bar, warn
 
-Table = Annotated[Path, Argument(metavar="FEATURES", help="A feature table: ours, PyRadiomics' or any other.")]
+Table = Annotated[
+    Path, Argument(metavar="FEATURES", help="A feature table: ours, PyRadiomics', or another with --features.")
+]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The yes-or-no outcome.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="The follow-up time, for survival.")]
 Event = Annotated[str | None, Option(metavar="COLUMN", help="Whether follow-up ended in the event (1) or not (0).")]
@@ -30,7 +32,8 @@ def train(
     event: Event = None,
     outcomes: Outcomes = None,
     positive: Positive = None,
-    features: Annotated[Names, Option(metavar="PATTERN", help="The features, such as 'cm_*'. Repeatable.")] = None,
+    features: Annotated[Names, Option(metavar="PATTERN", help="The features, such as 'f*'. Repeatable.")] = None,
+    months: Annotated[str | None, Option(metavar="2-5", help="Use only scans at these months since SABR.")] = None,
     horizon: Annotated[Number, Option(metavar="TIME", help="Model the label 'event by this time'.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help=_MODELS)] = None,
     id: Annotated[str | None, Option(metavar="COLUMN", help="The case's ID, if not named as usual.")] = None,
@@ -75,7 +78,7 @@ def train(
     warn(training.warnings)
     metrics = training.metrics
     typer.echo(f"{metrics['events']} of {metrics['samples']} samples have the event: {metrics['coding']}.")
-    typer.echo(f"Chosen most often: {', '.join(training.chosen.index[:5])}.")
+    typer.echo(training.most_chosen)
     typer.echo(f"{training.model.validated}.\nReport: {folder / REPORT}")
 
 
@@ -89,6 +92,7 @@ def predict(
     time: Time = None,
     event: Event = None,
     positive: Positive = None,
+    months: Annotated[str | None, Option(metavar="2-5", help="Score at these months, not the model's.")] = None,
     prevalence: Annotated[Number, Option(metavar="SHARE", help="Of the event. It adds a probability.")] = None,
 ) -> None:
     """Score a feature table with a saved model, and measure the model on it where the outcomes are known."""
@@ -99,7 +103,8 @@ def predict(
     warn(prediction.warnings)
     typer.echo(f"Scored {len(prediction.table) - prediction.unscored} of {len(prediction.table)} cases: {output}")
     if (performance := prediction.performance) and prediction.metrics:
-        caveat = ", with cases that the model was trained on" if prediction.metrics["external"] is False else ""
+        caveats = {False: ", with patients that the model was trained on", None: ", not known to be external"}
+        caveat = caveats.get(prediction.metrics["external"], "")
         typer.echo(f"{MEASURES[performance.measure]} {performance.concordance}{caveat}: {metrics_path(output)}")
     if prediction.unscored:
         raise typer.Exit(1)

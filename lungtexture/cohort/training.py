@@ -32,12 +32,16 @@ def save_model(model: Model, path: PathLike) -> None:
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a model file, or the one in a folder that `train` wrote. Nothing in it is run."""
+    """Read a model file, or the one in a folder that `train` wrote. Nothing in it is run.
+
+    In its training folder, the model also knows its patients by their IDs.
+    """
     path = Path(path, MODEL) if Path(path).is_dir() else Path(path)
     try:
         if path.stat().st_size > LARGEST_MODEL_BYTES:
             raise InputError(f"It is larger than {LARGEST_MODEL_BYTES:,} bytes. Train on fewer features.")
-        return Model.from_dict(from_json(path.read_text("utf-8-sig")))
+        model = Model.from_dict(from_json(path.read_text("utf-8-sig")))
+        return model.model_copy(update={"training_ids": _training_ids(model, path.parent)})
     except InputError as error:
         raise InputError(f"'{path.name}': {error}") from None
     except OSError as error:
@@ -103,6 +107,7 @@ def predict_files(
     event: str | None = None,
     positive: str | None = None,
     prevalence: float | None = None,
+    months: str | None = None,
 ) -> Prediction:
     """Write the scores to `output`; and, where outcomes are known, the figures to `metrics_path(output)`."""
     loaded, output = load_model(model), Path(output)
@@ -123,6 +128,7 @@ def predict_files(
         event=event,
         positive=positive,
         prevalence=prevalence,
+        months=months,
         extraction=_extraction(table, frame),
     )
     files: dict[str, Content] = {metrics_path(output).name: json_text(prediction.metrics)} if prediction.metrics else {}
@@ -132,6 +138,16 @@ def predict_files(
 
 def metrics_path(output: PathLike) -> Path:
     return Path(output).with_suffix(f".{METRICS}")
+
+
+def _training_ids(model: Model, folder: Path) -> tuple[tuple[str, str], ...]:
+    """The cases and patients of the scores in a folder, if those are whole and of this model."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        metrics, scores = from_json((folder / METRICS).read_bytes()), read_table(folder / SCORES)
+        stored = metrics["threshold"], metrics[model.validated.measure], metrics["samples"]
+        if stored == (model.threshold, model.validated.concordance.value, len(scores)):
+            return tuple(zip(as_text(scores["case"]), as_text(scores["patient"]), strict=True))
+    return ()
 
 
 def _extraction(path: PathLike, table: pd.DataFrame) -> identity.Content | None:

@@ -2,6 +2,7 @@
 
 from lungtexture.models.data.dataset import Dataset, read_dataset
 from lungtexture.models.data.outcomes import at_horizon, survival
+from lungtexture.models.data.roles import Choices, column_choices
 from lungtexture.models.evaluation.concordance import concordance
 from lungtexture.models.evaluation.curves import LogRank, kaplan_meier, log_rank, permutation_log_rank, risk_groups
 from lungtexture.models.evaluation.folds import leave_one_out, patient_folds, splits
@@ -24,6 +25,7 @@ from lungtexture.models.settings import LearnerSettings, TrainSettings
 from lungtexture.models.training import Training, train, volume_baseline
 
 __all__ = [
+    "Choices",
     "ComBat",
     "Dataset",
     "Difference",
@@ -47,6 +49,7 @@ __all__ = [
     "Training",
     "Validation",
     "at_horizon",
+    "column_choices",
     "concordance",
     "corrected_paired_test",
     "cross_validate",

@@ -4,19 +4,31 @@ from __future__ import annotations
 
 from importlib.metadata import version
 
+import numpy as np
+
 from lungtexture import __version__
 from lungtexture.models.data.dataset import Dataset
 from lungtexture.models.data.outcomes import events, is_survival
 from lungtexture.models.data.parsing import listed
+from lungtexture.models.data.timing import in_words, span_of
 from lungtexture.models.evaluation.curves import LogRank
 from lungtexture.models.evaluation.validation import Validation
-from lungtexture.models.learning.estimators import FAMILIES
+from lungtexture.models.learning.estimators import FAMILIES, LASSO_SHARES
 from lungtexture.models.learning.forward import LEAVE_ONE_OUT_LIMIT
 from lungtexture.models.learning.learner import FEATURE_COUNTS
 from lungtexture.models.learning.selection import STABILITY_HALVES
 from lungtexture.models.learning.stages import Z_LIMIT
 from lungtexture.models.model import MEASURES
 from lungtexture.models.settings import TrainSettings
+
+_CHOICES = {
+    "features": "features with a weight: {:g}",
+    "share_of_largest_penalty": "penalty: {:.0%} of the one that leaves no feature",
+    "C_times_features": "C: {:g} divided by the number of features",
+    "gamma_times_features": "gamma: {:g} divided by the number of features",
+    "C": "C: {:g}",
+    "shrinkage": "shrinkage: {:g}",
+}
 
 
 def methods_paragraph(
@@ -28,10 +40,14 @@ def methods_paragraph(
         if survival
         else "its held-out scores also gave the cut-off (Youden's index) and the calibration (Platt's method)"
     )
-    choices = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in tuned.items())
+    choices = ", ".join(_CHOICES[name].format(value) for name, value in tuned.items())
     sentences = [
         *_cohort(dataset),
         f"The steps were: {'; '.join(_steps(settings, dataset))}. The model was {FAMILIES[str(settings.model)].title}.",
+        "share_of_largest_penalty" in tuned
+        and "Its L1 penalty selected the features, whose coefficients were kept as shrunk, without a refit. The "
+        f"penalties tried were {listed(f'{share:.0%}' for share in LASSO_SHARES)} of the smallest one that leaves no "
+        f"feature in the training rows{', each taken as the nearest on a path of 30 steps' * survival}.",
         f"Where there was a choice, an inner cross-validation of up to {settings.inner_folds} folds made it by "
         f"{measure}; {learned}.",
         f"All of this was learned within the training folds of a stratified {validation.folds.max() + 1}-fold "
@@ -56,8 +72,24 @@ def _cohort(dataset: Dataset) -> list[str]:
         f"We modelled {dataset.target.title} in {rows} samples of {dataset.patients.max() + 1} patients; "
         f"{events(dataset.outcome).sum()} samples had the event"
         + (f", and {left_out} more were left out." if left_out else "."),
+        *([f"The scans were at {in_words(span)}."] if (span := span_of(dataset.samples)) else []),
         f"There were {features} candidate features{source}.",
+        *(
+            [f"{dataset.unused} more were constant or empty; with them, {dataset.missing:.1%} of values were missing."]
+            if dataset.unused
+            else []
+        ),
     ]
+
+
+def _imputation(missing: np.ndarray) -> str:
+    if not missing.any():
+        return "median imputation (no value of a candidate was missing)"
+    return (
+        f"median imputation ({missing.sum():,} of the candidates' {missing.size:,} values, or "
+        f"{100 * missing.mean():.3g}%, were missing, in {missing.any(axis=1).sum()} samples and "
+        f"{missing.any(axis=0).sum()} features, and up to {missing.mean(axis=0).max():.0%} of one feature)"
+    )
 
 
 def _steps(settings: TrainSettings, dataset: Dataset) -> list[str]:
@@ -65,7 +97,7 @@ def _steps(settings: TrainSettings, dataset: Dataset) -> list[str]:
     counts = [count for count in FEATURE_COUNTS if 2 * count <= dataset.features.shape[1]]
     steps = [
         settings.stable and "keeping the features that were listed as reproducible",
-        f"median imputation ({dataset.features.isna().to_numpy().mean():.1%} of values were missing)",
+        _imputation(dataset.features.isna().to_numpy()),
         settings.combat and f"ComBat by {dataset.site_column}, without covariates",
         settings.quantiles == "features" and "quantile normalisation of each feature to a normal distribution",
         settings.quantiles == "cases" and "quantile normalisation of all cases to one distribution",

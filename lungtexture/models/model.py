@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, ValidationError, model_validator
 
+from lungtexture import identity
 from lungtexture.errors import InputError
 from lungtexture.models.data.joining import OutcomeColumns
 from lungtexture.models.data.parsing import as_key
@@ -54,7 +55,8 @@ class Model(Options):
 
     `low` and `high` are each feature's training range, and `acquisition` the sites, scan settings and values of
     text features that were seen. `training_rows` are fingerprints of the training cases' values,
-    by which `predict` knows them again.
+    by which `predict` knows them again. `months` are the first and last since SABR among the training scans.
+    `training_ids`, each case with its patient, come from the training folder and are never saved with the model.
     """
 
     format: Literal["lungtexture-model"] = "lungtexture-model"
@@ -78,12 +80,19 @@ class Model(Options):
     high: Vector
     training_rows: tuple[str, ...]
     scorer: Scorer
+    months: tuple[float, float] | None = None
+    training_ids: tuple[tuple[str, str], ...] = Field((), exclude=True, repr=False)
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         inputs = self.scorer.inputs - bool(self.harmonised_sites)
         if not len(set(self.features)) == len(self.features) == len(self.low) == len(self.high) == inputs:
             raise ValueError("its list of features does not fit its numbers")
+        try:
+            if self.extraction is not None:
+                identity.differences(self.extraction, self.extraction)
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError("its extraction settings are incomplete") from None
         return self
 
     @property

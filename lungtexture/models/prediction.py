@@ -12,19 +12,22 @@ import pandas as pd
 from lungtexture import identity
 from lungtexture.columns import LIST_SEPARATOR
 from lungtexture.errors import InputError
-from lungtexture.io.tables import find_column
-from lungtexture.models.data import roles
+from lungtexture.io.tables import find_column, plain_name
+from lungtexture.models.data import roles, timing
 from lungtexture.models.data.joining import Labelled, OutcomeColumns, label_samples
-from lungtexture.models.data.parsing import as_key, as_loose_key, listed
-from lungtexture.models.data.samples import FAILED, Samples, read_samples, tidy
+from lungtexture.models.data.missing import without_codes
+from lungtexture.models.data.parsing import as_key, as_levels, as_loose_key, listed
+from lungtexture.models.data.patients import find_trained
+from lungtexture.models.data.samples import FAILED, Samples, read_samples, table_notes, tidy
 from lungtexture.models.evaluation.concordance import concordance
 from lungtexture.models.evaluation.curves import log_rank, risk_groups
 from lungtexture.models.evaluation.metrics import performance_as_json
 from lungtexture.models.evaluation.performance import Performance
 from lungtexture.models.model import FINGERPRINT_FEATURES, Model, fingerprints, learner_inputs
+from lungtexture.models.settings import window
 from lungtexture.notes import Note, Severity, ranked
 
-TRAINED_ON = Note("trained-on", "The model was trained on this case, so its score is optimistic.")
+TRAINED_ON = Note("trained-on", "The model was trained on this patient, so its score is optimistic.")
 _SHARE_OUTSIDE = 0.1
 _FAR_OUTSIDE = 0.5
 
@@ -76,34 +79,40 @@ def predict(
     event: str | None = None,
     positive: str | None = None,
     prevalence: float | None = None,
+    months: str | tuple[float, float] | None = None,
     extraction: identity.Content | None = None,
 ) -> Prediction:
     """Score each lesion of a feature table. If it or `outcomes` holds the model's outcome, measure the model on it.
 
     `label`, `time`, `event` and `positive` are for outcomes that are named or coded otherwise than in training.
     A probability is added only for a stated `prevalence`, the share of events among patients like these.
+    Scans far from the months since SABR of the training scans get no score; `months` gives another window.
     With `extraction`, the content of the table's `settings.json`, the model also applies under other settings,
     as long as its features mean the same.
     """
-    table = tidy(table)
+    notes, table = table_notes(table, outcomes), tidy(table)
     if prevalence is not None and not 0 < prevalence < 1:
         raise InputError(f"The prevalence is {prevalence:g}, but must lie between 0 and 1. For 10%, give 0.1.")
     if prevalence is not None and model.scorer.calibration is None:
         raise InputError("A survival model gives no probability. Leave out the prevalence, or train with a horizon.")
-    notes = [*model.warnings, *_check_settings(model, table, extraction)]
+    notes += [*model.warnings, *_check_settings(model, table, extraction)]
     samples = _samples(model, table)
     named = {"label": label, "time": time, "event": event, "positive": positive}
     labelled = _labelled(
         samples, model.target, {key: str(named[key]) for key in named if named[key] is not None}, outcomes, notes
     )
     samples = labelled.samples if labelled else samples
-    features = _features(model, samples)
+    features = without_codes(_features(model, samples), notes, np.stack([model.low, model.high]))
+    by_id, unchecked = find_trained(samples, model.training_ids)
     site = (model.site_column and find_column(samples.other, model.site_column)) or roles.role_column(
         samples.other, "site"
     )
     facts = samples.facts(site, model.acquisition.keys() - {"site"})
-    flags: list[list[Note]] = [[] for _ in features.index]
-    for row, flag in (*_doubts(model, samples, features), *_unseen(model, facts)):
+    rows = set(model.training_rows)
+    flags = [
+        [TRAINED_ON] * bool(known or each in rows) for known, each in zip(by_id, fingerprints(features), strict=True)
+    ]
+    for row, flag in (*_doubts(model, samples, features), *_unseen(model, facts), *_timing(model, samples, months)):
         flags[row].append(flag)
     scored = np.array([all(flag.severity < Severity.SERIOUS for flag in row) for row in flags])
     scores = np.where(scored, model.scorer.score(learner_inputs(features, facts, model.harmonised_sites)), np.nan)
@@ -118,14 +127,16 @@ def predict(
         notes.append(Note("flagged-cases", text))
     if trained_on := sum(TRAINED_ON in row for row in flags):
         text = f"The model was trained on {trained_on} of these cases, so this is no external validation."
+        text += " If other patients have the same IDs, rename them." * bool(by_id.any())
         notes.append(Note("not-external", text))
     performance, metrics = _evaluate(model, labelled, scores, notes) if labelled else (None, None)
     if metrics:
-        checked = bool(model.training_rows and features.iloc[:, :FINGERPRINT_FEATURES].notna().any().all())
-        if not (trained_on or checked):
-            text = "It could not be checked whether the model was trained on these cases. Make sure of that."
+        if not (model.training_rows and features.iloc[:, :FINGERPRINT_FEATURES].notna().any().all()):
+            unchecked = unchecked or "there are too few features to know them under other IDs"
+        if unchecked and not trained_on:
+            text = f"It could not be checked whether the model was trained on these patients, since {unchecked}."
             notes.append(Note("external-unknown", text))
-        metrics |= {"external": False if trained_on else checked or None, "warnings": notes}
+        metrics |= {"external": False if trained_on else None if unchecked else True, "warnings": notes}
     return Prediction(result, performance, metrics, tuple(notes), flags)
 
 
@@ -168,13 +179,15 @@ def _check_settings(model: Model, table: pd.DataFrame, extraction: identity.Cont
         return [
             Note("other-settings", f"The features may scatter more than in training: {each}.") for each in differences
         ]
-    if found and model.settings_id and found != model.settings_id:
+    if model.settings_id in (found, roles.settings_id(table, with_label=True)):
+        return []
+    if found and model.settings_id:
         raise InputError(
             f"The features were extracted with other settings ({found}) than the model's ({model.settings_id}), and "
             f"without the settings.json of both it is not known what differs. {cure}"
         )
     text = f"The {'model' if found else 'table'} does not record its extraction settings, so they could not be checked."
-    return [] if found == model.settings_id else [Note("settings-unchecked", text)]
+    return [Note("settings-unchecked", text)]
 
 
 def _samples(model: Model, table: pd.DataFrame) -> Samples:
@@ -183,15 +196,16 @@ def _samples(model: Model, table: pd.DataFrame) -> Samples:
     wanted = dict.fromkeys(
         model.column_of(name) for name in names if not model.regions or model.column_of(name) != name
     )
-    spelling = {name.casefold(): name for name in wanted if name not in table}
-    table = table.rename(columns=lambda name: name if name in wanted else spelling.get(name.casefold(), name))
+    spelling = {plain_name(name): name for name in wanted if name not in table}
+    table = table.rename(columns=lambda name: name if name in wanted else spelling.get(plain_name(name), name))
     settings = model.training_settings
     case, patient, region = (name and find_column(table, name) for name in (settings.id, settings.patient, "region"))
     if model.regions and region is None:
         raise InputError(f"The model needs the regions {listed(model.regions)}, but the table has no column 'region'.")
     if not model.regions and region and table[region].nunique() == 1:
         table = table.drop(columns=region)
-    measured = [name for name in wanted if name in table]
+    if not (measured := [name for name in wanted if name in table]):
+        roles.check_upright(table)
     samples = read_samples(table, measured, case=case, patient=patient, by_region=bool(model.regions))
     if samples.regions and not model.regions:
         raise InputError("The table has several regions per lesion, but the model knows of none. Keep one region.")
@@ -208,7 +222,7 @@ def _features(model: Model, samples: Samples) -> pd.DataFrame:
     lacking = sorted(name for name in set(model.used_features).difference(known) if not name.startswith(absent))
     if lacking and (samples.reason != FAILED).any():
         raise InputError(f"The table lacks features that the model needs: {listed(lacking)}. Extract them as before.")
-    return samples.values(known).reindex(columns=list(model.features))
+    return samples.values(known, model.acquisition).reindex(columns=list(model.features))
 
 
 def _doubts(model: Model, samples: Samples, features: pd.DataFrame) -> Iterator[tuple[int, Note]]:
@@ -217,17 +231,13 @@ def _doubts(model: Model, samples: Samples, features: pd.DataFrame) -> Iterator[
     With many features, a new case lies a little beyond the training range in a few as a matter of course. So it is
     flagged when it does so in more than a tenth of them, or in any by more than half the range.
     """
-    used, training_rows = model.scorer.used_columns(), set(model.training_rows)
+    used = model.scorer.used_columns()
     names, values, low, high = features.columns[used], features.to_numpy()[:, used], model.low[used], model.high[used]
     beyond = np.fmax(low - values, values - high) / np.where(high > low, high - low, 1)
-    for row, (reason, fingerprint, excess) in enumerate(
-        zip(samples.reason, fingerprints(features), beyond, strict=True)
-    ):
+    for row, (reason, excess) in enumerate(zip(samples.reason, beyond, strict=True)):
         if reason == FAILED:
             yield row, Note("extraction-failed", f"No score, since {FAILED}.", Severity.SERIOUS)
             continue
-        if fingerprint in training_rows:
-            yield row, TRAINED_ON
         if len(absent := names[np.isnan(excess)]):
             which = f"{listed(absent, 3)} ({len(absent)} of {len(used)} features)."
             if 2 * len(absent) > len(used):
@@ -246,7 +256,9 @@ def _doubts(model: Model, samples: Samples, features: pd.DataFrame) -> Iterator[
 def _unseen(model: Model, facts: pd.DataFrame) -> Iterator[tuple[int, Note]]:
     for name, seen in model.acquisition.items():
         column = facts.get(name, pd.Series("", facts.index))
-        for row, (fact, key) in enumerate(zip(column, as_key(column), strict=True)):
+        for row, (fact, key) in enumerate(
+            zip(column, as_key(column) if name == "site" else as_levels(column, seen), strict=True)
+        ):
             if name == "site" and model.harmonised_sites and key not in model.harmonised_sites:
                 text = f"The site '{fact or 'unknown'}' was unseen or rare in training, so it is not harmonised."
                 yield row, Note("not-harmonised", text)
@@ -254,12 +266,30 @@ def _unseen(model: Model, facts: pd.DataFrame) -> Iterator[tuple[int, Note]]:
                 yield row, Note("unseen-value", f"The {name} '{fact}' was not seen in training.")
 
 
+def _timing(model: Model, samples: Samples, stated: str | tuple[float, float] | None) -> Iterator[tuple[int, Note]]:
+    yield from timing.contradictions(samples).items()
+    if not (span := window(stated) if stated is not None else model.months):
+        return
+    (low, high), holds = span if stated is not None else timing.widened(span), timing.in_words(span)
+    for row, (months, reason) in enumerate(zip(timing.months_of(samples), samples.reason, strict=True)):
+        if np.isnan(months) and reason != FAILED:
+            yield (
+                row,
+                Note("months-unknown", f"The model is for scans at {holds}, and this scan's months are not given."),
+            )
+        elif months < low or months > high:
+            text = f"No score, since the model is for scans at {holds}, and this one is at {months:g}."
+            yield row, Note("outside-months", text, Severity.SERIOUS)
+
+
 def _labelled(
     samples: Samples, target: OutcomeColumns, named: dict[str, str], outcomes: pd.DataFrame | None, notes: list[Note]
 ) -> Labelled | None:
     """Outcomes that merely ride along in the table are no reason to refuse the scores."""
     if outcomes is not None or named:
-        return label_samples(samples, target.changed(named), outcomes)
+        # The value that meant the event in one column may mean the opposite in another.
+        renamed = plain_name(named.get("label") or named.get("event") or "") not in ("", plain_name(target.columns[-1]))
+        return label_samples(samples, target.changed({"positive": None} | named if renamed else named), outcomes)
     try:
         return (
             label_samples(samples, target) if all(find_column(samples.other, name) for name in target.columns) else None
@@ -275,14 +305,17 @@ def _evaluate(
     samples = labelled.samples.leaving_out(np.isnan(scores), "it has no score")
     labelled, scores = labelled.only(samples), scores[samples.usable]
     samples, outcome = labelled.samples, labelled.outcome
-    notes += labelled.accounts.notes()
+    notes += labelled.notes + labelled.accounts.notes()
     if not len(scores) or np.isnan(concordance(outcome, scores)):
         text = "The model could not be measured: that needs scored cases with and without the event."
         notes.append(Note("not-measured", text))
         return None, None
     patients = as_loose_key(samples.keys["patient"])
     performance, baseline, test = Performance.of_fixed_model(outcome, scores - model.threshold, patients), None, None
-    if model.volume in samples.measured and (volume := samples.measured[model.volume]).notna().any():
+    if (
+        model.volume in samples.measured
+        and (volume := without_codes(samples.measured[[model.volume]], [])[model.volume]).notna().any()
+    ):
         baseline = Performance.of_fixed_model(
             outcome, model.volume_sign * (volume - volume.median()).fillna(0), patients
         )

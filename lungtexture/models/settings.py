@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, PositiveInt
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from lungtexture.errors import InputError
 from lungtexture.options import Options
@@ -19,6 +22,15 @@ LARGE_COHORT = 1000
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 FoldCount = Annotated[int, Field(ge=2, le=100)]
+
+
+def window(months: object) -> tuple[float, float]:
+    """The first and last month of "2-5", of (2, 5), or of one number."""
+    ends = re.split(r"(?<=\d) ?(?:-|–|to) ?", months) if isinstance(months, str) else np.ravel(np.asarray(months))
+    with suppress(TypeError, ValueError):
+        if len(ends) in (1, 2) and float(ends[0]) <= float(ends[-1]):
+            return float(ends[0]), float(ends[-1])
+    raise InputError(f"{months!r:.40} is no window of months. Give the first and the last, as in `months=2-5`.")
 
 
 class LearnerSettings(Options):
@@ -64,10 +76,12 @@ class LearnerSettings(Options):
 class TrainSettings(LearnerSettings):
     """The learner, what it reads from the table, and how it is validated. Columns match in any letter case."""
 
-    positive: Annotated[str | None, BeforeValidator(lambda value: None if value is None else str(value))] = None
+    positive: str | None = None
     """The value of the label or event column that means the event. Not needed for 0/1, yes/no and the like."""
     horizon: Annotated[float, Field(gt=0)] | None = None
     """Turn time and event into the label "event by this time", in the time column's unit."""
+    months: Annotated[tuple[float, float], BeforeValidator(window)] | None = None
+    """Use only the scans from and to so many months since SABR."""
     id: str | None = None
     patient: str | None = None
     site: str | None = None
@@ -93,6 +107,13 @@ class TrainSettings(LearnerSettings):
     def text_columns(self) -> list[str]:
         """The named columns that hold IDs, and must keep their leading zeros."""
         return [name for name in (self.id, self.patient, self.site) if name]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _positive_as_text(cls, values: Any, build: Callable[[Any], Self]) -> Self:
+        if isinstance(values, Mapping) and values.get("positive") is not None:
+            values = {**values, "positive": str(values["positive"])}
+        return build(values)
 
     @classmethod
     def given(cls, settings: SettingsLike, features: Sequence[str]) -> TrainSettings:

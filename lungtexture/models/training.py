@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,16 +14,18 @@ from numpy.typing import ArrayLike
 from lungtexture import __version__
 from lungtexture.errors import InputError
 from lungtexture.identity import Content
-from lungtexture.models.data import leaks
+from lungtexture.models.data import leaks, timing
 from lungtexture.models.data.dataset import Dataset, read_dataset
 from lungtexture.models.data.outcomes import events, is_survival
-from lungtexture.models.data.parsing import as_key
+from lungtexture.models.data.parsing import as_key, as_levels, listed
 from lungtexture.models.evaluation.concordance import concordance
 from lungtexture.models.evaluation.curves import LogRank, permutation_log_rank
 from lungtexture.models.evaluation.metrics import performance_as_json
 from lungtexture.models.evaluation.validation import Validation, cross_validate
 from lungtexture.models.learning.estimators import FAMILIES
 from lungtexture.models.learning.learner import Learner
+from lungtexture.models.learning.selection import rank_association
+from lungtexture.models.learning.steps import Impute
 from lungtexture.models.methods import methods_paragraph
 from lungtexture.models.model import MEASURES, Model, Validated, fingerprints, learner_inputs
 from lungtexture.models.settings import SettingsLike, TrainSettings
@@ -58,11 +60,25 @@ class Training:
 
     @cached_property
     def chosen(self) -> pd.Series:
-        """For each feature that was ever used, the share of training folds that used it, the commonest first."""
-        names = self.dataset.features.columns
-        counts = np.bincount(np.concatenate(self.validation.details), minlength=len(names))
-        shares = pd.Series(counts / len(self.validation.details), names)
-        return shares[shares > 0].sort_values(ascending=False, kind="stable")
+        """For each feature that was ever used, the share of training folds that used it, the commonest first.
+
+        Among equals, the one that goes most strongly with the outcome by itself comes first.
+        """
+        features, details = self.dataset.features, self.validation.details
+        shares = pd.Series(
+            np.bincount(np.concatenate(details), minlength=features.shape[1]) / len(details), features.columns
+        )
+        strength = np.abs(rank_association(Impute().fit_transform(features), self.dataset.outcome)).round(9)
+        ordered = shares.iloc[np.lexsort((features.columns, -strength, -shares))]
+        return ordered[ordered > 0]
+
+    @property
+    def most_chosen(self) -> str:
+        """A sentence on the first few of `chosen`, which owns up to a tie that they leave out."""
+        first = self.chosen[:5]
+        tied = (self.chosen[5:] == first.min()).sum()
+        text = f"Chosen most often: {listed(f'{name} ({share:.0%})' for name, share in first.items())}."
+        return text + (f" {tied} more were chosen as often; among equals the strongest are named." if tied else "")
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -119,6 +135,8 @@ def train(
     settings = TrainSettings.given(settings, features)
     dataset = read_dataset(table, label=label, time=time, event=event, outcomes=outcomes, settings=settings)
     outcome, patients = dataset.outcome, dataset.patients
+    visits = timing.check_visits(dataset.samples, outcome, chosen=settings.months is not None)
+    dataset = replace(dataset, warnings=(*dataset.warnings, *visits))
     settings = settings.resolved(survival=is_survival(outcome), patients=patients.max() + 1)
     if settings.permutations and dataset.follow_up is None:
         raise InputError("Permutations test the risk groups' survival. Give a time and an event, or leave them out.")
@@ -180,11 +198,16 @@ def _validated(validation: Validation, baseline: Validation | None) -> Validated
 
 def _doubts(dataset: Dataset, validated: Validated) -> tuple[Note, ...]:
     """The warnings that stay with the model, for everyone who applies it."""
-    doubts = [note for note in dataset.warnings if note.code == leaks.LEAK]
+    doubts = [
+        note
+        for note in dataset.warnings
+        if note.code in (leaks.LEAK, timing.POOLED) and note.severity == Severity.SERIOUS
+    ]
+    leaking = any(note.code == leaks.LEAK for note in doubts)
     figure = f"{MEASURES[validated.measure]} {validated.concordance}"
     if validated.concordance.low <= 0.5:
         doubts.append(Note("as-chance", f"The model is not shown to be better than chance: {figure}."))
-    elif validated.concordance.value >= leaks.too_good(dataset.outcome) and not doubts:
+    elif validated.concordance.value >= leaks.too_good(dataset.outcome) and not leaking:
         text = f"Possible leak: {figure} is almost perfect. Check that no feature follows from the outcome."
         doubts.append(Note(leaks.LEAK, text, Severity.SERIOUS))
     return tuple(doubts)
@@ -199,11 +222,14 @@ def _model(
     facts = samples.facts(dataset.site_column, texts + ["outline"] * ("settings_id" in samples.other))
     # A correction by hand is welcome on any kind of outline.
     seen = {str(name): {*as_key(fact), "corrected" if name == "outline" else ""} - {""} for name, fact in facts.items()}
+    seen |= {name: set(as_levels(facts[name])) - {""} for name in texts}
+    months = timing.span_of(samples)
     # Where rows often share a fingerprint, as with a few coarse features, a stranger could match by chance.
     rows = sorted(set(fingerprints(features)))
     return Model(
         lungtexture_version=__version__,
-        description=f"{FAMILIES[str(settings.model)].title} for {dataset.target.title}",
+        description=f"{FAMILIES[str(settings.model)].title} for {dataset.target.title}"
+        + (f", at {timing.in_words(months)}" if months else ""),
         target=dataset.target,
         validated=validated,
         warnings=_doubts(dataset, validated),
@@ -221,4 +247,6 @@ def _model(
         high=features.max().to_numpy(),
         training_rows=tuple(rows) if len(rows) > 0.98 * len(features) and features.shape[1] > 2 else (),
         scorer=fitted.scorer_,
+        months=months,
+        training_ids=tuple(zip(dataset.keys["case"], dataset.keys["patient"], strict=True)),
     )

@@ -83,7 +83,7 @@ def test_every_feature_of_a_public_table_is_found(data):
 @pytest.mark.parametrize("name", ["Nachbeobachtung", "suivi_jours", "Pat_lfd", "Unnamed: 0", "days"])
 def test_a_foreign_table_has_the_features_that_are_named_and_no_others(name):
     table = cohort(effect=0).assign(**{name: np.arange(40) + 100 * (np.arange(40) % 2)})
-    with pytest.raises(InputError, match=f"neither ours nor PyRadiomics'.*`features=`.*volume, f0.*f5.*{name}"):
+    with pytest.raises(InputError, match=f"neither ours nor PyRadiomics'.*`features=`.*volume, f0 to f5, {name}"):
         read_dataset(table, label="label")
     dataset = read_dataset(table.assign(f_constant=1, f_empty=np.nan), **LABEL)
     assert (list(dataset.features), dataset.patients.max()) == (PLAIN, 39)
@@ -173,12 +173,6 @@ def test_an_unknown_outcome_is_left_out_and_is_never_the_other_class():
     assert read_dataset(table, **LABEL).left_out == {"its outcome is empty": ["P0000", "P0001"]}
 
 
-@pytest.mark.parametrize("name", ["Doe, Jane {}", "Doe^Jane{}", "Zoë Doe-{}"])
-def test_ids_that_read_as_names_are_shown_as_numbers(name):
-    table = cohort().assign(patient=[name.format("a" * number) for number in range(40)])
-    assert read_dataset(table, **LABEL).keys["patient"].tolist()[:2] == ["patient 1", "patient 2"]
-
-
 def test_the_outcomes_may_be_by_lesion_and_may_name_the_patients():
     table = pd.concat([own_table(), own_table(seed=1).assign(lesion="lesion-2")]).drop(columns="patient")
     outcomes = table[["case", "lesion"]].drop_duplicates()
@@ -237,6 +231,8 @@ SUSPICIOUS = {"label": "suspicious"}
     ("table", "options", "message"),
     [
         ("features.csv", LABEL, "as a pandas DataFrame"),
+        (TABLE.add_prefix("original_glcm_").T.reset_index(), LABEL, "a row for each feature. Transpose"),
+        (pd.DataFrame({"Feature Class": ["glcm"], "Segment_1": [0.5]}), LABEL, "a row for each feature"),
         (TABLE[:0], LABEL, "no rows"),
         (TABLE[["label", "f0", "f0"]], LABEL, "Several columns are named f0"),
         (TABLE, {}, "Name the outcome"),

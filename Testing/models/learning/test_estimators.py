@@ -2,6 +2,8 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -52,6 +54,17 @@ def test_the_lasso_grid_runs_from_few_features_to_many():
     counts = [np.count_nonzero(fit.weights) for fit in family.fit_grid(WIDE, LABELS, family.grid(50, 80))]
     assert counts == sorted(counts)
     assert 1 <= counts[0] <= 4 < counts[-1] < 50
+
+
+@pytest.mark.parametrize("share", [0.8, 0.15])
+def test_the_lassos_penalty_is_the_stated_share_of_the_one_that_leaves_no_feature(share):
+    """At the optimum, the likelihood's slope along each chosen feature equals the penalty."""
+    values = WIDE - WIDE.mean(axis=0)
+    (fit,) = estimators.FAMILIES["lasso"].fit_grid(values, LABELS, [{"share_of_largest_penalty": share}])
+    scores = values @ fit.weights
+    offset = brentq(lambda offset: (LABELS - expit(scores + offset)).sum(), -9, 9)
+    slopes = np.abs((LABELS - expit(scores + offset)) @ values) / np.abs((LABELS - LABELS.mean()) @ values).max()
+    np.testing.assert_allclose(slopes[fit.weights != 0], share, rtol=0.02)
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

@@ -10,12 +10,12 @@ import pandas as pd
 
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
-from lungtexture.models.data import leaks, roles
+from lungtexture.models.data import leaks, missing, roles, timing
 from lungtexture.models.data.joining import Accounts, OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import is_survival, patient_numbers, require_patients
-from lungtexture.models.data.parsing import as_key, is_mostly_numbers, listed
+from lungtexture.models.data.parsing import as_key, listed, summarised
 from lungtexture.models.data.patients import find_patients
-from lungtexture.models.data.samples import Samples, read_samples, tidy
+from lungtexture.models.data.samples import Samples, read_samples, table_notes, tidy
 from lungtexture.models.learning.steps import MIN_ROWS_PER_SITE, varies
 from lungtexture.models.settings import SettingsLike, TrainSettings
 from lungtexture.notes import Note, Severity
@@ -30,7 +30,8 @@ class Dataset(Accounts):
     """One row per lesion that has both features and an outcome.
 
     `patients` numbers the patients. `follow_up` holds the survival records, also where a horizon made labels of them.
-    `sites` are those that ComBat harmonises.
+    `sites` are those that ComBat harmonises. `unused` counts the chosen columns that are constant or empty, and
+    `missing` is the share of missing values in all chosen columns.
     """
 
     samples: Samples
@@ -43,6 +44,8 @@ class Dataset(Accounts):
     target: OutcomeColumns
     site_column: str | None
     sites: tuple[str, ...]
+    unused: int
+    missing: float
     settings_id: str | None
     warnings: tuple[Note, ...]
 
@@ -62,7 +65,7 @@ def read_dataset(
     settings: SettingsLike = None,
 ) -> Dataset:
     """Choose the features, set regions side by side, join the outcomes, and refuse what can't be learned from."""
-    settings, table, notes = TrainSettings.given(settings, features), tidy(table), list[Note]()
+    settings, notes, table = TrainSettings.given(settings, features), table_notes(table, outcomes), tidy(table)
     if table.size > MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells; at most {MOST_CELLS:,} can be modelled. Drop columns.")
     if not (label or time or event):
@@ -75,9 +78,10 @@ def read_dataset(
     own_outcome = target.columns if outcomes is None else ()
     samples = read_samples(table, measured, case=settings.id, patient=settings.patient, outcome=own_outcome)
     labelled = label_samples(samples, target, outcomes)
-    samples = labelled.samples
+    samples = timing.within(labelled.samples, settings.months) if settings.months else labelled.samples
+    notes += labelled.notes
     names, named = _feature_names(samples, columns, target, settings)
-    values = samples.values(names)
+    values = missing.without_codes(samples.values(names), notes)
     # A table with patient IDs alone repeats them as a matter of course.
     repeated = samples.names[samples.keys.duplicated()].unique() if samples.case_column else ()
     contents = [row.tobytes() + each.tobytes() for row, each in zip(values.to_numpy(), labelled.outcome, strict=True)]
@@ -88,9 +92,14 @@ def read_dataset(
     accounts = replace(labelled.accounts, duplicates=(*labelled.accounts.duplicates, *repeated))
 
     _check_counts(outcome, patient_numbers(as_key(samples.keys["patient"]), len(outcome)), accounts)
-    values = leaks.without_give_aways(_varying(values.loc[samples.keys.index], notes), outcome, named, notes)
+    chosen = values.loc[samples.keys.index]
+    values = leaks.without_give_aways(varying := _varying(chosen, notes), outcome, named, notes)
+    notes += missing.gaps(values)
     patients = find_patients(samples, values, outcome, named=bool(settings.patient), notes=notes)
     notes += accounts.notes() + _check_counts(outcome, patients, accounts)
+    if not samples.keys.equals(samples.shown_keys):
+        text = "The IDs may hold names or birth dates, so the results number them in the order of the table."
+        notes.append(Note("ids-hidden", text, Severity.INFO))
     site = roles.role_column(samples.other, "site", settings.site)
     acquisition = samples.facts(site)
     for name, fact in acquisition.items():
@@ -109,6 +118,8 @@ def read_dataset(
         target=target,
         site_column=site,
         sites=_harmonisable_sites(acquisition, notes) if settings.combat else (),
+        unused=chosen.shape[1] - varying.shape[1],
+        missing=float(chosen.isna().to_numpy().mean()),
         settings_id=roles.settings_id(table),
         warnings=tuple(notes),
     )
@@ -120,16 +131,24 @@ def _measured_columns(
     """The table's feature columns and its volume column."""
     given = [*target.columns, *settings.text_columns]
     taken = {*(find_column(table, name) for name in given), *roles.id_columns(table, settings.id, settings.patient)}
-    columns = [name for name in roles.recognised_features(table) if name not in taken]
-    others = [name for name in table.columns.drop(columns) if name not in taken and is_mostly_numbers(table[name])]
+    choices = roles.column_choices(table, without=taken)
+    columns = list(choices.recognised)
+    if not columns:
+        roles.check_upright(table)
     if not (columns or settings.features or settings.include):
         raise InputError(
             "This table is neither ours nor PyRadiomics', so say which columns are its features, and leave out IDs and "
-            f"anything learned after the scan. Give `features=` with names or patterns, among: {listed(others, 60)}."
+            "all that was learned after the scan. Give `features=` with names or patterns. "
+            f"The candidates are: {summarised(choices.numeric)}."
         )
     foreign = [each for each in settings.features if not roles.matching(columns, [each.rpartition("/")[2]])]
+    if named := roles.matching(choices.numeric, foreign):
+        notes.append(Note("features-named", f"The features are: {summarised(named)}.", Severity.INFO))
+    if text := [name for name in roles.matching(choices.others, foreign) if name not in choices.numeric]:
+        cure = "For categories, use `include=`."
+        notes.append(Note("text-features", f"Not used, since they are mostly text: {summarised(text)}. {cure}"))
     volume = find_column(table, settings.volume) if settings.volume else roles.role_column(table, "volume")
-    return columns + roles.matching(others, foreign), None if volume in taken else volume
+    return columns + named, None if volume in taken else volume
 
 
 def _feature_names(
@@ -142,9 +161,8 @@ def _feature_names(
     names = [f"{region}/{column}" for region in regions for column in columns] if regions else columns
     for pattern in settings.features:
         if not roles.matching(names, [pattern]):
-            raise InputError(
-                f"No feature matches '{pattern}'. The columns include: {listed([*names, *samples.other])}."
-            )
+            known = summarised(dict.fromkeys([*samples.other, *columns]))
+            raise InputError(f"No feature matches '{pattern}' and holds numbers. The columns include: {known}.")
     for wanted in filter(None, (settings.features, settings.stable)):
         names = roles.matching(names, wanted)
     named = [name for pattern in settings.include for name in _included(samples, pattern, target)]
@@ -188,7 +206,7 @@ def _volume(samples: Samples, column: str | None, settings: TrainSettings, notes
     name = column or settings.volume
     if column and samples.regions:
         name = f"{'whole' if 'whole' in samples.regions else samples.regions[0]}/{column}"
-    if name and varies((volume := samples.values([name])).to_numpy())[0]:
+    if name and varies((volume := missing.without_codes(samples.values([name]), notes)).to_numpy())[0]:
         return volume[name]
     notes.append(Note("no-volume", "There is no volume column to compare the model with. Name one with `volume=`."))
     return None

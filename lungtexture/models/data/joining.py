@@ -14,9 +14,11 @@ from pydantic import model_validator
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
 from lungtexture.models.data import roles
+from lungtexture.models.data.events import as_events, as_times, check_direction, check_follow_up
 from lungtexture.models.data.outcomes import at_horizon, survival
-from lungtexture.models.data.parsing import as_events, as_key, as_loose_key, as_numbers, as_text, listed
-from lungtexture.models.data.samples import Samples, is_private, tidy
+from lungtexture.models.data.parsing import as_key, as_loose_key, as_text, listed
+from lungtexture.models.data.privacy import is_private, shown_ids
+from lungtexture.models.data.samples import FAILED, Samples, tidy
 from lungtexture.notes import Note
 from lungtexture.options import Options
 
@@ -46,9 +48,10 @@ class OutcomeColumns(Options):
 
     @property
     def title(self) -> str:
+        what = f"{self.label or self.event}" + ("" if self.positive is None else f" = {self.positive}")
         if self.label:
-            return self.label if self.positive is None else f"{self.label} = {self.positive}"
-        return f"{self.event} by {self.time} {self.horizon:g}" if self.horizon else f"time to {self.event}"
+            return what
+        return f"{what} by {self.time} {self.horizon:g}" if self.horizon else f"time to {what}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +94,14 @@ class Labelled:
     outcome: np.ndarray
     follow_up: np.ndarray | None
     accounts: Accounts
+    notes: list[Note]
 
     def only(self, samples: Samples) -> Labelled:
         """Those of the samples that are still usable in `samples`, with the others accounted for."""
         used, left_out = samples.usable, {why: list(each) for why, each in samples.names.groupby(samples.reason) if why}
         follow_up = None if self.follow_up is None else self.follow_up[used]
-        return Labelled(samples[used], self.outcome[used], follow_up, replace(self.accounts, left_out=left_out))
+        accounts = replace(self.accounts, left_out=left_out)
+        return Labelled(samples[used], self.outcome[used], follow_up, accounts, self.notes)
 
 
 def label_samples(samples: Samples, target: OutcomeColumns, outcomes: pd.DataFrame | None = None) -> Labelled:
@@ -104,24 +109,20 @@ def label_samples(samples: Samples, target: OutcomeColumns, outcomes: pd.DataFra
     samples, lists = (samples, [(), (), ()]) if outcomes is None else _join(samples, tidy(outcomes), target)
     column = roles.named_column(samples.other, str(target.label or target.event), "label" if target.label else "event")
     happened, coding = as_events(samples.other[column], target.positive)
-    time = _times(samples, target.time) if target.time else happened
+    time, notes = happened, list[Note]()
+    if target.time:
+        time = as_times(samples.other[roles.named_column(samples.other, target.time, "time")], samples.names, notes)
+        measured = (samples.reason != FAILED).to_numpy()
+        check_follow_up(time[measured], happened[measured], column)
+        if target.positive is None:
+            check_direction(samples.other[column], time, happened)
     samples = samples.leaving_out(np.isnan(happened + time), "its outcome is empty")
     follow_up = survival(np.nan_to_num(time), np.nan_to_num(happened)) if target.time else None
     if follow_up is not None and target.horizon:
         happened = at_horizon(follow_up, target.horizon)
         samples = samples.leaving_out(np.isnan(happened), CENSORED_EARLY)
     outcome = np.nan_to_num(happened).astype(int) if follow_up is None or target.horizon else follow_up
-    return Labelled(samples, outcome, follow_up, Accounts(coding, {}, *lists))
-
-
-def _times(samples: Samples, name: str) -> np.ndarray:
-    name = roles.named_column(samples.other, name, "time")
-    if samples.other[name].dtype.kind in "mM":
-        raise InputError(f"'{name}' holds dates. Give the follow-up time as a number, such as days.")
-    time = as_numbers(samples.other[[name]])[name].to_numpy()
-    if (time < 0).any():
-        raise InputError(f"'{name}' is negative for {listed(samples.names[time < 0])}. Correct or clear those times.")
-    return time
+    return Labelled(samples, outcome, follow_up, Accounts(coding, {}, *lists), notes)
 
 
 def _join(samples: Samples, outcomes: pd.DataFrame, target: OutcomeColumns) -> tuple[Samples, list[tuple[str, ...]]]:
@@ -147,7 +148,8 @@ def _join(samples: Samples, outcomes: pd.DataFrame, target: OutcomeColumns) -> t
     if patient and patient != column and samples.keys["patient"].equals(samples.keys["case"]):
         given = as_text(joined[patient])
         keys = samples.keys.assign(patient=given.where(given != "", samples.keys["patient"]))
-        samples = replace(samples, keys=keys, patient_column=patient)
+        shown = shown_ids(keys, samples.case_column or samples.patient_column, patient)
+        samples = replace(samples, keys=keys, shown_keys=shown, patient_column=patient)
 
     if is_private(column, ids := as_text(outcomes[column])):
         ids = pd.Series([f"row {place + 1}" for place in outcomes.index], outcomes.index)

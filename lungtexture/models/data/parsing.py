@@ -1,15 +1,19 @@
-"""The cells of a table as IDs, numbers and yes-or-no outcomes. What is ambiguous is refused."""
+"""The cells of a table as IDs, numbers and categories. What is ambiguous is refused."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from lungtexture.errors import InputError
-from lungtexture.io.tables import NO, UNKNOWN, YES
+from lungtexture.io.tables import UNKNOWN, lone_number, numbers_of, unit_apart
+
+_WRAPPED = re.compile(r"^(?:array\(|np\.\w+\(|\[)([^,]+)[)\]]$|^\((.+)[+-]0j\)$")
+"""How Python prints a number that PyRadiomics gave as an array or as a complex one."""
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -29,46 +33,39 @@ def as_loose_key(column: pd.Series) -> pd.Series:
 
 
 def as_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """All columns as floats, with infinite values as missing ones. Text among the numbers is refused."""
-    converted = {}
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        text = as_text(table[name])
-        converted[name] = pd.to_numeric(text, errors="coerce")
-        if (wrong := text[converted[name].isna() & (text != "")]).size:
-            raise InputError(f"The column '{name}' holds '{wrong.iloc[0]:.40}' among its numbers. Correct or clear it.")
+    """All columns as floats, with infinite values as missing ones. Text is refused, but for one unit on every cell."""
+    converted = {name: _numbers(table[name]) for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"}
     values = (table.assign(**converted) if converted else table).to_numpy(dtype=float, na_value=np.nan)
     return pd.DataFrame(np.where(np.isfinite(values), values, np.nan), index=table.index, columns=table.columns)
 
 
 def is_mostly_numbers(column: pd.Series) -> bool:
-    if column.dtype.kind in "mM":
-        return False
-    return column.dtype.kind in "biuf" or 2 * pd.to_numeric(column, errors="coerce").count() > column.count()
+    if column.dtype.kind != "O":
+        return column.dtype.kind not in "mM"
+    cells = [cell for cell in _unwrapped(column.dropna()[:200]) if cell.casefold() not in UNKNOWN]
+    numbers = (unit_apart(cell)[0].lstrip("<>0").replace(",", "") or "0" for cell in cells)
+    return 2 * sum(lone_number(number) is not None for number in numbers) > len(cells)
 
 
-def as_events(column: pd.Series, positive: str | None) -> tuple[np.ndarray, str]:
-    """1, 0 or NaN for each cell, and the coding in words. `positive` is the value that means the event."""
-    name, cells = str(column.name), as_key(column).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-    cells = cells.mask(cells.isin(UNKNOWN), "")
-    found = sorted(set(cells) - {""})
-    yes = YES if positive is None else {positive.strip().casefold().removesuffix(".0")}
-    if positive is None and "censor" in name.casefold():
-        raise InputError(f"In '{name}', 1 could mean censored or the event. Name the event's value with `positive=`.")
-    others = [value for value in found if value not in yes]
-    if len(others) > 1 and not NO.issuperset(others) and len(found) > 2:
-        raise InputError(
-            f"'{name}' must have two values, but has {len(found)}: {listed(found)}. Recode or clear cells."
-        )
-    if positive is None and (not NO.issuperset(others) or {"0", "-1"} <= set(others)):
-        raise InputError(
-            f"'{name}' holds {listed(found)}, and it is not clear which means the event. "
-            "Name that value with `positive=`, or recode the column as 0 and 1."
-        )
-    if len(others) == len(found) > 1 and positive is not None:
-        raise InputError(f"'{name}' holds {listed(found)}, but never '{positive}'. Give one of those as `positive=`.")
-    meant = [value for value in found if value in yes]
-    coding = f"'{name}' is the event where it is {listed(meant)}, and none where it is {listed(others)}"
-    return np.where(cells == "", np.nan, cells.isin(yes)), coding
+def as_levels(column: pd.Series, known: Collection[str] = ()) -> pd.Series:
+    """Categories, "" where unknown. A word and its initial, as female and f, are one: the `known`, or the word."""
+    cells = as_key(column)
+    words = {*cells, *known} - UNKNOWN
+    spelling = dict.fromkeys(UNKNOWN, "")
+    for initial in (word for word in words if len(word) == 1 and word.isalpha() and word not in "ivx"):
+        # Neither a stage, such as IIIa, nor a short code, such as the blood group AB, is a word.
+        longer = [word for word in words if word[:1] == initial and word.isalpha() and (len(word) > 2 or word == "no")]
+        if len(longer) == 1:
+            spelling |= {longer[0]: initial} if initial in known else {initial: longer[0]}
+    return cells.map(lambda cell: cell if cell in known else spelling.get(cell, cell))
+
+
+def summarised(names: Iterable[str], most: int = 60) -> str:
+    """A list in which names that differ only in their numbers are one entry, so that the odd ones stand out."""
+    series: dict[str, list[str]] = {}
+    for name in names:
+        series.setdefault(re.sub(r"\d+", "0", name), []).append(name)
+    return listed((f"{each[0]} to {each[-1]}" if each[2:] else ", ".join(each) for each in series.values()), most)
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
@@ -78,9 +75,28 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return ", ".join(names[:most]) + rest if names else "nothing"
 
 
+def _unwrapped(column: pd.Series) -> list[str]:
+    return [_WRAPPED.sub(r"\1\2", cell) for cell in as_text(column)]
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    cells = _unwrapped(column)
+    with suppress(ValueError):
+        return np.array([cell or "nan" for cell in cells], float)
+    if (numbers := numbers_of(str(column.name), cells)) is not None:
+        return numbers
+    filled = [cell for cell in cells if cell and cell.casefold() not in UNKNOWN]
+    kinds = pd.Series([None if lone_number(number) is None else unit for number, unit in map(unit_apart, filled)])
+    odd = filled[int(kinds.map(kinds.value_counts()).fillna(0).argmin())]
+    raise InputError(
+        f"The column '{column.name}' holds '{odd:.40}' among its numbers. Correct or clear it. "
+        "A unit must be the same on every cell, or stand in the header."
+    )
+
+
 def _text(cell: object) -> str:
     if isinstance(cell, str):
         return cell.strip()
-    if pd.isna(cell):
+    if pd.isna(cell) is True:
         return ""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

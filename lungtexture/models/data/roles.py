@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -12,7 +13,7 @@ import pandas as pd
 from lungtexture import columns
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column, is_identifier, plain_name
-from lungtexture.models.data.parsing import as_text, listed
+from lungtexture.models.data.parsing import as_text, is_mostly_numbers, summarised
 
 _MARKS = frozenset(("settings_id", "not_features", "table_version"))
 _NUMBERED = "(?:id|no|nr|number|code|key)"
@@ -30,14 +31,41 @@ _USUAL_NAMES = {
         "(tumou?r|lesion|nodule|gtv|morph)?vol(ume)?(mm3|cm3|cc|ml)?",
     ),
 }
+_LABEL = re.compile(r"""(['"]label['"]: ?)['"]?\d+['"]?""")
 _PYRADIOMICS = re.compile(r"(?!diagnostics).+_(?:shape|shape2D|firstorder|gl[a-z]{1,3}m|ng[a-z]dm)_\w+", re.I)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A table's `recognised` features, its `others` columns, and those of the others that are `numeric`.
+
+    Where no feature is recognised, the user must choose some among the numeric columns.
+    """
+
+    recognised: tuple[str, ...]
+    others: tuple[str, ...]
+    numeric: tuple[str, ...]
+
+
+def column_choices(table: pd.DataFrame, without: Collection[str | None] = ()) -> Choices:
+    recognised = [name for name in recognised_features(table) if name not in without]
+    others = [name for name in table.columns.drop(recognised) if name not in without and "diagnostics_" not in name]
+    return Choices(tuple(recognised), tuple(others), tuple(name for name in others if is_mostly_numbers(table[name])))
+
+
+def check_upright(table: pd.DataFrame) -> None:
+    """PyRadiomics' examples and SlicerRadiomics give a row to each feature."""
+    first = as_text(table.iloc[:500, :3].stack())
+    if find_column(table, "Feature Class") or sum(map(bool, map(_PYRADIOMICS.fullmatch, first))) > 2:
+        raise InputError("This table has a row for each feature. Transpose it, so that each case has a row.")
 
 
 def named_column(table: pd.DataFrame, name: str, role: str) -> str:
     """The column that the user named for a role."""
     if (found := find_column(table, name)) is None:
-        others = table.columns.drop([*recognised_features(table), *table.filter(like="diagnostics_")])
-        raise InputError(f"There is no column '{name}' for the {role}. The columns include: {listed(others, 30)}.")
+        hint = " Text and dates of a cases table ride along only if the batch is told to keep them." * is_ours(table)
+        others = summarised(column_choices(table).others)
+        raise InputError(f"There is no column '{name}' for the {role}. The columns include: {others}.{hint}")
     return found
 
 
@@ -93,12 +121,16 @@ def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return [name for name in names if matches(name.casefold()) or matches(name.casefold().rpartition("/")[2])]
 
 
-def settings_id(table: pd.DataFrame) -> str | None:
-    """The fingerprint of the extraction settings, ours or PyRadiomics'. Rows that disagree are refused."""
+def settings_id(table: pd.DataFrame, *, with_label: bool = False) -> str | None:
+    """The fingerprint of the extraction settings, ours or PyRadiomics'. Rows that disagree are refused.
+
+    PyRadiomics lists the mask's label among its settings. That bears on no value, but counts in models of version 1.
+    """
     if pd.to_numeric(table.get("table_version", pd.Series([0])), errors="coerce").max() > columns.FORMAT_VERSION:
         raise InputError("This table was written by a later LungTexture. Update LungTexture to read it.")
     name = find_column(table, "settings_id") or find_column(table, "diagnostics_Configuration_Settings")
-    found = sorted(set(as_text(table[name])) - {""}) if name else []
+    texts = sorted(set(as_text(table[name])) - {""}) if name else []
+    found = texts[:1] if with_label else sorted({_LABEL.sub(r"\g<1>1", text) for text in texts})
     if len(found) > 1:
         raise InputError(
             f"The rows were extracted with {len(found)} different settings (see '{name}'), so their features can't be "

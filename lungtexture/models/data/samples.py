@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,13 +12,13 @@ from numpy.typing import ArrayLike
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
 from lungtexture.models.data import roles
-from lungtexture.models.data.parsing import as_key, as_numbers, as_text, is_mostly_numbers, listed
+from lungtexture.models.data.parsing import as_key, as_levels, as_numbers, as_text, is_mostly_numbers, listed
+from lungtexture.models.data.privacy import shown_ids
+from lungtexture.notes import Note
 
 ACQUISITION = ("manufacturer", "kernel", "slice_thickness_mm", "contrast")
 MOST_LEVELS = 20
 FAILED = "its extraction failed"
-_PATH = re.compile(r"\\|/.*/|\.(?:nii|nrrd|nhdr|mh[ad]|dcm)", re.IGNORECASE)
-_NAME = re.compile(r"[^\W\d](?:\^|, ?)[^\W\d]|^\D*[^\W\d]{2} [^\W\d]{2}\D*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +26,13 @@ class Samples:
     """Tables with one row per sample.
 
     `keys` holds the IDs as text: `case` and `patient` always, `lesion` and `reader` where the table has them.
+    `shown_keys` are those for tables and reports, in which IDs that may tell who the patient is give way to numbers.
     `measured` holds the features and the volume, named `region/column` where there are regions, and `other` the rest.
     `reason` says why a sample is left out, or is "".
     """
 
     keys: pd.DataFrame
+    shown_keys: pd.DataFrame
     measured: pd.DataFrame
     other: pd.DataFrame
     reason: pd.Series
@@ -40,7 +41,8 @@ class Samples:
     patient_column: str | None
 
     def __getitem__(self, rows: np.ndarray) -> Samples:
-        return replace(self, **{name: getattr(self, name)[rows] for name in ("keys", "measured", "other", "reason")})
+        tables = ("keys", "shown_keys", "measured", "other", "reason")
+        return replace(self, **{name: getattr(self, name)[rows] for name in tables})
 
     def leaving_out(self, marked: ArrayLike, why: str) -> Samples:
         """The same samples, with this reason for those that are marked and have none yet."""
@@ -51,32 +53,26 @@ class Samples:
         return (self.reason == "").to_numpy()
 
     @property
-    def shown_keys(self) -> pd.DataFrame:
-        """The keys for tables and reports. IDs that are names or paths give way to numbers."""
-        shown = self.keys.copy()
-        for key, column in (("case", self.case_column), ("patient", self.patient_column)):
-            if is_private(column or self.case_column or self.patient_column or "", shown[key]):
-                shown[key] = [f"{key} {number + 1}" for number in pd.factorize(shown[key])[0]]
-        return shown
-
-    @property
     def names(self) -> pd.Series:
         """What to call each sample in a message."""
         parts = self.shown_keys.drop(columns="patient").to_numpy()
         return pd.Series([" ".join(filter(None, row)) for row in parts], index=self.keys.index, dtype=object)
 
-    def values(self, names: Sequence[str]) -> pd.DataFrame:
-        """These measured or other columns as numbers. `column=level` is 1 where a text column holds that level."""
-        extra = {name: self._other_values(name) for name in names if name not in self.measured}
+    def values(self, names: Sequence[str], levels: Mapping[str, Sequence[str]] | None = None) -> pd.DataFrame:
+        """These measured or other columns as numbers. `column=level` is 1 where a text column holds that level.
+
+        `levels` are those that a model knows of each column.
+        """
+        extra = {name: self._other_values(name, levels or {}) for name in names if name not in self.measured}
         return pd.concat([self.measured, pd.DataFrame(extra, self.keys.index)], axis=1)[list(names)]
 
     def encoded(self, column: str) -> list[str]:
         """The names under which one of the other columns becomes features."""
         if is_mostly_numbers(self.other[column]):
             return [column]
-        levels = sorted(set(as_key(self.other[column])) - {""})
-        if len(levels) > MOST_LEVELS:
-            raise InputError(f"'{column}' is text with {len(levels)} values. A feature may have at most {MOST_LEVELS}.")
+        levels = sorted(set(as_levels(self.other[column])) - {""})
+        if len(levels) > (most := min(MOST_LEVELS, len(self.other) // 2)):
+            raise InputError(f"'{column}' is text with {len(levels)} values. A feature may have at most {most}.")
         return [f"{column}={level}" for level in (levels[1:] if len(levels) == 2 else levels)]
 
     def facts(self, site: str | None, more: Iterable[str] = ()) -> pd.DataFrame:
@@ -85,17 +81,12 @@ class Samples:
         facts = {name: as_text(self.other[column]) for name, column in found.items() if column}
         return pd.DataFrame({name: fact for name, fact in facts.items() if (fact != "").any()}, index=self.keys.index)
 
-    def _other_values(self, name: str) -> pd.Series:
+    def _other_values(self, name: str, levels: Mapping[str, Sequence[str]]) -> pd.Series:
         if "=" in name and name not in self.other:
             column, _, level = name.partition("=")
-            cells = as_key(self.other[roles.named_column(self.other, column, "model")])
+            cells = as_levels(self.other[roles.named_column(self.other, column, "model")], levels.get(column, ()))
             return (cells == level).astype(float).where(cells != "")
         return as_numbers(self.other[[roles.named_column(self.other, name, "model")]]).iloc[:, 0]
-
-
-def is_private(column: str, ids: pd.Series) -> bool:
-    """Whether IDs may hold a patient's name: their column says so, they are paths, or they read as names do."""
-    return "name" in column.casefold() or any(_PATH.search(each) or _NAME.search(each) for each in ids)
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,7 +99,13 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"Several columns are named {listed(table.columns[table.columns.duplicated()])}. Rename them.")
     if (table := table.dropna(how="all").copy()).empty:
         raise InputError("The table has no rows. Give one with a row for each case.")
+    table.attrs = {}
     return table
+
+
+def table_notes(*tables: pd.DataFrame | None) -> list[Note]:
+    """What `read_table` said of these tables."""
+    return [note for table in tables for note in getattr(table, "attrs", {}).get("notes", ())]
 
 
 def read_samples(
@@ -131,10 +128,11 @@ def read_samples(
     reason = failed.map({True: FAILED, False: ""})
     numbers = as_numbers(table[list(measured)].loc[~failed]).reindex(table.index)
     other, region = table.drop(columns=list(measured)), _cells(table, "region")
+    region = region.groupby(region.str.casefold()).transform("first")
     lesion = keys.apply(as_key).groupby(list(keys), sort=False).ngroup()
     by_region = by_region or ours or region.groupby(lesion).nunique().max() > 1
     if not (regions := tuple(name for name in region.unique() if name and by_region)):
-        return Samples(keys, numbers, other, reason, (), case, patient)
+        return Samples(keys, shown_ids(keys, case, patient), numbers, other, reason, (), case, patient)
 
     sample = _sample_numbers(lesion, region)
     for name in outcome:
@@ -145,7 +143,8 @@ def read_samples(
             )
     keys, other, reason = keys.groupby(sample).first(), other.groupby(sample).first(), reason.groupby(sample).max()
     wide = [numbers[region == name].set_axis(sample[region == name]).add_prefix(f"{name}/") for name in regions]
-    return Samples(keys, pd.concat(wide, axis=1).reindex(keys.index), other, reason, regions, case, patient)
+    numbers = pd.concat(wide, axis=1).reindex(keys.index)
+    return Samples(keys, shown_ids(keys, case, patient), numbers, other, reason, regions, case, patient)
 
 
 def _cells(table: pd.DataFrame, name: str | None) -> pd.Series:

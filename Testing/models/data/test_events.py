@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lungtexture.errors import InputError
+from lungtexture.models import read_dataset
+from Testing.models.cohorts import SURVIVAL, cohort
+
+TABLE = cohort(80, follow_up=True)
+DAYS, DIED = TABLE["days"], TABLE["died"]
+DATES = pd.Timestamp("2015-01-01") + pd.to_timedelta(DAYS, "D")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "positive"),
+    [
+        ("alive", 1 - DIED, 0),
+        ("Event-free", DIED.map({1: "no", 0: "yes"}), "no"),
+        ("żyje", DIED == 0, False),
+        ("tot", DIED.map({1: "ja", 0: "nein"}), "ja"),
+    ],
+)
+def test_a_column_that_may_mark_the_living_needs_the_events_value_and_none_is_suggested(name, values, positive):
+    table, outcome = TABLE.assign(**{name: values}), SURVIVAL | {"event": name}
+    with pytest.raises(InputError, match=r"Give the value that means the event with `positive=`\.$"):
+        read_dataset(table, **outcome)
+    assert read_dataset(table, **outcome, settings={"positive": positive}).outcome["event"].tolist() == DIED.tolist()
+
+
+def test_values_that_say_what_happened_need_no_more():
+    table = TABLE.assign(dead_or_alive=DIED.map({1: "Dead", 0: "Alive"}))
+    assert read_dataset(table, **SURVIVAL | {"event": "dead_or_alive"}).outcome["event"].tolist() == DIED.tolist()
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        DATES,
+        DATES.dt.date,
+        *(DATES.dt.strftime(form) for form in ("%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y", "%d %b %Y")),
+        *(DATES.dt.strftime(form).astype(int) for form in ("%Y%m%d", "%d%m%Y", "%Y")),
+        *((DATES - pd.Timestamp(epoch)).dt.days for epoch in ("1899-12-30", "1970-01-01")),
+    ],
+)
+def test_dates_are_no_durations(days):
+    with pytest.raises(InputError, match="'days' holds dates"):
+        read_dataset(TABLE.assign(days=days), **SURVIVAL)
+
+
+@pytest.mark.parametrize("days", [pd.to_timedelta(DAYS, "D"), DAYS.map("{:.0f} days".format)])
+def test_durations_with_a_unit_are_durations(days):
+    assert read_dataset(TABLE.assign(days=days), **SURVIVAL).outcome["time"].tolist() == DAYS.tolist()
+
+
+@pytest.mark.parametrize("settings", [{}, {"horizon": 730}])
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        *(({"days": DAYS.where(DIED == 1, nothing)}, "The time is empty or 0") for nothing in (np.nan, 0, 99999, "-")),
+        ({"days": DAYS.where((DIED == 1) | (DAYS.index % 3 == 0))}, "The time is empty or 0"),
+        ({"days": DAYS.where(DIED == 0)}, "The time is empty or 0"),
+        ({"died": DIED.where(DIED == 1)}, "would know only those with the event"),
+        ({"died": DIED.where(DIED == 1), "days": DAYS.where(DIED == 1)}, "would know only those with the event"),
+    ],
+)
+def test_follow_up_that_is_known_by_outcome_is_refused(changes, message, settings):
+    with pytest.raises(InputError, match=message):
+        read_dataset(TABLE.assign(**changes), **SURVIVAL, settings=settings)
+
+
+def test_an_outcomes_table_of_the_dead_alone_is_refused():
+    with pytest.raises(InputError, match="would know only those with the event"):
+        read_dataset(TABLE.drop(columns=["days", "died"]), outcomes=TABLE[DIED == 1], **SURVIVAL)
+
+
+def test_a_few_gaps_and_codes_are_left_out():
+    table = TABLE.assign(days=DAYS.mask(DAYS.index < 4), died=DIED.mask(DIED.index > 77, -999))
+    assert len(read_dataset(table, **SURVIVAL).left_out["its outcome is empty"]) == 6
