@@ -20,7 +20,9 @@ Event = Annotated[str | None, Option(metavar="COLUMN", help="Whether follow-up e
 Outcomes = Annotated[Path | None, Option(metavar="FILE", help="A second table with the outcomes, joined by ID.")]
 Positive = Annotated[str | None, Option(metavar="VALUE", help="The value that means the event, such as 2 in 1/2.")]
 _MODELS = "bayes, logistic (default), lasso, linear_svm, rbf_svm; for survival cox (default), cox_lasso, survival_svm."
-Names, Number, Count = list[str] | None, float | None, int | None
+Names = list[str] | None
+Number = float | None
+Count = int | None
 
 
 def train(
