@@ -31,7 +31,7 @@ def draft(
         list[str] | None, Option("--name", metavar="NAME", help="A name that lesions have in mask files. Repeatable.")
     ] = None,
     folder_names: Annotated[
-        bool, Option("--folder-names", help="Name cases after their folders, if those hold no patient's name.")
+        bool, Option("--folder-names", help="Name cases after folders and files, if none bears a patient's name.")
     ] = False,
 ) -> None:
     """Draft a cases table from a folder of scans, masks and lines."""

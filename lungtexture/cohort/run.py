@@ -21,7 +21,7 @@ from lungtexture.cohort.workers.processes import Lost
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, json_text
-from lungtexture.io.results_folder import FEATURES, REPORT, SETTINGS, ResultsFolder
+from lungtexture.io.results_folder import FEATURES, REPORT, SETTINGS, Content, ResultsFolder
 from lungtexture.notes import Note, ranked
 from lungtexture.progress import Progress, silent
 
@@ -156,10 +156,11 @@ def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, setting
     before = results.covered()
     table, added = with_added_columns(table, run.path / FEATURES, [scans[place] in before for place in table.index])
     notes = [*cases.notes, *notes, *added, *plan.unused_corrections(cases, run)]
-    files = {SETTINGS: json_text(settings.model_dump(mode="json")), FEATURES: partial(write_table, table)}
+    files: dict[str, Content] = {SETTINGS: json_text(settings.model_dump(mode="json"))}
+    files |= {FEATURES: partial(write_table, table), **cohort_pages(table, tiles, failed, notes)}
     # Further rows and corrections update the results. Any other change sets the earlier ones aside.
     covers = [fact for case, scan in zip(cases, scans, strict=True) if scan for fact in (scan, settings.id, case.cells)]
-    notes += results.write({**files, **cohort_pages(table, tiles, failed, notes)}, covers)
+    notes += results.write(files, covers)
     return BatchResult(
         table=table.reset_index(drop=True),
         failed=tuple(map(": ".join, failed)),

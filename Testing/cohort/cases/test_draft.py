@@ -54,6 +54,24 @@ def test_scans_and_labels_are_paired_by_name_and_never_by_guess(tmp_path):
     assert sum("no single scan" in note for note in draft.notes) == 2
 
 
+def test_files_named_after_patients_name_no_case_or_lesion(tmp_path):
+    first, second = write_scan(tmp_path / "source", 5, [(-10, 0, 0), (10, 0, 0)])
+    scans = tmp_path / "scans"
+    for name in ("Doe_Jane", "Roe_19500312"):
+        io.write(io.read_ct(tmp_path / "source/ct.nrrd"), scans / f"{name}.nrrd")
+    io.write(first, scans / "Doe_Jane_gtv1.nrrd")
+    io.write_segmentation({"Doe_Jane_gtv2": second}, scans / "Doe_Jane_gtv2.seg.nrrd")
+    io.write(first, scans / "Poe_mask.nrrd")
+    draft = draft_cases(scans, tmp_path / "cases.csv")
+    assert draft.table[["case", "patient", "lesion"]].to_numpy().tolist() == [
+        ["case-001", "case-001", "gtv1"],
+        ["case-001", "case-001", "gtv2"],
+        ["case-002", "case-002", "lesion-1"],
+    ]
+    assert "Poe" not in str(draft.notes) and "scans/Poe_mask" in (tmp_path / "cases.csv.left-out.txt").read_text()
+    assert draft_cases(scans, tmp_path / "named.csv", folder_names=True).table["case"][0] == "Doe_Jane"
+
+
 def test_segments_are_chosen_by_name(tmp_path):
     first, second = write_scan(tmp_path / "source", 5, [(-10, 0, 0), (10, 0, 0)])
     io.write_segmentation({"GTV 1": first, "Cord": second}, tmp_path / "a/all.seg.nrrd")

@@ -121,6 +121,10 @@ def test_a_table_written_for_pyradiomics(read, tmp_path):
     outcomes = read("ID,Image,Mask,Label\n7,a.nii,m.nii,1\n8,b.nii,n.nii,0\n")
     assert [(case.label, case.outline.names) for case in outcomes] == [("7", ()), ("8", ())]
     assert outcomes.carried["Label"].tolist() == [1, 0]
+    assert read("IMAGE,MASK,LABEL\na,m,2\n")[0].outline.names == ("2",)
+    assert read("case,image,mask,label\nc,a,m,2\n")[0].outline.names == ()
+    with pytest.raises(InputError, match="lines 2 and 3 are both"):
+        read("Image,Mask\na,m\na,m\n")
     with pytest.raises(InputError, match="'Label_channel' can't be used"):
         read("Image,Mask,Label,Label_channel\na,m,1,1\n")
 

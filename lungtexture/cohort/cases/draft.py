@@ -16,8 +16,9 @@ from lungtexture.cohort.cases.row import DEFAULT_LESION
 from lungtexture.cohort.cases.table import DRAFT_COLUMN, relative_path
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
-from lungtexture.io.atomic import PathLike
-from lungtexture.notes import Note
+from lungtexture.io.atomic import PathLike, write_text
+from lungtexture.io.privacy import discreet
+from lungtexture.notes import Note, Severity
 from lungtexture.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def draft_cases(
     """Write a table with a row for each lesion found in and below `folder`, and for each scan that has none.
 
     `names` are what lesions are called in mask files; by default, names with GTV, lesion, tumour, nodule or mass.
-    Folders are often named after patients, so they name cases only if `folder_names` is set.
+    Folders and files are often named after patients, so only with `folder_names` do they name cases freely.
     """
     import pandas as pd
 
@@ -62,12 +63,14 @@ def draft_cases(
     root, path = Path(folder).resolve(), Path(path).resolve()
     if path.exists():
         raise InputError(f"'{path.name}' exists, and may hold your edits. Remove it, or choose another name.")
+    listing = path.with_name(f"{path.name}.left-out.txt")
     everything = io.scan_folder(root, progress)
     found = [one for one in everything if not (one.path.parent.parent / RUN_FILE).exists()]
     scans = scans_among(found)
     if not scans:
         raise InputError("The folder holds no CT. Give one with DICOM series, or NRRD, NIfTI or MetaImage files.")
-    outlines, notes = _paired(found, scans, root)
+    outlines, left_out = _paired(found, scans, root)
+    notes = [Note("file-left-out", f"'{discreet(file.name)}' is left out{why}") for file, why in left_out]
     rows = [
         {"case": case, "patient": scan.info.patient_id or case, "ct": scan.path, "series": scan.series, **lesion}
         for scan, case in zip(scans, _case_names(scans, root, folder_names), strict=True)
@@ -79,31 +82,37 @@ def draft_cases(
     cells = [[_cell(row.get(name), path.parent) for name in _COLUMNS] for row in rows]
     table = pd.DataFrame(cells, columns=list(_COLUMNS))
     write_table(table, path)
+    if any(discreet(file.name) != file.name for file, _ in left_out):
+        # Messages end up in logs, so the whole names go where the table's paths are.
+        write_text(listing, "".join(f"{relative_path(file, path.parent)} is left out{why}\n" for file, why in left_out))
+        notes.append(Note("files-listed", f"'{listing.name}' has the paths of what is left out.", Severity.INFO))
     return Draft(table, tuple(notes))
 
 
-def _paired(found: Sequence[Found], scans: Sequence[Found], root: Path) -> tuple[dict[int, list[Found]], list[Note]]:
-    """The masks and lines of each scan, by its `id`, and a note on each file that is left out."""
+def _paired(
+    found: Sequence[Found], scans: Sequence[Found], root: Path
+) -> tuple[dict[int, list[Found]], list[tuple[Path, str]]]:
+    """The masks and lines of each scan, by its `id`, and each file that is left out, with the reason."""
     pairing, taken = Pairing(scans, root), set(map(id, scans))
-    outlines, notes = defaultdict(list), []
+    outlines, left_out = defaultdict(list), []
     for one in (one for one in found if id(one) not in taken):
-        name = f"'{one.path.name}'" if one.path.is_file() else "A folder"
         if one.kind == "damaged":
-            notes.append(f"{name} is left out. {one.problem}")
+            left_out.append((one.path, f". {one.problem}"))
         elif (scan := pairing.scan_of(one)) is None:
-            notes.append(f"{name} is left out: no single scan goes with it.")
+            left_out.append((one.path, ": no single scan goes with it."))
         elif not one.names and _LUNG_WORDS & (set(words(Path(one.path.name))) - set(words(Path(scan.path.name)))):
-            notes.append(f"{name} is left out, as it seems to hold lungs. To use it, add a column 'lung'.")
+            left_out.append((one.path, ", as it seems to hold lungs. To use it, add a column 'lung'."))
         else:
             outlines[id(scan)].append(one)
-    return outlines, [Note("file-left-out", text) for text in notes]
+    return outlines, left_out
 
 
 def _case_names(scans: Sequence[Found], root: Path, folder_names: bool) -> list[str]:
     def name(scan: Found, number: int) -> str:
         if scan.info.patient_id:
             return "_".join(filter(None, (scan.info.patient_id, scan.info.scan_date)))
-        is_named = scan.kind == "image" and words(Path(scan.path.name))
+        is_safe = folder_names or discreet(scan.path.name) == scan.path.name
+        is_named = scan.kind == "image" and is_safe and words(Path(scan.path.name))
         parts = scan.path.relative_to(root).parts[: -1 if scan.path.is_file() else None] if folder_names else ()
         return "_".join([*parts, *([_stem(scan.path)] if is_named else [])]) or f"case-{number:03}"
 
@@ -120,7 +129,8 @@ def _lesions(scan: Found, outlines: Sequence[Found], wanted: Sequence[str]) -> l
 
 def _outlined(outline: Found, wanted: Sequence[str]) -> Iterator[Row]:
     is_line = outline.kind in ("line", "report")
-    row: Row = {"line" if is_line else "mask": outline.path, "lesion": _stem(outline.path)}
+    label = re.sub(r"…[\W_]*", "", discreet(_stem(outline.path))).strip("_- ") or "lesion"
+    row: Row = {"line" if is_line else "mask": outline.path, "lesion": label}
     offered = list(outline.names)
     if is_line:
         with suppress(InputError):  # The run will say what is wrong with it; some reports need their scan.
@@ -131,7 +141,9 @@ def _outlined(outline: Found, wanted: Sequence[str]) -> Iterator[Row]:
     elif not offered:
         yield row
     else:
-        yield from ({**row, "lesion": name, "segment": name} for name in chosen)
+        yield from (
+            {**row, "lesion": label if name == _stem(outline.path) else name, "segment": name} for name in chosen
+        )
 
 
 def _lesion_names(offered: list[str], wanted: Sequence[str]) -> list[str]:

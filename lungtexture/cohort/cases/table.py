@@ -132,9 +132,13 @@ def read_cases(path: PathLike, *, use_lines: bool = False, keep: Sequence[str] =
 
 def _as_for_pyradiomics(cells: pd.DataFrame, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     """Its tables need only `Image` and `Mask`. Their `Label` is the lesion's value in the mask, and is never 0."""
-    notes, labels, is_named = [], frame.get("Label"), "lesion" in cells or "segment" in cells
-    if "Label_channel" in frame and frame["Label_channel"].fillna(0).any():
-        raise InputError("'Label_channel' can't be used. Remove it, and name each lesion in a column 'segment'.")
+    from lungtexture.io.tables import find_column
+
+    notes, is_named = [], "lesion" in cells or "segment" in cells
+    if (channel := find_column(frame, "label_channel")) and frame[channel].fillna(0).any():
+        raise InputError(f"'{channel}' can't be used. Remove it, and name each lesion in a column 'segment'.")
+    # Beside our own 'case', only PyRadiomics' spelling counts: a 'label' there is an outcome.
+    labels = frame.get("Label" if "case" in frame else find_column(frame, "label"))
     if (
         "mask" in cells
         and "segment" not in cells
@@ -143,17 +147,19 @@ def _as_for_pyradiomics(cells: pd.DataFrame, frame: pd.DataFrame) -> tuple[pd.Da
         and labels.min() > 0
     ):
         cells = cells.assign(segment=labels.map("{:g}".format, na_action="ignore"))
-        notes.append(Note("label-is-segment", "'Label' is read as the lesion's value in its mask.", Severity.INFO))
-    if "case" not in cells and "ct" in cells:
-        scans = cells.groupby([name for name in ("ct", "series") if name in cells], sort=False, dropna=False)
-        cells = cells.assign(case=(scans.ngroup() + 1).map("case-{:03}".format))
+        text = f"'{labels.name}' is read as the lesion's value in its mask. If it is an outcome, rename it."
+        notes.append(Note("label-is-segment", text, Severity.INFO))
+    sources = cells.reindex(columns=["case", "reader", *_SOURCES]).astype(object).fillna("")
+    if "case" not in cells:
+        sources["case"] = (sources.groupby(["ct", "series"], sort=False).ngroup() + 1).map("case-{:03}".format)
+        cells = cells.assign(case=sources["case"])
         text = (
             "The table has no column 'case', so its scans are numbered in order. Add one before you reorder the rows."
         )
         notes.append(Note("cases-numbered", text, Severity.INFO))
-    if "case" in cells and not is_named:
-        lesions = cells.groupby([name for name in ("case", "reader") if name in cells], dropna=False)
-        cells = cells.assign(lesion=(lesions.cumcount() + 1).map("lesion-{}".format))
+    if not is_named:
+        numbers = (~sources.duplicated()).groupby([sources["case"], sources["reader"]]).cumsum()
+        cells = cells.assign(lesion=numbers.map("lesion-{}".format))
     return cells, notes
 
 

@@ -15,13 +15,13 @@ import numpy as np
 
 from lungtexture import __version__, columns, io
 from lungtexture.analysis import CaseResult, Settings, analyze
-from lungtexture.cohort.cases.pairing import words
 from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.cohort.steps.loading import Inputs, load, outdated
 from lungtexture.cohort.store import records
 from lungtexture.cohort.store.fingerprints import Source, digest, joint_digest, scan_mark, stamp
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
+from lungtexture.io.privacy import discreet
 from lungtexture.notes import Note, ranked, worded
 from lungtexture.report.cohort_thumbnails import thumbnail
 
@@ -127,20 +127,15 @@ class Job:
 
 
 def explain(error: Exception, case: Case) -> str:
-    """Why a row failed, without the names of its files and folders, which are often the patient's."""
-    message = str(error)
-    for role, path in case.files.items():
-        if path.name != case.correction and words(Path(path.name)):
-            message = message.replace(f"'{path.name}'", f"the {role}")
-        for spelling in (spelling for each in (path, path.parent) for spelling in (str(each), repr(str(each))[1:-1])):
-            message = message.replace(spelling, "…") if len(spelling) > len(path.anchor) else message
-
-    def hide(name: re.Match[str]) -> str:
-        return name[0] if case.key in name[0] or not words(Path(name[0])) else "one of its files"
-
-    message = _FILE_NAME.sub(hide, worded(message, _as_column))
+    """Why a row failed, without the names in its files' paths, which are often the patient's."""
+    message = worded(str(error), _as_column)
+    for folder in (str(path.parent) for path in case.files.values() if path.parent.name):
+        message = message.replace(folder, "…").replace(repr(folder)[1:-1], "…")
+    for name in (path.name for path in case.files.values() if path.name != case.correction):
+        message = re.sub(rf"(?<=['/\\]){re.escape(name)}", lambda found: discreet(found[0]), message)
+    message = _FILE_NAME.sub(lambda name: name[0] if case.key in name[0] else discreet(name[0]), message)
     if isinstance(error, InputError):
-        return message[:1].upper() + message[1:]
+        return message
     return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
 
 

@@ -114,7 +114,8 @@ def _others(
         try:
             other = _target(outline, "other", ct)
             box = other.mask.bounding_box() if other.mask is not None else None
-            box = box or (other.line and ct.grid.box_around(other.line.points, other.line.length_mm))
+            if other.mask is None and other.line:
+                box = ct.grid.box_around(other.line.points, other.line.length_mm)
             if box and all(a.start < b.stop and b.start < a.stop for a, b in zip(reach, box, strict=True)):
                 near.append(mask_of(other))
         except InputError:
