@@ -303,3 +303,28 @@ def test_nifti_keeps_its_own_voxels_and_what_is_no_number(tmp_path):
     )
     io.write(noise(seed=1), tmp_path / "a.nii")
     assert_same(io.read_image(tmp_path / "a.nii.gz"), SCAN.with_array(array))
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ("encoding: gzip\ndata file: %d.gz 0 6 1", "many compressed files"),
+        ('encoding: raw\nspace units: "s" "s" "s"', "not a length"),
+    ],
+)
+def test_nrrd_that_gives_no_sure_volume_is_refused(tmp_path, fields, message):
+    header = "NRRD0005\ntype: uchar\ndimension: 3\nsizes: 11 9 7\nspace: LPS\nspace directions: (1,0,0) (0,2,0) (0,0,3)"
+    (tmp_path / "a.nrrd").write_text(f"{header}\n{fields}\n\n")
+    with pytest.raises(InputError, match=message):
+        io.read_image(tmp_path / "a.nrrd")
+
+
+def test_nrrd_with_a_file_for_each_slice(tmp_path):
+    for k, plane in enumerate(SCAN.array):
+        plane.tofile(tmp_path / f"{k}.raw")
+    header = "NRRD0005\ntype: short\ndimension: 3\nsizes: 11 9 7\nspacings: 1 2 3\nendian: little\nencoding: raw\n"
+    (tmp_path / "a.nhdr").write_text(header + "data file: %d.raw 0 6 1\n")
+    np.testing.assert_array_equal(io.read_image(tmp_path / "a.nhdr").array, SCAN.array)
+    (tmp_path / "3.raw").write_bytes(b"short")
+    with pytest.raises(InputError, match="damaged"):
+        io.read_image(tmp_path / "a.nhdr")

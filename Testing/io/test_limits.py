@@ -54,6 +54,9 @@ def dicom_bombs(folder):
             start = 144 + int.from_bytes(content[140:144], "little")
             header = zlib.decompress(content[start:], -15).partition(b"\xe0\x7f\x10\x00")[0]
             file.write_bytes(content[:start] + deflated(header + tag + b"OW\0\0" + struct.pack("<I", BLOCKS * 2**24)))
+    slices = [encode(dataset, uid.JPEG2000Lossless, folder) for dataset in ct_slices(noise((3, 40, 48)))]
+    for file in save_series(slices, folder / "jpeg").iterdir():
+        file.write_bytes(file.read_bytes().replace(struct.pack(">2I", 48, 40), struct.pack(">2I", 30000, 30000)))
     header = save(ct_slices(SCAN)[0], folder / "plain").read_bytes().partition(b"\xe0\x7f\x10\x00")[0]
     (folder / "plain").unlink()
     with zipfile.ZipFile(folder / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive, archive.open("a", "w") as file:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+import struct
+
 import imagecodecs
 from pydicom import uid
 from pydicom.pixels import get_decoder
@@ -29,6 +32,8 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
     dtype = f"<u{max(1, runner.bits_allocated // 8)}"
     if runner.transfer_syntax == uid.RLELossless:
         pixels = bytearray(imagecodecs.dicomrle_decode(encoded, dtype))
+    elif _stated_shape(encoded) != (runner.rows, runner.columns):
+        raise ValueError("the image's size is not the header's")  # and may unpack to gigabytes
     elif _END_OF_IMAGE in encoded[-10:]:
         decode = getattr(imagecodecs, _JPEG_DECODERS[runner.transfer_syntax])  # each codec is loaded on first use
         pixels = bytearray(decode(encoded).astype(dtype))
@@ -37,6 +42,12 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
     if len(pixels) != runner.rows * runner.columns * int(dtype[2:]):
         raise ValueError("the image's size is not the header's")
     return pixels
+
+
+def _stated_shape(encoded: bytes) -> tuple[int, ...]:
+    """From the frame header of a grey JPEG or JPEG-LS image, or the size segment of JPEG 2000."""
+    found = re.search(rb"(?s)\xff[\xc0-\xc3\xf7]\x00\x0b.(.{4})|\xff\x4f\xff\x51.{4}(.{8})", encoded)
+    return () if not found else struct.unpack(">2H", found[1]) if found[1] else struct.unpack(">2I", found[2])[::-1]
 
 
 for _syntax in SYNTAXES:

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from io import BytesIO
@@ -26,13 +26,14 @@ from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
 from lungtexture.errors import InputError
-from lungtexture.io.files import DAMAGE, HEAD_BYTES, MOST_BYTES, Kind, inflated, is_dicom, kind_of, reading, shown
+from lungtexture.io.files import DAMAGE, MOST_BYTES, Kind, inflated, is_dicom, kind_of, reading, shown
 from lungtexture.io.privacy import without_identity
 
 _DICOM_DAMAGE = (InvalidDicomError, BytesLengthException, AttributeError, TypeError, RuntimeError)
 """How pydicom reports a broken file, or a required element that is absent."""
 _HEADER_DAMAGE = DAMAGE + _DICOM_DAMAGE
 _PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")
+_USUAL_HEADER_BYTES = 2**14
 _MOST_FILES = 100_000
 _LONGEST_PACKED_HEADER, _BEST_HEADER_PACKING = 2**27, 200
 _CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
@@ -187,17 +188,26 @@ def read_headers(files: Iterable[SeriesFile]) -> tuple[list[Header], list[Series
 
 def _read_header(member: SeriesFile) -> Header | None:
     with member.open() as file:
-        if not is_dicom(file.read(HEAD_BYTES)):
+        if not is_dicom(head := file.read(_USUAL_HEADER_BYTES)):
             if member.path.suffix.lower() == ".dcm":
                 raise InvalidDicomError
             return None
-        header = _parse(member, file)
+        header = _usual_image(member, head) or _parse(member, file)
     if "DirectoryRecordSequence" in header.dataset:
         return None
     is_image = header["SOPClassUID"] in _CT_CLASSES or not (header["SOPClassUID"] or header.modality)
     if header.pixels_at is None and (is_image or _is_cut_off(header.dataset)):
         raise InvalidDicomError
     return header
+
+
+def _usual_image(member: SeriesFile, head: bytes) -> Header | None:
+    """The header, if pixel data start within `head`. Parsing from memory saves a tenth of a command on a zip."""
+    if _PIXEL_DATA_TAGS[0] in head and uid.DeflatedExplicitVRLittleEndian.encode() not in head:
+        with suppress(*_HEADER_DAMAGE), BytesIO(head) as file:
+            header = Header(member, pydicom.dcmread(file, stop_before_pixels=True, force=True), _pixels_at(file))
+            return header if header.pixels_at else None
+    return None
 
 
 def _parse(member: SeriesFile, file: BinaryIO) -> Header:

@@ -41,6 +41,7 @@ def stored_frames(header: Header, indices: Sequence[int] | None = None) -> Itera
             file,
             indices=indices,
             raw=True,
+            view_only=True,
             decoding_plugin=decoders.PLUGIN if syntax.is_compressed else "",
             correct_unused_bits=False,
             number_of_frames=count,

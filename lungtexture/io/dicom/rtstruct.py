@@ -17,7 +17,7 @@ from lungtexture.io.dicom.polygons import fill
 from lungtexture.io.dicom.references import RT_SERIES, check_same_scan, uids
 from lungtexture.io.files import require_sane_size
 from lungtexture.io.segments import Segment
-from lungtexture.notes import Note
+from lungtexture.notes import Note, Severity
 
 _SAME_PLANE_SLICES = 0.25
 
@@ -131,5 +131,5 @@ def _nearest_planes(heights: np.ndarray, ct: Volume, is_own_series: bool) -> tup
         notes = (Note("contours-off-slices", finding),)
     elif round(spacing) > 1 or np.any(gaps.round() == 2):
         finding = "The contours skip slices, which stay outside the mask. Interpolate them if that was not meant."
-        notes = (Note("contours-skip-slices", finding),)
+        notes = (Note("contours-skip-slices", finding, Severity.SERIOUS if round(spacing) > 1 else Severity.CAUTION),)
     return int(starts[0]), nearest, notes

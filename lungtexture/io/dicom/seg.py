@@ -28,12 +28,13 @@ def seg_segments(header: Header) -> list[Segment]:
         raise ValueError("not every frame is described")
     is_label_map = header["SegmentationType"] == "LABELMAP"
     numbers = [value(frame, "ReferencedSegmentNumber") for frame in frames]
+    only = len(described) == 1 and described[0].SegmentNumber
     segments = []
     for item in described:
         number = int(item.SegmentNumber)
         if is_label_map and number == (header["PixelPaddingValue"] or 0):
             continue
-        own = [index for index, of in enumerate(numbers) if is_label_map or of == number or len(described) == 1]
+        own = [index for index, of in enumerate(numbers) if is_label_map or (of or only) == number]
         load = partial(_load, header, frames, own, number)
         segments.append(Segment(text(item, "SegmentLabel") or str(number), number, load, None if own else "is empty"))
     return segments
