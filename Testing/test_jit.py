@@ -38,7 +38,7 @@ def run(tmp_path):
     inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
 
     def run(**variables):
-        path = str(Path(lungtexture.__file__).parents[1])
+        path = os.pathsep.join([str(Path(lungtexture.__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
         environment = {**inherited, "PYTHONPATH": path, **variables}
         command = [sys.executable, "-B", "-c", SCRIPT]
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)

@@ -34,20 +34,19 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], fastmath: bool | set[str]) -> None:
         update_wrapper(self, function)
-        self.function, self.options = function, {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+        self.function = function
+        self.options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
         try:
-            return compiled(self)(*arguments)
+            return compiled(self)(*arguments, **named)
         except OSError as error:
-            if not Kernel.on_disk:
-                raise
-            warnings.warn(
-                f"Each run must compile anew: {error}. Set NUMBA_CACHE_DIR to a writable folder.", stacklevel=1
-            )
+            if Kernel.on_disk:
+                text = f"Each run must compile anew: {error}. Set NUMBA_CACHE_DIR to a writable folder."
+                warnings.warn(text, stacklevel=1)
             Kernel.on_disk = False
             compiled.cache_clear()
-            return compiled(self)(*arguments)
+            return compiled(self)(*arguments, **named)
 
 
 @cache

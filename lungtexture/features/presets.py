@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import UserDict
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from lungtexture.errors import InputError
@@ -85,7 +87,20 @@ _VALUES: dict[str, dict[str, Any]] = {
     },
 }
 
-PRESETS = {name: FeatureSettings.parse(values) for name, values in _VALUES.items()}
+
+@cache
+def _build(name: str) -> FeatureSettings:
+    return FeatureSettings.parse(_VALUES[name])
+
+
+class _Presets(UserDict[str, Any]):
+    """Builds each preset on first use, which keeps the import quick."""
+
+    def __getitem__(self, name: str) -> FeatureSettings:
+        return _build(name)
+
+
+PRESETS: Mapping[str, FeatureSettings] = _Presets(_VALUES)
 SettingsLike = FeatureSettings | Mapping[str, Any] | None
 
 

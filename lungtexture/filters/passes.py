@@ -1,4 +1,7 @@
-"""Convolution along one axis, and the tree of such passes that the kernels of a bank share."""
+"""Convolution along one axis, and the tree of such passes that the kernels of a bank share.
+
+With scipy's convolve1d, the features of a wavelet bank would take a quarter longer (tools.benchmarks.handwritten).
+"""
 
 from __future__ import annotations
 

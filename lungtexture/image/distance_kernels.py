@@ -1,4 +1,8 @@
-"""The loops behind `distance.signed_distance`."""
+"""The loops behind `distance.signed_distance`.
+
+Distance transforms measure to voxel centres, not to a contour. A tree of its points, scipy's KDTree, would make
+distances take 5 to 19 times as long (tools.benchmarks.handwritten).
+"""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ import numpy as np
 from lungtexture.errors import InputError
 from lungtexture.image.checks import require_mask
 from lungtexture.image.grid import Grid
-from lungtexture.image.grid import widen as widen
 from lungtexture.image.volume import Volume
 
 

@@ -118,7 +118,7 @@ def _spline_coefficients(values: np.ndarray, axis: int, taps: np.ndarray) -> tup
 
 @kernel
 def _mix(values: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Weighted sums along the middle axis."""
+    """Weighted sums along the middle axis. scipy would slow extraction by 22 to 67% (tools.benchmarks.handwritten)."""
     mixed = np.zeros((values.shape[0], taps.shape[0], values.shape[2]))
     for outer in range(values.shape[0]):
         if values.shape[2] == 1:  # Along the last axis there is no inner loop to vectorise.

@@ -38,7 +38,10 @@ def _sphere_rows(spacing_kji: Point) -> tuple[np.ndarray, list[int]]:
 
 @kernel
 def _sphere_means(image: np.ndarray, mask: np.ndarray, corner: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
-    """The mean around each voxel of a mask whose first voxel is at `corner` in the image, from sums along rows."""
+    """The mean around each voxel of a mask whose first voxel is at `corner` in the image, from sums along rows.
+
+    By FFT, all families together would be 42 to 98% slower (tools.benchmarks.handwritten).
+    """
     depth, height, width = image.shape
     margin = 0
     for row in range(len(rows)):

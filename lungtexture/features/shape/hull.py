@@ -2,6 +2,7 @@
 
 The mesh's vertices are the centres of the mask's outer voxel faces. In half voxels they are whole numbers, so every
 test below is exact, and the many coplanar points need no tolerance. Scaling to millimetres keeps a hull a hull.
+Qhull would make the unfiltered families 17 to 30% slower (tools.benchmarks.handwritten).
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The marching-cubes surface of a mask, measured without building it, and the moments of its voxels."""
+"""The marching-cubes surface of a mask, measured without building it, and the moments of its voxels.
+
+The unfiltered families would take up to 2.4 times as long with scikit-image's mesh, and a quarter longer with numpy's
+covariance (tools.benchmarks.handwritten).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Kernels that count dependences, zones and grey tone differences. `matrices` explains their arguments."""
+"""Kernels that count dependences, zones and grey tone differences. `matrices` explains their arguments.
+
+The unfiltered families would be up to 87% slower with scikit-image's labels as zones, and 23% with scipy's depths
+(tools.benchmarks.handwritten).
+"""
 
 from __future__ import annotations
 
