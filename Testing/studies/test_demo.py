@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -21,7 +20,7 @@ def test_the_demo_reports_on_a_case_and_on_the_cohort(command, tmp_path, monkeyp
 @pytest.mark.usefixtures("quick")
 def test_it_runs_a_named_study_and_leaves_other_work_alone(command, tmp_path, monkeypatch):
     assert demo.PLANS.keys() == STUDIES.keys()
-    monkeypatch.setitem(demo.PLANS, "reproducibility", replace(demo.PLANS["reproducibility"], size=3))
+    monkeypatch.setitem(demo.PLANS, "reproducibility", demo.PLANS["reproducibility"]._replace(size=3))
     done = command("demo", "-o", tmp_path, "--study", "reproducibility")
     assert (done.status, "Between scans" in done.out) == (0, True)
     (tmp_path / "rind-survival").mkdir()

@@ -53,6 +53,21 @@ def test_a_patients_nodules_are_not_taken_for_scans_and_stable_features_feed_a_m
     assert {name.removeprefix("whole/") for name in model.features} == set(table.index[table["icc"] >= 0.8])
 
 
+def test_dates_pair_scans_in_their_order_and_stay_out_of_the_results(cohorts, edited, tmp_path):
+    def dated(table):
+        table = table.head(3).drop(columns="visit")
+        visits = [
+            table.assign(case=table["case"] + m, scan=[f"2021-{m}-1{day}" for day in "123"]) for m in ("09", "03")
+        ]
+        return pd.concat(visits)
+
+    result = run(edited(cohorts("lesion"), dated), tmp_path)
+    assert (result.metrics["pairs"], result.metrics["repeats"]) == ("scans", ["scan 1", "scan 2"])
+    assert (
+        "2021-" not in result.report.read_text(encoding="utf-8") + (tmp_path / "out/features/features.csv").read_text()
+    )
+
+
 def test_a_perturbation_below_the_voxel_size_is_flagged(cohorts, edited, tmp_path):
     result = run(edited(cohorts("lesion"), lambda table: table.head(3)), tmp_path, perturb_mm=0.05)
     assert any("changes no voxel of 3 masks" in text for text in result.warnings)

@@ -29,6 +29,16 @@ def test_failed_rows_and_a_second_table_leave_each_outcome_with_its_lesion(cohor
     pd.testing.assert_frame_equal(result.tables["classification"], expected.tables["classification"])
 
 
+def test_a_named_outcome_and_kept_columns_ride_along_and_other_text_does_not(cohorts, edited, tmp_path, command):
+    def in_german(table):
+        return table.head(10).assign(Verlauf=["Rezidiv", "Narbe"] * 5, Klinik="Nord", Nachname="Meier")
+
+    words = ["--label", "Verlauf", "--positive", "Rezidiv", "--keep", "Klinik", "--repeats", 5, "-o", tmp_path / "out"]
+    assert command("study", "sabr-recurrence", edited(cohorts("halo"), in_german), *words).status == 0
+    written = set(lt.read_table(tmp_path / "out/features/features.csv"))
+    assert written & {"Verlauf", "Klinik", "Nachname"} == {"Verlauf", "Klinik"}
+
+
 def test_a_rerun_reuses_cases_and_replaces_only_its_own_files(cohorts, edited, tmp_path):
     cases, out, steps = edited(cohorts("halo"), lambda table: table.head(10)), tmp_path / "out", []
     first = run(cases, out)

@@ -1,6 +1,6 @@
 """One case from end to end, driven by one settings object."""
 
-from lungtexture.analysis.case import analyze, shells_of, with_shells, working_box
+from lungtexture.analysis.case import analyze, with_shells, working_box
 from lungtexture.analysis.outlines import Target, outline, outline_all
 from lungtexture.analysis.result import CaseResult, LesionResult
 from lungtexture.analysis.settings import PRESETS, Settings, resolve_settings, settings_of
@@ -16,7 +16,6 @@ __all__ = [
     "outline_all",
     "resolve_settings",
     "settings_of",
-    "shells_of",
     "with_shells",
     "working_box",
 ]

@@ -24,7 +24,7 @@ from lungtexture.progress import Progress, silent
 if TYPE_CHECKING:
     from lungtexture.models import Model
 
-LONGEST_FOLLOW_UP_MONTHS = 600
+MOST_MONTHS = 600
 
 
 def analyze(
@@ -72,9 +72,10 @@ def with_shells(
     """Each lesion, with the notes on its shells too, and those shells. They leave out all the other lesions."""
     outlines, built = outline_all(ct, targets, settings, lung), []
     for lesion in outlines:
+        neighbours = [*others, *(other.mask for other in outlines if other is not lesion)]
+        line = lesion.line if settings.shells.sphere == "line" else None
         with naming(lesion.name, len(outlines)):
-            neighbours = [*others, *(other.mask for other in outlines if other is not lesion)]
-            regions = shells_of(ct, lesion, settings, lung, neighbours)
+            regions = shells.build_shells(ct, lesion.mask, settings.shells, line=line, lung=lung, others=neighbours)
         said = {note.code for note in lesion.warnings}
         notes = [note for note in regions.warnings if note.code not in said]
         built.append((replace(lesion, warnings=ranked([*lesion.warnings, *notes])), regions))
@@ -97,19 +98,10 @@ def working_box(grid: Grid, targets: Targets, settings: Settings) -> Box:
     return grid.box_around(np.concatenate(corners), margin_mm)
 
 
-def shells_of(
-    ct: Volume, lesion: Outline, settings: Settings, lung: Volume | None = None, neighbours: Sequence[Volume] = ()
-) -> shells.Shells:
-    line = lesion.line if settings.shells.sphere == "line" else None
-    return shells.build_shells(ct, lesion.mask, settings.shells, line=line, lung=lung, others=neighbours)
-
-
 def _check(ct: Volume, months: object, lung: object, others: object, model: object, prevalence: float | None) -> None:
     require_ct(ct)
-    if months is not None and not (isinstance(months, Real) and abs(float(months)) <= LONGEST_FOLLOW_UP_MONTHS):
-        raise InputError(
-            f"The time since SABR is {months!r} months. Give a number up to {LONGEST_FOLLOW_UP_MONTHS}, or none."
-        )
+    if months is not None and not (isinstance(months, Real) and abs(float(months)) <= MOST_MONTHS):
+        raise InputError(f"The time since SABR is {months!r} months. Give a number up to {MOST_MONTHS}, or none.")
     if lung is not None:
         require_volume(lung, "The lung")
     if not isinstance(others, Sequence):

@@ -49,7 +49,7 @@ def analyze(
             scan,
             inputs.targets_from(scan, line, mask, name, include, exclude, short_axis),
             chosen,
-            case=case or inputs.case_name(scan, ct),
+            case=case or inputs.case_name(scan),
             months=months,
             lung=inputs.lung_from(lung, lung_name, scan),
             model=trained,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,10 +13,13 @@ from lungtexture.cli.terminal import warn
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.image.line import as_point
+from lungtexture.image.naming import case_name as case_name
 from lungtexture.notes import Note
 
 if TYPE_CHECKING:
     from lungtexture.models import Model
+
+_UNVERSIONED = Note("unversioned", 'Without a version, settings give the numbers of LungTexture 0.1. Add "version": 2.')
 
 
 def settings_from(
@@ -28,14 +30,7 @@ def settings_from(
     given = read_settings(file) if file else {}
     if file and "version" not in given:
         given["version"] = 1
-        warn(
-            [
-                Note(
-                    "settings-unversioned",
-                    'The settings file has no version, so it gives the numbers of LungTexture 0.1. Add "version": 2.',
-                )
-            ]
-        )
+        warn([_UNVERSIONED])
     if method and isinstance(group := given.setdefault("segmentation", {}), dict):
         group["method"] = method
     return resolve_settings(preset, given)
@@ -45,11 +40,6 @@ def lung_from(file: Path | None, names: Sequence[str] | None, ct: Volume) -> Vol
     if names and file is None:
         raise InputError("--lung-name needs the file that holds the segment. Give it with --lung.")
     return io.read_lung(file, ct, names or ()) if file else None
-
-
-def case_name(ct: Volume, path: Path) -> str:
-    """DICOM's patient ID, or else a checksum that tells scans apart. A file's name is often a person's."""
-    return ct.info.patient_id or f"scan-{zlib.crc32(ct.to_lps().array[::4, ::8, ::8].astype('<f4').tobytes()):08x}"
 
 
 def targets_from(

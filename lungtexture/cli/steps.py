@@ -136,7 +136,7 @@ def features(
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
     scan = lt.read_ct(ct, series=series)
     targets = inputs.targets_from(scan, None, mask, name)
-    result = lt.analyze(scan, targets, chosen, case=case or inputs.case_name(scan, ct))
+    result = lt.analyze(scan, targets, chosen, case=case or inputs.case_name(scan))
     warn(result.all_warnings())
     if output and folder:
         beside = {outputs.settings_beside(output).name: json_text(chosen.model_dump(mode="json"))}

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from lungtexture.cli import arguments as the
-from lungtexture.cli.batch import Jobs, Scheduler, Table, UseLines
+from lungtexture.cli.batch import Jobs, Keep, Scheduler, Table, UseLines
 from lungtexture.cli.models import Event, Label, Outcomes, Positive, Time
 from lungtexture.cli.terminal import progress_bar, warn
 from lungtexture.studies import STUDIES, StudyResult, entry
@@ -39,6 +39,7 @@ def study(
     preset: Annotated[str | None, Option(metavar="NAME", help="reproducibility: test this preset's features.")] = None,
     settings: the.SettingsFile = None,
     method: Annotated[str | None, Option(metavar="NAME", help="The segmenter for lines: graphcut or onecut.")] = None,
+    keep: Keep = None,
     use_lines: UseLines = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import patheffects
@@ -22,8 +21,7 @@ SCALE_BAR_MM = 20
 _OUTLINED = [patheffects.withStroke(linewidth=2, foreground="black")]
 
 
-@dataclass(frozen=True)
-class ViewPlane:
+class ViewPlane(NamedTuple):
     """A cut through an array in LPS order: the axis that it fixes, and those that run across and down or up."""
 
     name: str
@@ -49,7 +47,9 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
     figure = Figure(figsize=(9.2, 2.85), facecolor="white")
     panels = [figure.add_axes((0.002 + 0.25 * place, 0.12, 0.245, 0.79)) for place in range(4)]
     for panel, plane in zip(panels, (*PLANES, AXIAL), strict=True):
-        view.show(panel, plane, near, cmap="gray", vmin=palette.LUNG_WINDOW_HU[0], vmax=palette.LUNG_WINDOW_HU[1])
+        view.show(
+            panel, plane, view.cut(near, plane), cmap="gray", clim=palette.LUNG_WINDOW_HU, interpolation="bilinear"
+        )
         view.label(panel, plane)
     for panel, plane in zip(panels, PLANES, strict=False):
         for region, mask in reversed(list(outlines.items())):
@@ -75,7 +75,8 @@ def _centre(lesion: Volume, line: RecistLine | None) -> np.ndarray:
 
 
 def _overlay_entropy(figure: Figure, panel: Axes, view: _View, entropy: Volume) -> None:
-    picture = view.show(panel, AXIAL, entropy, hide_zeros=True, cmap="viridis", alpha=0.85)
+    values = np.ma.masked_equal(view.cut(entropy, AXIAL), 0)
+    picture = view.show(panel, AXIAL, values, cmap="viridis", alpha=0.85, interpolation="nearest")
     panel.set_title("Local entropy", fontsize=9, pad=3)
     bar = figure.colorbar(picture, cax=figure.add_axes((0.775, 0.075, 0.17, 0.03)), orientation="horizontal")
     bar.ax.tick_params(labelsize=7, length=2, pad=1)
@@ -95,7 +96,7 @@ class _View:
         box[plane.fixed] = slice(self.cut_at[plane.fixed], self.cut_at[plane.fixed] + 1)
         return self.grid.crop((box[0], box[1], box[2]))
 
-    def _cut(self, volume: Volume, plane: ViewPlane) -> np.ndarray:
+    def cut(self, volume: Volume, plane: ViewPlane) -> np.ndarray:
         return volume.on_grid(self._sheet(plane)).array.squeeze(plane.fixed)
 
     def axial_union(self, masks: Iterable[Volume]) -> Volume:
@@ -105,19 +106,12 @@ class _View:
     def _mm(self, axis: int, index: np.ndarray) -> np.ndarray:
         return (index - self.centre[axis]) * self.grid.spacing_kji[axis]
 
-    def show(self, panel: Axes, plane: ViewPlane, volume: Volume, hide_zeros: bool = False, **style: Any) -> AxesImage:
-        values = self._cut(volume, plane)
+    def show(self, panel: Axes, plane: ViewPlane, values: np.ndarray, **style: Any) -> AxesImage:
         edges = [self._mm(axis, np.array([0, self.grid.shape[axis]]) - 0.5) for axis in (plane.across, plane.vertical)]
-        return panel.imshow(
-            np.ma.masked_equal(values, 0) if hide_zeros else values,
-            extent=tuple(np.concatenate(edges)),
-            origin="lower",
-            interpolation="nearest" if hide_zeros else "bilinear",
-            **style,
-        )
+        return panel.imshow(values, extent=tuple(np.concatenate(edges)), origin="lower", **style)
 
     def contour(self, panel: Axes, plane: ViewPlane, mask: Volume, colour: palette.Colour, shaded: bool) -> None:
-        inside = np.pad(self._cut(mask, plane), 1)
+        inside = np.pad(self.cut(mask, plane), 1)
         if inside.any():
             across, vertical = (
                 self._mm(axis, np.arange(-1, self.grid.shape[axis] + 1)) for axis in (plane.across, plane.vertical)
@@ -131,14 +125,8 @@ class _View:
         ends = self.grid.to_index(line.points)
         in_plane = np.abs(ends[:, plane.fixed] - self.cut_at[plane.fixed]).max() <= 1
         across, vertical = (self._mm(axis, ends[:, axis]) for axis in (plane.across, plane.vertical))
-        panel.plot(
-            across,
-            vertical,
-            "-" if in_plane else ":",
-            color=palette.LINE,
-            linewidth=1.1,
-            path_effects=_OUTLINED if in_plane else [],
-        )
+        style: dict[str, Any] = {"linestyle": "-", "path_effects": _OUTLINED} if in_plane else {"linestyle": ":"}
+        panel.plot(across, vertical, color=palette.LINE, linewidth=1.1, **style)
 
     def label(self, panel: Axes, plane: ViewPlane) -> None:
         half = self.half_mm

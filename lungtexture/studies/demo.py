@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -79,26 +79,25 @@ def part_solid_row(member: Member, folder: Path) -> list[dict[str, Any]]:
     return [_mask(whole, member, folder)]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """A study's synthetic cohort, and options that keep its run short."""
 
     rows: Rows
     planted: Literal["halo", "lesion"]
+    options: dict[str, Any]
     size: int = 24
     visits: int = 1
-    options: dict[str, Any] = field(default_factory=dict)
 
 
 _SHORT = {"folds": 4, "repeats": 3}
 _SURVIVAL = {"time": "time", "event": "event", "horizon": 730}
-_PLAIN = Plan(_line_row, "halo", options={"label": "recurrence"})
+_PLAIN = Plan(_line_row, "halo", {"label": "recurrence"})
 PLANS = {
-    MAIN_STUDY: Plan(operator_rows, "halo", options={"label": "recurrence"}),
-    "rind-survival": Plan(lesion_row, "halo", 40, options={**_SHORT, **_SURVIVAL, "rind_mm": 6, "permutations": 249}),
-    "reproducibility": Plan(lesion_row, "lesion", 12, visits=2, options={"pairs": "scans"}),
-    "nodule-components": Plan(part_solid_row, "lesion", options={**_SHORT, "label": "recurrence"}),
-    "nodule-signature": Plan(lesion_row, "lesion", options={**_SHORT, "label": "recurrence", "random_sets": 100}),
+    MAIN_STUDY: Plan(operator_rows, "halo", {"label": "recurrence"}),
+    "rind-survival": Plan(lesion_row, "halo", {**_SHORT, **_SURVIVAL, "rind_mm": 6, "permutations": 249}, size=40),
+    "reproducibility": Plan(lesion_row, "lesion", {"pairs": "scans"}, size=12, visits=2),
+    "nodule-components": Plan(part_solid_row, "lesion", {**_SHORT, "label": "recurrence"}),
+    "nodule-signature": Plan(lesion_row, "lesion", {**_SHORT, "label": "recurrence", "random_sets": 100}),
 }
 
 

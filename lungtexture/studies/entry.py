@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from lungtexture.analysis.settings import SettingsLike
     from lungtexture.cohort import Cases
+    from lungtexture.cohort.workers.executors import Scheduler
     from lungtexture.io.atomic import PathLike
 
 STUDIES = {
@@ -45,9 +47,10 @@ class Keywords(TypedDict, total=False):
     pairs: Literal["scans", "readers", "perturbed"]
     perturb_mm: float
     seed: int
+    keep: Sequence[str]
     use_lines: bool
     jobs: int | None
-    scheduler: str | None
+    scheduler: Scheduler
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,13 @@ def study(
     """
     from lungtexture.analysis import resolve_settings
     from lungtexture.cohort import Cases, read_cases
-    from lungtexture.io.tables import read_table
+    from lungtexture.io.tables import find_column, read_table
     from lungtexture.studies.folder import StudyFolder
     from lungtexture.studies.run import Run, StudyOptions
 
     method, given = module_of(name), {key: value for key, value in options.items() if value is not None}
     takes = [*method.DEFAULTS, "seed"]
-    if foreign := [key for key in given if key not in (*takes, "use_lines", "jobs", "scheduler")]:
+    if foreign := [key for key in given if key not in (*takes, "keep", "use_lines", "jobs", "scheduler")]:
         raise InputError(f"The study {name} has no use for `{foreign[0]}=`. It takes: {', '.join(takes)}.")
     if outcomes is not None and "label" not in takes:
         raise InputError(f"The study {name} has no use for outcomes. Leave them out.")
@@ -102,6 +105,8 @@ def study(
         raise InputError(f"The study {name} needs its own preset's features. Only reproducibility takes another.")
     chosen, results = StudyOptions.parse(method.DEFAULTS | given), StudyFolder(Path(folder), name)
     rows = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=chosen.use_lines)
+    named = [each for each in (chosen.label, chosen.time, chosen.event) if each and find_column(rows.columns, each)]
+    rows = rows.keeping(chosen.keep).keeping(named)
     table = None if outcomes is None else read_table(outcomes)
     run = Run(rows, table, chosen, resolve_settings(preset or name, settings), results.batch, progress)
     findings = method.conduct(run)

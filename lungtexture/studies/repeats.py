@@ -40,9 +40,9 @@ class Repeats:
 
 def measure_repeats(run: Run) -> Repeats:
     """A patient's rows are only paired as scans if the table or the user says so: they may be different lesions."""
-    visits = next(filter(None, (find_column(run.cases.carried, name) for name in VISIT_COLUMNS)), None)
+    visits = next(filter(None, (find_column(run.cases.columns, name) for name in VISIT_COLUMNS)), None)
     has_readers = len({case.reader for case in run.cases}) > 1
-    has_visits = visits and run.cases.carried[visits].nunique() > 1
+    has_visits = visits and run.cases.columns[visits].nunique() > 1
     if has_readers and has_visits and not run.options.pairs:
         raise InputError(f"The table has both readers and '{visits}'. Give `pairs=readers` or `pairs=scans`.")
     kind = run.options.pairs or ("readers" if has_readers else "scans" if has_visits else "perturbed")
@@ -64,8 +64,11 @@ def _places(run: Run, kind: str, visits: str | None) -> pd.DataFrame:
     by_scan = [(", ".join(filter(None, (row.patient or row.name, row.lesion, row.reader))), "") for row in run.cases]
     table = pd.DataFrame(by_reader if kind == "readers" else by_scan, columns=["lesion", "repeat"])
     if kind == "scans":
-        in_order = "scan " + (table.groupby("lesion").cumcount() + 1).astype(str)
-        table["repeat"] = f"{visits} " + as_text(run.cases.carried[visits]) if visits else in_order
+        labels = as_text(run.cases.columns[visits]) if visits else pd.Series(table.index)
+        if visits not in run.cases.carried:  # Dates and free text stay out of the results.
+            ranks = pd.Series(pd.factorize(labels, sort=True)[0]).groupby(table["lesion"]).rank(method="dense")
+            labels = ranks.astype(int).astype(str)
+        table["repeat"] = f"{visits or 'scan'} " + labels
     if (twice := table.duplicated()).any():
         raise InputError(
             f"Several rows have the same patient, lesion and '{visits}': {listed(table['lesion'][twice].unique())}. "

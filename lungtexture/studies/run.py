@@ -27,7 +27,7 @@ from lungtexture.models.data.joining import OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import patient_numbers, require_patients
 from lungtexture.models.data.parsing import as_key, listed
 from lungtexture.models.data.samples import read_samples, tidy
-from lungtexture.notes import Note, Severity
+from lungtexture.notes import Note
 from lungtexture.options import Options
 from lungtexture.progress import Progress
 
@@ -55,9 +55,10 @@ class StudyOptions(Options):
     pairs: Literal["scans", "readers", "perturbed"] | None = None
     perturb_mm: Annotated[float, Field(gt=0, le=20)] = 1.0
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    keep: str | Sequence[str] = ()
     use_lines: bool = False
     jobs: int | None = None
-    scheduler: str | None = None
+    scheduler: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +109,8 @@ class Run:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     _done: float = 0.0
 
-    def note(self, code: str, text: str, severity: Severity = Severity.CAUTION) -> None:
-        self.notes.append(Note(code, text, severity))
+    def note(self, code: str, text: str) -> None:
+        self.notes.append(Note(code, text))
 
     def target(self, *roles: str) -> OutcomeColumns | None:
         """The columns that the user named for these roles, if any. A wrong one is refused before any case is run."""
@@ -125,7 +126,7 @@ class Run:
 
     def lacking(self, cure: str) -> InputError:
         """The refusal of a study whose outcome is not named."""
-        choices = listed((self.cases.carried if self.outcomes is None else self.outcomes).columns, 30)
+        choices = listed((self.cases.columns if self.outcomes is None else self.outcomes).columns, 30)
         return InputError(f"The study needs an outcome. The choices are: {choices}. Name it with {cure}.")
 
     def measure(self, share: float, *, regions: Sequence[str] = (), extra: Extra | None = None) -> BatchResult:
@@ -147,10 +148,8 @@ class Run:
         self.failed = result.failed
         if len(result.failed) == len(self.cases):
             raise InputError(f"No case could be measured. The first: {result.failed[0]}")
-        if result.failed:
-            self.note(
-                "rows-failed", f"{len(self.failed)} of {len(self.cases)} rows failed. The first: {self.failed[0]}"
-            )
+        if failed := result.failed:
+            self.note("rows-failed", f"{len(failed)} of {len(self.cases)} rows failed. The first: {failed[0]}")
         if doubtful := result.doubtful:
             self.note("rows-doubtful", f"{doubtful} of {len(self.cases)} outlines are doubtful. See the batch report.")
         self.notes += result.notes
