@@ -92,10 +92,7 @@ def batch(
         work = plan.jobs(cases, run, settings, extra, dicom)
         pending, notes = plan.pending(work, run, progress)
         run.begin(_manifest(run, cases, work))
-        tasks = executors.completed(
-            pending, jobs=jobs, scheduler=scheduler, minutes=minutes_per_case, scratch=run.records
-        )
-        with closing(tasks):
+        with closing(executors.completed(pending, jobs=jobs, scheduler=scheduler, minutes=minutes_per_case)) as tasks:
             _store_all(tasks, pending, run, len(work), progress)
         progress(_MEASURING_SHARE, "Writing the table and the report")
         result = _write_results(results, run, replace(cases, notes=(*cases.notes, *notes)), settings, len(pending))

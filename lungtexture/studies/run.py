@@ -16,7 +16,6 @@ from pydantic import BeforeValidator, Field
 from lungtexture import models
 from lungtexture.analysis import Settings
 from lungtexture.cohort import BatchResult, Cases, Extra, batch
-from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.cohort.workers import executors
 from lungtexture.cohort.workers.processes import Lost
 from lungtexture.errors import InputError
@@ -214,7 +213,6 @@ class Run:
             jobs=self.options.jobs,
             scheduler=self.options.scheduler,
             minutes=_MINUTES_PER_FIT,
-            scratch=RunFolder(self.folder).records,
         )
         with closing(finished):
             for item in finished:

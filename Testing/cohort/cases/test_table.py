@@ -134,7 +134,8 @@ def test_a_table_written_for_pyradiomics(read, tmp_path):
     [
         ("b,p,,1.5,2,3,9,2,3,", "'ct' is empty"),
         ("b,,s,1.5,2,3,9,2,3,", "'patient' is empty"),
-        ("b,p,s,about 1,2,3,9,2,3,", "'x1' is 'about 1'"),
+        ("b,p,s,1 to 2 mm,2,3,9,2,3,", "'x1' is '1 … 2 mm'"),
+        ("b,p,s,Doe 12.03.1950,2,3,9,2,3,", "'x1' is '… …'"),
         ("b,p,s,1.5,2,3,9,2,,", "'z2' is empty"),
         ("b,p,s,1.5,2,3,1.5,2,3,", "0.0 mm long"),
         ("b,p,s,,,,,,,", "neither a mask nor a line"),

@@ -14,8 +14,8 @@ from lungtexture.cohort.workers.processes import Lost
 from lungtexture.errors import InputError
 
 
-def run(tasks, scratch, jobs=2, minutes=5):
-    results = dict(filter(None, completed(tasks, jobs=jobs, scheduler=None, minutes=minutes, scratch=scratch)))
+def run(tasks, jobs=2, minutes=5):
+    results = dict(filter(None, completed(tasks, jobs=jobs, scheduler=None, minutes=minutes)))
     return [results[place] for place in range(len(tasks))]
 
 
@@ -28,17 +28,17 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(tmp_path):
             os.kill(os.getpid(), signal.SIGTERM)
         return "second try"
 
-    results = run([partial(pow, 2, 3), partial(os._exit, 7), lambda: print("noise"), die_once], tmp_path)
+    results = run([partial(pow, 2, 3), partial(os._exit, 7), lambda: print("noise"), die_once])
     assert [results[0], *results[2:]] == [8, None, "second try"]
     assert isinstance(results[1], Lost) and "exit code 7" in results[1].reason
 
 
-def test_a_task_that_hangs_is_stopped(tmp_path):
-    (lost,) = run([partial(time.sleep, 600)], tmp_path, jobs=1, minutes=0.005)
+def test_a_task_that_hangs_is_stopped():
+    (lost,) = run([partial(time.sleep, 600)], jobs=1, minutes=0.005)
     assert "more than 0.005 minutes" in lost.reason
 
 
-def test_workers_have_one_thread_and_end_with_the_run(tmp_path, monkeypatch):
+def test_workers_have_one_thread_and_end_with_the_run(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "4")
 
     def look():
@@ -46,7 +46,7 @@ def test_workers_have_one_thread_and_end_with_the_run(tmp_path, monkeypatch):
 
         return os.getpid(), {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
 
-    tasks = completed([look, partial(time.sleep, 600)], jobs=1, scheduler=None, minutes=20, scratch=tmp_path)
+    tasks = completed([look, partial(time.sleep, 600)], jobs=1, scheduler=None, minutes=20)
     _, (pid, threads) = next(filter(None, tasks))
     tasks.close()
     assert threads == {1}
@@ -65,12 +65,12 @@ def test_only_one_worker_compiles_a_kernel(tmp_path, monkeypatch):
             time.sleep(0.001)
         return double(2), len(double.stats.cache_misses)
 
-    assert sorted(run([compile_together] * 2, tmp_path)) == [(4, 0), (4, 1)]
+    assert sorted(run([compile_together] * 2)) == [(4, 0), (4, 1)]
 
 
-def test_workers_that_cannot_work_stop_the_run(tmp_path, monkeypatch):
+def test_workers_that_cannot_work_stop_the_run(monkeypatch):
     with pytest.raises(InputError, match="No module named 'absent_module'"):
-        run([partial(import_module, "absent_module")], tmp_path)
+        run([partial(import_module, "absent_module")])
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if not Path(entry, "numba").exists()])
     with pytest.raises(InputError, match=r"could not start .*No module named"):
-        run([int], tmp_path)
+        run([int])

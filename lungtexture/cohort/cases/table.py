@@ -17,6 +17,7 @@ from lungtexture.cohort.cases.row import DEFAULT_LESION, Case, LesionSource
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.atomic import PathLike
+from lungtexture.io.privacy import discreet
 from lungtexture.notes import Note, Severity, ranked
 
 if TYPE_CHECKING:
@@ -249,7 +250,8 @@ def _number(row: Mapping[str, Any], name: str) -> float:
     cell = row.get(name)
     value = lone_number(cell) if isinstance(cell, str) else cell
     if value is None or not math.isfinite(value):
-        raise InputError(f"'{name}' is {'empty' if cell is None else repr(cell)}. Give a plain number, such as 12.5.")
+        found = "empty" if cell is None else repr(discreet(str(cell)))  # A misplaced cell may be a name or a date.
+        raise InputError(f"'{name}' is {found}. Give a plain number, such as 12.5.")
     return float(value)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import queue
+import tempfile
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -39,7 +39,7 @@ def require_sane(jobs: int | None, scheduler: Scheduler, minutes: float) -> None
 
 
 def completed(
-    tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: Scheduler, minutes: float, scratch: Path
+    tasks: Sequence[Callable[[], Any]], *, jobs: int | None, scheduler: Scheduler, minutes: float
 ) -> Generator[tuple[int, Any] | None]:
     """Each task's place and result, or `Lost`, as it finishes; `None` five times a second while nothing does.
 
@@ -47,23 +47,15 @@ def completed(
     """
     if not tasks:
         return
-    finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     places: dict[Future[Any], int] = {}
     waiting = enumerate(tasks)
-    with _cluster(scheduler, minutes) if scheduler else _local(jobs, minutes, scratch) as (submit, in_flight):
+    with _cluster(scheduler, minutes) if scheduler else _local(jobs, minutes) as (submit, in_flight):
         while True:
-            for place, task in islice(waiting, in_flight - len(places)):
-                future = submit(cloudpickle.dumps(task))
-                places[future] = place
-                future.add_done_callback(finished.put)
+            places |= {submit(cloudpickle.dumps(task)): n for n, task in islice(waiting, in_flight - len(places))}
             if not places:
                 return
-            try:
-                future = finished.get(timeout=_HEARTBEAT_SECONDS)
-            except queue.Empty:
-                yield None
-            else:
-                yield places.pop(future), _result(future)
+            finished = wait(places, _HEARTBEAT_SECONDS, FIRST_COMPLETED).done
+            yield from ((places.pop(future), _result(future)) for future in finished) if finished else [None]
 
 
 def _result(future: Future[Any]) -> Any:
@@ -81,17 +73,17 @@ def _result(future: Future[Any]) -> Any:
 
 
 @contextmanager
-def _local(jobs: int | None, minutes: float, scratch: Path) -> Iterator[tuple[Submit, int]]:
+def _local(jobs: int | None, minutes: float) -> Iterator[tuple[Submit, int]]:
     if jobs is None:
         from joblib import cpu_count
 
         jobs = cpu_count(only_physical_cores=True)
-    workers, threads = Workers(str(scratch / "compile.lock")), ThreadPoolExecutor(jobs)
-    try:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        ThreadPoolExecutor(jobs) as threads,
+        closing(Workers(scratch)) as workers,
+    ):
         yield lambda task: threads.submit(workers.run, task, minutes), 3 * jobs
-    finally:
-        workers.close()
-        threads.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -128,8 +120,7 @@ def _run_on_dask_worker(run: str, version: str, task: bytes, minutes: float) -> 
 
     if version != __version__:
         raise InputError(f"A Dask worker has LungTexture {__version__}, and this is {version}. Install the same one.")
-    lock = Path(get_worker().local_directory).parent / "lungtexture-compile.lock"
-    return _RUNS.setdefault(run, Workers(str(lock))).run(task, minutes)
+    return _RUNS.setdefault(run, Workers(Path(get_worker().local_directory).parent)).run(task, minutes)
 
 
 def _close_on_dask_worker(run: str) -> None:

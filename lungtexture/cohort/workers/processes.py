@@ -1,6 +1,6 @@
 """Worker processes that may crash or hang at the cost of one task. Each thread talks to its own through two pipes.
 
-loky is as fast, but like every pool built on `multiprocessing` it can't start in a Dask worker, which is a daemon, and
+loky is as fast (`tools.benchmarks.worker_pool`), but it can't start in a Dask worker, which is a daemon, and
 on Windows it hands its queues to Slicer's launcher, not the interpreter. Its workers also outlive a run that is killed.
 """
 
@@ -15,6 +15,7 @@ import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lungtexture.cohort.workers import child
@@ -34,10 +35,11 @@ class Lost:
 
 
 class Workers:
-    """A child process for each thread that calls `run`."""
+    """A child process for each thread that calls `run`. Those that share `scratch` take turns at compiling."""
 
-    def __init__(self, compile_lock: str) -> None:
-        self._compile_lock, self._guard, self._closed = compile_lock, threading.Lock(), False
+    def __init__(self, scratch: Path | str) -> None:
+        self._compile_lock = str(Path(scratch, "lungtexture-compile.lock"))
+        self._guard, self._closed = threading.Lock(), False
         self._children: dict[int, _Child] = {}
 
     def run(self, task: bytes, minutes: float) -> Any:
