@@ -37,10 +37,9 @@ def test_commands_pass_on_their_output_and_status(headless, installed, capfd, tm
     assert headless("no-such-command") == 2
 
 
-def test_on_windows_the_output_goes_through_slicers_python(headless, installed, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "win32")
-    assert headless("no-such-command") == 2
-    assert "no-such-command" in capsys.readouterr().out
+def test_the_output_goes_through_slicers_python_with_its_letters(headless, installed, capsys):
+    assert headless("Müller-肺") == 2
+    assert "Müller-肺" in capsys.readouterr().err
 
 
 def test_only_the_install_command_installs(headless, capfd, tmp_path, monkeypatch):

@@ -18,6 +18,8 @@ NOT_OURS = (
     "XCB error",  # On a screen without a window manager.
     "DICOM plugin",  # On the irregular series that tests load.
     "Irregular volume geometry",
+    "Geometric issues were found",
+    "Non uniform sampling",
 )
 """Words of the warnings that Slicer gives without our doing."""
 

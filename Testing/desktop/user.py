@@ -9,7 +9,7 @@ import slicer
 
 SMALL_SCREEN, LARGE_SCREEN = (1366, 700), (1920, 1040)
 """What a title bar and a task bar leave of 1366 x 768 and 1920 x 1080."""
-_QUIET_SECONDS = 0.5
+_QUIET_ROUNDS = 80
 
 expected_dialogs = []
 
@@ -38,12 +38,12 @@ def settle():
     """Wait until no job has run for a moment."""
     from lungtexture.bridge.panels.job_bar import JobBar
 
-    last = time.monotonic()
+    quiet_rounds = 0
 
     def is_quiet():
-        nonlocal last
-        last = time.monotonic() if any(bar.busy for bar in JobBar.all) else last
-        return time.monotonic() - last > _QUIET_SECONDS
+        nonlocal quiet_rounds
+        quiet_rounds = 0 if any(bar.busy for bar in JobBar.all) else quiet_rounds + 1
+        return quiet_rounds > _QUIET_ROUNDS
 
     wait_until(is_quiet)
 
@@ -239,6 +239,8 @@ def load_dicom(folder):
 
     known, volumes = all_series(), set(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
     browser = open_module("DICOM").browserWidget
+    if not browser.visible:
+        click(window("DICOM").ui.showBrowserButton)
     DICOMUtils.importDicom(str(folder))
     series = [uid for uid in all_series() - known if database.fieldForSeries("Modality", uid) == "CT"]
     study = database.studyForSeries(series[0])

@@ -11,6 +11,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -33,23 +34,28 @@ def run(arguments: list[str]) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return REFUSED
     command = [sys.executable, str(engine.LAUNCH_SCRIPT), str(installer.packages_folder()), "run", *arguments]
-    return _relayed(command) if sys.platform == "win32" else subprocess.call(command, stdin=subprocess.DEVNULL)
+    return _relayed(command)
 
 
 def _relayed(command: list[str]) -> int:
-    """On Windows, Slicer has no console to hand down. The command would open a window, and print to a closed pipe."""
+    """Output goes through Slicer's Python. A child's own would be garbled beyond ASCII, and on Windows be lost."""
     from lungtexture.bridge.child import NO_CONSOLE, PROMPT_UTF8
 
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env={**os.environ, **PROMPT_UTF8},
-        creationflags=NO_CONSOLE,
-    ) as process:
-        for line in process.stdout or ():
-            print(line.decode(errors="replace").rstrip())
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as results:
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=results,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **PROMPT_UTF8},
+            creationflags=NO_CONSOLE,
+            encoding="utf-8",
+            errors="replace",
+        ) as process:
+            for line in process.stderr or ():
+                sys.stderr.write(line)
+        results.seek(0)
+        sys.stdout.write(results.read())
     return process.returncode
 
 

@@ -22,6 +22,7 @@ Node = Any
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]
 _RIGID_TOLERANCE = 1e-4
+_DECIMALS = 11
 _SHEAR_TOLERANCE = 1e-3
 UNREADABLE = "unreadable"
 """The fingerprint of what can't be measured. Asking for one never fails, so one bad node holds up no other."""
@@ -49,8 +50,8 @@ def remove(node: Node) -> None:
 
 
 def place(shape: tuple[int, ...], ijk_to_ras: np.ndarray) -> Grid:
-    """The grid of an image with Slicer's matrix."""
-    return Grid.from_affine(shape, (RAS_TO_LPS @ ijk_to_ras)[:, _REVERSED_AXES])
+    """The grid of an image with Slicer's matrix, less the noise in its last digits, which would decide ties."""
+    return Grid.from_affine(shape, np.round(RAS_TO_LPS @ ijk_to_ras, _DECIMALS)[:, _REVERSED_AXES])
 
 
 def ijk_to_ras(grid: Grid) -> Any:
