@@ -30,7 +30,7 @@ def read_line(source: LineSource, ct: Volume | None = None, name: str | None = N
         problem = f"The file holds {len(lines)} lines" if name is None else f"No single line is called '{name}'"
         names = listed([f"'{named.name}'" for named in lines])
         raise InputError(f"{problem}. Give the name of one of these, or a file with one line: {names}.")
-    return _inside(matches[0], ct).line
+    return read_lines(matches[0].line, ct)[0].line
 
 
 def read_lines(source: LineSource, ct: Volume | None = None) -> list[NamedLine]:
@@ -38,13 +38,11 @@ def read_lines(source: LineSource, ct: Volume | None = None) -> list[NamedLine]:
 
     With `ct`, lines that reach outside it are refused. A report that measures in pixels needs its DICOM series as `ct`.
     """
-    return [_inside(named, ct) for named in _lines(source, ct)]
-
-
-def _inside(named: NamedLine, ct: Volume | None) -> NamedLine:
+    lines = _lines(source, ct)
     if ct is not None:
-        named.line.require_inside(ct.grid)
-    return named
+        for named in lines:
+            named.line.require_inside(ct.grid)
+    return lines
 
 
 def _lines(source: LineSource, ct: Volume | None) -> list[NamedLine]:
@@ -57,9 +55,11 @@ def _lines(source: LineSource, ct: Volume | None) -> list[NamedLine]:
     path = Path(source)
     with reading(path, role="The line file"):
         if kind_of(path) in DICOM_KINDS:
-            from lungtexture.io.dicom.objects import dicom_lines
+            from lungtexture.io.dicom.objects import open_object
+            from lungtexture.io.dicom.reports import report_lines
 
-            lines = dicom_lines(path, ct)
+            with open_object(path, ("SR",), "measurement report") as header:
+                lines = report_lines(header, ct)
         else:
             lines = read_markups(path)
     names = distinct_names([named.name for named in lines])

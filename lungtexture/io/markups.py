@@ -43,19 +43,12 @@ def read_markups(path: Path) -> list[NamedLine]:
     stem = stem if "…" not in discreet(stem) else "line"  # it names the lesion in results, and may be the patient's
     with reading(path, TypeError, AttributeError, csv.Error):
         if text.startswith("{"):
-            return _json_lines(_parse_json(text, path).get("markups", []), stem)
+            return _json_lines(json.loads(text).get("markups", []), stem)
         if text.startswith("# Annotation"):
             return [_ruler(text, stem)]
         if re.match(r'"?# *(Markups|Fiducial)', text):
             return [_point_list(text, stem)]
     raise InputError(f"{shown(path)} holds no line. Give a Slicer .mrk.json, .fcsv or .acsv file, or a DICOM report.")
-
-
-def _parse_json(text: str, path: Path) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{shown(path)} is damaged at line {error.lineno}. Save it again from Slicer.") from None
 
 
 def _json_lines(markups: list[dict[str, Any]], stem: str) -> list[NamedLine]:

@@ -98,10 +98,10 @@ def _open_segments(path: PathLike) -> Iterator[dict[str, Segment]]:
     path = Path(path)
     with reading(path, TypeError, role="The mask"):
         if kind_of(path) in DICOM_KINDS:
-            from lungtexture.io.dicom.objects import open_segments
+            from lungtexture.io.dicom.objects import open_object, segments_of
 
-            with open_segments(path) as segments:
-                yield by_name(segments)
+            with open_object(path, ("RTSTRUCT", "SEG"), "structure set or DICOM segmentation") as header:
+                yield by_name(segments_of(header))
         else:
             image = open_image(path)
             yield by_name(named_segments(image) or numbered_segments(image))

@@ -8,6 +8,7 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, Volume
+from lungtexture.image.checks import require_mask
 from lungtexture.image.grid import SAME_PLACE_VOXELS
 from lungtexture.notes import Note
 
@@ -54,17 +55,10 @@ def on_one_grid(segments: Mapping[str, Volume], grid: Grid | None = None) -> dic
     if not segments:
         raise InputError("There is no segment to write. Give at least one.")
     grid = grid or next(iter(segments.values())).grid
-    return {
-        name: place(_boolean(mask, name), grid, name) if mask.count() else Volume.empty_mask(grid)
-        for name, mask in segments.items()
-    }
-
-
-def _boolean(mask: Volume, name: str) -> Volume:
-    box = mask.bounding_box()
-    if mask.dtype == bool or box is None:
-        return mask
-    block = mask.crop(box).array
-    if np.ptp(block[block != 0]):
-        raise InputError(f"'{name}' holds several values, so it is no mask. Give each region as a mask of its own.")
-    return Volume.from_block(block != 0, box, mask.grid)
+    placed = {}
+    for name, mask in segments.items():
+        require_mask(mask, f"'{name}' is no mask: it")
+        found = mask.nonzero_block()
+        inside = found and Volume.from_block(found[1].astype(bool, copy=False), found[0], mask.grid, mask.info)
+        placed[name] = place(inside, grid, name) if inside else Volume.empty_mask(grid)
+    return placed

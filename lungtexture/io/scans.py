@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +12,14 @@ from lungtexture.image.hounsfield import check_hounsfield
 from lungtexture.io.atomic import PathLike
 from lungtexture.io.files import DICOM_KINDS, kind_of, reading
 from lungtexture.io.images import open_image
-from lungtexture.io.itk import ImageFile
 from lungtexture.notes import Note, Severity
+
+_NO_GEOMETRY = Note(
+    "no-geometry",
+    "The scan has 1 mm voxels at the origin, as an array that was saved without its geometry has. If so, every size "
+    "is wrong: save it with its true spacing.",
+    Severity.SERIOUS,
+)
 
 
 def read_ct(path: PathLike, *, series: str | int | None = None) -> Volume:
@@ -20,34 +28,26 @@ def read_ct(path: PathLike, *, series: str | int | None = None) -> Volume:
     `path` is an NRRD, NIfTI or MetaImage file, or a DICOM series: its folder, a zip, or any one of its files. Where
     there are several series, `series` chooses one by number, description or UID.
     """
-    path = Path(path)
-    with reading(path, role="The scan"):
-        if kind_of(path) in DICOM_KINDS:
-            from lungtexture.io.dicom.series import read_series
-
-            ct = read_series(path, series)
-        else:
-            ct = _open_scan(path).read()
-        return check_hounsfield(Volume(ct.array, ct.grid, replace(ct.info, source=str(path.absolute()))))
+    with _open_scan(Path(path), series) as (info, read):
+        ct = read()
+        return check_hounsfield(Volume(ct.array, ct.grid, replace(info, source=str(Path(path).absolute()))))
 
 
 def read_scan_info(path: PathLike, *, series: str | int | None = None) -> ScanInfo:
     """What `read_ct` would say of the scan, from its headers alone."""
-    path = Path(path)
+    with _open_scan(Path(path), series) as (info, _):
+        return replace(info, source=str(Path(path).absolute()))
+
+
+@contextmanager
+def _open_scan(path: Path, series: str | int | None) -> Iterator[tuple[ScanInfo, Callable[[], Volume]]]:
     with reading(path, role="The scan"):
         if kind_of(path) in DICOM_KINDS:
-            from lungtexture.io.dicom.series import read_series_info
+            from lungtexture.io.dicom.series import open_series
 
-            return replace(read_series_info(path, series), source=str(path.absolute()))
-        return ScanInfo(notes=_open_scan(path).notes, source=str(path.absolute()))
-
-
-def _open_scan(path: Path) -> ImageFile:
-    image = open_image(path)
-    if any(image.grid.origin) or image.grid.spacing != (1, 1, 1):
-        return image
-    text = (
-        "The scan has 1 mm voxels at the origin, as an array that was saved without its geometry has. If so, every "
-        "size is wrong: save it with its true spacing."
-    )
-    return replace(image, notes=(*image.notes, Note("no-geometry", text, Severity.SERIOUS)))
+            with open_series(path, series) as opened:
+                yield opened
+        else:
+            image = open_image(path)
+            is_bare = image.grid.spacing == (1, 1, 1) and not any(image.grid.origin)
+            yield ScanInfo(notes=image.notes + (_NO_GEOMETRY,) * is_bare), image.read

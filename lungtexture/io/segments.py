@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.io.files import listed
-from lungtexture.palette import Colour, colour_of
 
 SegmentName = str | int | Sequence[str | int]
 """A name, a label number, or several aliases of which one must match."""
@@ -93,7 +92,3 @@ def lung_names(segments: Mapping[str, Segment]) -> list[str]:
         names = listed([f"'{name}'" for name in lungs or usable])
         raise InputError(f"It is not clear which regions are the lungs. Give `lung_name=`, from these: {names}.")
     return lungs
-
-
-def colours_for(names: Sequence[str], given: Mapping[str, Colour] | None) -> list[Colour]:
-    return [(given or {}).get(name, colour_of(name)) for name in names]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -29,8 +29,7 @@ from lungtexture.io.dicom.series import source_stack
 from lungtexture.io.dicom.stacks import Stack
 from lungtexture.io.files import shown
 from lungtexture.io.placement import on_one_grid
-from lungtexture.io.segments import colours_for
-from lungtexture.palette import Colour
+from lungtexture.palette import Colour, colour_of
 
 _PRODUCT = "LungTexture"
 _DESCRIPTION = "LungTexture: research use only, unapproved"
@@ -97,7 +96,7 @@ def _segment_descriptions(names: list[str], colours: Mapping[str, Colour] | None
 
     tissue = Code("85756007", "SCT", "Tissue")
     family = Code("123110", "DCM", "Artificial Intelligence")
-    for number, (name, colour) in enumerate(zip(names, _bytes(colours_for(names, colours)), strict=True), 1):
+    for number, name, colour in _numbered(names, colours):
         yield highdicom.seg.SegmentDescription(
             segment_number=number,
             segment_label=name,
@@ -116,7 +115,7 @@ def write_rtstruct(
     with _export(segments, ct, path) as (stack, masks):
         source = _source(stack.first, 0)
         dataset = _structure_set(source, stack)
-        for number, (name, colour) in enumerate(zip(masks, _bytes(colours_for(list(masks), colours)), strict=True), 1):
+        for number, name, colour in _numbered(masks, colours):
             dataset.StructureSetROISequence.append(
                 _item(
                     ROINumber=number,
@@ -261,13 +260,13 @@ def _valid(dataset: Dataset, keyword: str) -> str:
 
 def _item(**elements: Any) -> Dataset:
     item = Dataset()
-    for keyword, content in elements.items():
-        setattr(item, keyword, content)
+    item.update(elements)  # type: ignore[arg-type]
     return item
 
 
-def _bytes(colours: list[Colour]) -> list[list[int]]:
-    return np.rint(np.multiply(colours, 255)).astype(int).tolist()
+def _numbered(names: Iterable[str], colours: Mapping[str, Colour] | None) -> Iterator[tuple[int, str, list[int]]]:
+    for number, name in enumerate(names, 1):
+        yield number, name, [round(255 * part) for part in (colours or {}).get(name, colour_of(name))]
 
 
 def _save(dataset: Dataset, path: PathLike) -> None:

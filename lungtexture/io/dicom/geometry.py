@@ -91,6 +91,8 @@ def _slice_step(heights: np.ndarray) -> tuple[float, str | None]:
 
 def regrid(slices: np.ndarray, layout: Layout) -> np.ndarray:
     """Interpolate linearly. A voxel that would draw on padding becomes padding, never a blend of it with tissue."""
+    if not layout.notes:
+        return slices
 
     @lru_cache(maxsize=2)
     def shifted(index: int) -> np.ndarray:

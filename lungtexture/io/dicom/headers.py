@@ -8,10 +8,11 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
@@ -132,14 +133,16 @@ class Header:
 @contextmanager
 def members(path: Path) -> Iterator[list[SeriesFile]]:
     """The files in and below a folder, those in a zip, or a file itself. A zip is read in place, never unpacked."""
-    match kind_of(path):
-        case Kind.ZIP:
-            with zipfile.ZipFile(path) as archive:
-                yield _zip_members(archive, path)
-        case Kind.FOLDER:
-            yield _at_most((SeriesFile.on_disk(file) for files in files_by_folder(path) for file in files), path)
-        case _:
-            yield [SeriesFile.on_disk(path)]
+    with ExitStack() as stack:
+        found: Iterable[SeriesFile] = [SeriesFile.on_disk(path)]
+        if (kind := kind_of(path)) is Kind.ZIP:
+            found = _zip_members(stack.enter_context(zipfile.ZipFile(path)), path)
+        elif kind is Kind.FOLDER:
+            found = map(SeriesFile.on_disk, chain.from_iterable(files_by_folder(path)))
+        files = list(islice(found, _MOST_FILES + 1))
+        if len(files) > _MOST_FILES:
+            raise InputError(f"{shown(path)} holds over {_MOST_FILES:,} files. Give the folder of one scan.")
+        yield files
 
 
 def files_by_folder(root: Path) -> Iterator[list[Path]]:
@@ -161,16 +164,7 @@ def _zip_members(archive: zipfile.ZipFile, path: Path) -> list[SeriesFile]:
     known_methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others can't be unpacked a little at a time
     if any(entry.flag_bits & 1 or entry.compress_type not in known_methods for entry in entries):
         raise InputError(f"{shown(path)} has a password or an unusual compression. Unpack it, and give the folder.")
-    return _at_most((SeriesFile(Path(entry.filename), partial(archive.open, entry), entry) for entry in entries), path)
-
-
-def _at_most(found: Iterable[SeriesFile], path: Path) -> list[SeriesFile]:
-    kept = []
-    for member in found:
-        kept.append(member)
-        if len(kept) > _MOST_FILES:
-            raise InputError(f"{shown(path)} holds over {_MOST_FILES:,} files. Give the folder of one scan.")
-    return kept
+    return [SeriesFile(Path(entry.filename), partial(archive.open, entry), entry) for entry in entries]
 
 
 def read_headers(files: Iterable[SeriesFile]) -> tuple[list[Header], list[SeriesFile]]:

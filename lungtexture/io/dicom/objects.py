@@ -8,20 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lungtexture.errors import InputError
-from lungtexture.image import Volume
 from lungtexture.io.dicom.headers import Header, members, read_headers, reading_dicom
-from lungtexture.io.dicom.reports import report_lines
 from lungtexture.io.dicom.rtstruct import structure_segments
 from lungtexture.io.dicom.seg import seg_segments
 from lungtexture.io.files import listed, shown
-from lungtexture.io.markups import NamedLine
 from lungtexture.io.segments import Segment
-
-
-@contextmanager
-def open_segments(path: Path) -> Iterator[list[Segment]]:
-    with _only_object(path, ("RTSTRUCT", "SEG"), "structure set or DICOM segmentation") as header:
-        yield segments_of(header)
 
 
 def segments_of(header: Header) -> list[Segment]:
@@ -29,13 +20,8 @@ def segments_of(header: Header) -> list[Segment]:
     return [replace(one, name=header.unnamed(one.name) or str(one.number), written=one.name) for one in segments]
 
 
-def dicom_lines(path: Path, ct: Volume | None) -> list[NamedLine]:
-    with _only_object(path, ("SR",), "measurement report") as header:
-        return report_lines(header, ct)
-
-
 @contextmanager
-def _only_object(path: Path, modalities: tuple[str, ...], wanted: str) -> Iterator[Header]:
+def open_object(path: Path, modalities: tuple[str, ...], wanted: str) -> Iterator[Header]:
     """`path` is the file, or a folder or zip with just one such file."""
     with reading_dicom(path), members(path) as files:
         headers, damaged = read_headers(files)

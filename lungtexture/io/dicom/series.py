@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,24 +12,13 @@ import numpy as np
 
 from lungtexture.errors import InputError
 from lungtexture.image import ScanInfo, Volume
-from lungtexture.io.dicom.geometry import Layout, lay_out, regrid
+from lungtexture.io.dicom.geometry import lay_out, regrid
 from lungtexture.io.dicom.headers import Header, SeriesFile, files_by_folder, members, read_headers, reading_dicom
 from lungtexture.io.dicom.kinds import kind_notes
 from lungtexture.io.dicom.pixels import stored_frames, to_hounsfield
 from lungtexture.io.dicom.stacks import Stack, choose_stack, find_stacks, grouped
 from lungtexture.io.files import Kind, kind_of, listed, shown
 from lungtexture.notes import Note, Severity
-
-
-def read_series(path: Path, series: str | int | None) -> Volume:
-    with _open_stack(path, series) as (stack, layout, info):
-        slices = _read_slices(stack)
-    return Volume(regrid(slices, layout) if layout.notes else slices, layout.grid, info)
-
-
-def read_series_info(path: Path, series: str | int | None) -> ScanInfo:
-    with _open_stack(path, series) as (_, _, info):
-        return info
 
 
 def source_stack(ct: Volume, purpose: str) -> Stack:
@@ -45,7 +34,8 @@ def source_stack(ct: Volume, purpose: str) -> Stack:
 
 
 @contextmanager
-def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, Layout, ScanInfo]]:
+def open_series(path: Path, series: str | int | None) -> Iterator[tuple[ScanInfo, Callable[[], Volume]]]:
+    """The scan's facts, and a function that reads its voxels."""
     with reading_dicom(path), _open_headers(path) as (headers, damaged):
         stacks, strays = find_stacks(headers)
         if not stacks:
@@ -54,7 +44,8 @@ def _open_stack(path: Path, series: str | int | None) -> Iterator[tuple[Stack, L
         stack = choose_stack(own if own and series is None else stacks, series, listed(_counted(strays)))
         _require_rescale(stack)
         layout = lay_out(stack)
-        yield stack, layout, replace(stack.info, notes=(*_notes(stack, strays, damaged), *layout.notes))
+        info = replace(stack.info, notes=(*_notes(stack, strays, damaged), *layout.notes))
+        yield info, lambda: Volume(regrid(_read_slices(stack), layout), layout.grid)
 
 
 @contextmanager
