@@ -196,7 +196,7 @@ class _Builder:
             core = pieces(Volume(self.solid, self.grid), SMALLEST_CONSOLIDATION_MM3)
         else:
             core = self.pieces
-            if (share := np.count_nonzero(self.solid) / voxels) < 0.5:
+            if (share := int(self.solid.sum()) / voxels) < 0.5:
                 text = (
                     f"Only {share:.0%} of the mask is solid, yet the periconsolidative region begins outside all of it"
                 )

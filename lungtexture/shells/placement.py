@@ -68,5 +68,5 @@ def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """Dilated by a box. Importing scipy's filters for it would add a tenth to the command `features`."""
     mask = np.pad(mask, voxels[:, None])
     for axis, count in enumerate(voxels):
-        mask = sliding_window_view(mask, 2 * count + 1, axis).any(axis=-1)
+        mask = sliding_window_view(mask, 2 * count + 1, axis).max(axis=-1)
     return mask
