@@ -46,9 +46,9 @@ class CohortLogic(Logic):
         return (yield from background.call("Looking through the folder", cohorts.draft, folder, path))
 
     @blocking
-    def check_cases(self, cases: FilePath, *, use_lines: bool = False) -> Steps[Checked]:
+    def check_cases(self, cases: FilePath, *, use_lines: bool = False, keep: Sequence[str] = ()) -> Steps[Checked]:
         """The `problems` that would fail rows, and `notes` on mixed scanners."""
-        return (yield from background.call("Checking the cases", cohorts.check, cases, use_lines))
+        return (yield from background.call("Checking the cases", cohorts.check, cases, use_lines, keep))
 
     @blocking
     def run_cohort(

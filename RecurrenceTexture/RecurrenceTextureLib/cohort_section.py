@@ -129,7 +129,8 @@ class CohortSection:
             self.runs.say(texts.problems(found["problems"]))
             self.run_notes.show(found["notes"])
 
-        steps = steps_of(self._logic.check_cases, self.ui.cases.currentPath, use_lines=self.ui.use_lines.checked)
+        ui, keep = self.ui, parts.names_in(self.ui.keep)
+        steps = steps_of(self._logic.check_cases, ui.cases.currentPath, use_lines=ui.use_lines.checked, keep=keep)
         self.runs.run(steps, show, needs_scene=False)
 
     def _run(self) -> None:

@@ -22,7 +22,7 @@ def slicer_command(*arguments):
 
 def run_in_window(script, *arguments):
     """Install the engine if need be, run a script with the modules loaded, and return its exit status."""
-    environment = {**os.environ, "LUNGTEXTURE_HOME": str(HOME)}
+    environment = {**os.environ, "LUNGTEXTURE_HOME": str(HOME), "SLICER_BACKGROUND_THREAD_PRIORITY": "0"}
     headless = ("--no-main-window", "--python-script", ROOT / "lungtexture" / "bridge" / "headless.py", "--")
     modules = ("--additional-module-paths", *(ROOT / name for name in MODULES))
     return subprocess.call(slicer_command(*headless, "install"), env=environment) or subprocess.call(

@@ -61,10 +61,10 @@ class OpenedCase:
     """With `line` and `method`, if a segmenter made the mask and nobody has corrected it."""
 
 
-def check(cases: FilePath, use_lines: bool) -> Checked:
+def check(cases: FilePath, use_lines: bool, keep: Sequence[str]) -> Checked:
     from lungtexture import cohort
 
-    found = cohort.check_cases(cases, use_lines=use_lines, progress=progress)
+    found = cohort.check_cases(cases, use_lines=use_lines, keep=keep, progress=progress)
     return Checked(problems=found.problems, notes=found.notes)
 
 
@@ -89,7 +89,15 @@ def run(
     from lungtexture.cohort import batch
 
     done = batch(
-        cases, folder, settings=settings, preset=preset, jobs=jobs, use_lines=use_lines, dicom=dicom, progress=progress
+        cases,
+        folder,
+        settings=settings,
+        preset=preset,
+        jobs=jobs,
+        use_lines=use_lines,
+        dicom=dicom,
+        keep=keep,
+        progress=progress,
     )
     return _counts(done)
 

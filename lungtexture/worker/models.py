@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from lungtexture.models import Training
 
+_NO_OUTCOME = set(columns.RESERVED) - {"case", "patient"}
+
 
 class Trained(TypedDict):
     """`model` and `report` are paths, and `plot` is a PNG in base64."""
@@ -43,10 +45,10 @@ class Studied(TypedDict):
 
 def outcome_columns(path: FilePath) -> list[str]:
     """The columns of a table that might hold an outcome."""
-    from lungtexture.io.tables import read_table
+    import lungtexture as lt
+    from lungtexture.models import column_choices
 
-    names = map(str, read_table(path).columns)
-    return [name for name in names if name not in columns.RESERVED and not columns.is_feature_name(name)]
+    return [name for name in column_choices(lt.read_table(path)).others if name not in _NO_OUTCOME]
 
 
 def train(
