@@ -109,6 +109,16 @@ def test_features_that_are_chosen_equally_often_are_ranked_by_strength_and_not_b
     assert "4 more were chosen as often" in second.most_chosen
 
 
+def test_the_risk_groups_at_a_horizon_hold_those_who_were_censored_before_it():
+    table = cohort(80, follow_up=True)
+    training = train(table, **SURVIVAL, settings={**QUICK, "horizon": 900})
+    high, low = training.risk_groups
+    assert len(training.scores) < 75
+    assert sorted(np.concatenate([high, low]).tolist()) == sorted(zip(table["died"] == 1, table["days"], strict=True))
+    early = predict(training.model, table[(table["died"] == 0) & (table["days"] < 900)]).table
+    assert (~high["event"] & (high["time"] < 900)).sum() == early["above_threshold"].sum()
+
+
 def test_the_smallest_cohort_and_a_feature_that_is_constant_in_a_fold_give_a_stable_fit():
     table = cohort(10, 1).assign(f0=[1.5] + [0] * 9).drop(columns="volume")
     training = train(table, **LABEL, settings={"repeats": 1})

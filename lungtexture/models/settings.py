@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypedDict, Unpack, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
@@ -73,6 +73,20 @@ class LearnerSettings(Options):
         return self.model_copy(update=defaults)
 
 
+class TableOptions(TypedDict, total=False):
+    """The settings that say what a table holds. Refusals ask for them, so `train` also takes them as keywords."""
+
+    positive: str | int
+    horizon: float
+    months: str | tuple[float, float]
+    id: str
+    patient: str
+    site: str
+    volume: str
+    include: Sequence[str]
+    exclude: Sequence[str]
+
+
 class TrainSettings(LearnerSettings):
     """The learner, what it reads from the table, and how it is validated. Columns match in any letter case."""
 
@@ -116,9 +130,9 @@ class TrainSettings(LearnerSettings):
         return build(values)
 
     @classmethod
-    def given(cls, settings: SettingsLike, features: Sequence[str]) -> TrainSettings:
-        """The settings, with `features` in the place of their own if there are any."""
-        return cls.parse(settings).changed({"features": features} if len(features) else None)
+    def given(cls, settings: SettingsLike, features: Sequence[str], **options: Unpack[TableOptions]) -> TrainSettings:
+        """The settings, with the options and any `features` in the place of their own."""
+        return cls.parse(settings).changed({**options, **({"features": features} if len(features) else {})})
 
     def resolved(self, *, survival: bool, patients: int) -> Self:
         repeats = self.repeats or (2 if patients > LARGE_COHORT else 5)

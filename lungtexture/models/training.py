@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from lungtexture import __version__
 from lungtexture.errors import InputError
 from lungtexture.identity import Content
-from lungtexture.models.data import leaks, timing
+from lungtexture.models.data import leaks, missing, timing
 from lungtexture.models.data.dataset import Dataset, read_dataset
-from lungtexture.models.data.outcomes import events, is_survival
+from lungtexture.models.data.outcomes import events, is_survival, patient_numbers
 from lungtexture.models.data.parsing import as_key, as_levels, listed
 from lungtexture.models.evaluation.concordance import concordance
-from lungtexture.models.evaluation.curves import LogRank, permutation_log_rank
+from lungtexture.models.evaluation.curves import LogRank, permutation_log_rank, risk_groups
 from lungtexture.models.evaluation.metrics import performance_as_json
 from lungtexture.models.evaluation.validation import Validation, cross_validate
 from lungtexture.models.learning.estimators import FAMILIES
@@ -28,7 +28,7 @@ from lungtexture.models.learning.selection import rank_association
 from lungtexture.models.learning.steps import Impute
 from lungtexture.models.methods import methods_paragraph
 from lungtexture.models.model import MEASURES, Model, Validated, fingerprints, learner_inputs
-from lungtexture.models.settings import SettingsLike, TrainSettings
+from lungtexture.models.settings import SettingsLike, TableOptions, TrainSettings
 from lungtexture.notes import Note, Severity, ranked
 from lungtexture.progress import Progress, silent
 
@@ -81,6 +81,24 @@ class Training:
         return text + (f" {tied} more were chosen as often; among equals the strongest are named." if tied else "")
 
     @property
+    def risk_groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """The follow-up of the high-risk and the low-risk group, by out-of-fold score.
+
+        Leaving out those who were censored before a horizon would lower both curves. The saved model scores them.
+        """
+        dataset, model, early = self.dataset, self.model, self.dataset.censored
+        assert dataset.follow_up is not None and early.follow_up is not None
+        high, low = risk_groups(dataset.follow_up, self.validation.scores, dataset.patients)
+        if not len(early.follow_up):
+            return high, low
+        values = early.samples.values(model.features, model.acquisition)
+        values = missing.without_codes(values, [], np.stack([model.low, model.high]))
+        scores = model.scorer.score(learner_inputs(values, early.samples.facts(model.site_column), dataset.sites))
+        patients = patient_numbers(as_key(early.samples.keys["patient"]), len(scores))
+        more = risk_groups(early.follow_up, scores[np.newaxis] - model.threshold, patients)
+        return np.concatenate([high, more[0]]), np.concatenate([low, more[1]])
+
+    @property
     def scores(self) -> pd.DataFrame:
         """Each sample's outcome, and its fold and out-of-fold score in each repeat. Scores above 0 are positive."""
         outcome = self.dataset.outcome
@@ -126,13 +144,14 @@ def train(
     extraction: Content | None = None,
     jobs: int = 1,
     progress: Progress = silent,
+    **options: Unpack[TableOptions],
 ) -> Training:
     """Learn `label`, or `time` to `event`, from a feature table. Those columns may also be in `outcomes`.
 
     `features` are names or patterns, which a table needs that is neither ours nor PyRadiomics'.
     `extraction` is the content of the features' `settings.json`, which the model then carries.
     """
-    settings = TrainSettings.given(settings, features)
+    settings = TrainSettings.given(settings, features, **options)
     dataset = read_dataset(table, label=label, time=time, event=event, outcomes=outcomes, settings=settings)
     outcome, patients = dataset.outcome, dataset.patients
     visits = timing.check_visits(dataset.samples, outcome, chosen=settings.months is not None)

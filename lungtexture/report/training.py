@@ -7,9 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lungtexture.models.data.joining import CENSORED_EARLY
 from lungtexture.models.data.outcomes import events
-from lungtexture.models.evaluation.curves import risk_groups
 from lungtexture.models.model import MEASURES
 from lungtexture.models.training import Training
 from lungtexture.report.page import embed, render
@@ -31,7 +29,7 @@ def training_report(training: Training) -> str:
         results=[validation, *filter(None, [baseline])],
         gain=baseline and validation.minus(baseline),
         figures=_figures(training),
-        censored_early=len(dataset.left_out.get(CENSORED_EARLY, ())),
+        censored_early=len(dataset.censored.outcome),
         chosen=training.chosen.head(MOST_FEATURES),
         used=set(training.model.used_features),
         mix=_mix(training),
@@ -46,7 +44,7 @@ def _figures(training: Training) -> dict[str, str]:
         curves = {"Model": validation} | ({"Volume": training.baseline} if training.baseline else {})
         figures |= {"roc": roc_figure(curves), "calibration": calibration_figure(validation)}
     if dataset.follow_up is not None:
-        high, low = risk_groups(dataset.follow_up, validation.scores, dataset.patients)
+        high, low = training.risk_groups
         figures["survival"] = kaplan_meier_figure({"High risk": high, "Low risk": low}, str(dataset.target.time))
     return {name: embed(figure) for name, figure in figures.items()}
 

@@ -17,7 +17,7 @@ def noise():
     print("| Rows per patient | Mean AUC | SD between seeds | Intervals that hold 0.5 |\n| --- | --- | --- | --- |")
     for rows in (1, 3):
         tables = (cohort(60, 1000, effect=0, rows=rows, seed=seed) for seed in range(20))
-        results = [train(table, label="label", features="f*").validation.concordance for table in tables]
+        results = [train(table, label="label", features=["f*", "volume"]).validation.concordance for table in tables]
         values, held = [each.value for each in results], sum(each.low <= 0.5 <= each.high for each in results)
         print(f"| {rows} | {np.mean(values):.3f} | {np.std(values, ddof=1):.3f} | {held} of 20 |", flush=True)
 

@@ -102,7 +102,7 @@ def test_a_pattern_says_what_it_took_and_what_it_could_not():
 
 def test_an_included_column_is_a_number_despite_its_unit_and_has_one_indicator_for_two_sexes():
     table = cohort().assign(age=[f"{age % 9} years" for age in AGE], sex=["f", "Male", "female", "M ", "n/a"] * 8)
-    features = read_dataset(table, label="label", settings={"include": ["age", "sex"]}).features
+    features = read_dataset(table, label="label", features="age", settings={"include": ["sex"]}).features
     expected = pd.DataFrame({"age": AGE % 9, "sex=male": [0, 1, 0, 1, np.nan] * 8}, dtype=float)
     pd.testing.assert_frame_equal(features, expected)
 
@@ -111,6 +111,7 @@ def test_an_included_column_is_a_number_despite_its_unit_and_has_one_indicator_f
     ("cells", "known", "levels"),
     [
         ("w weiblich m männlich", (), "weiblich weiblich männlich männlich"),
+        ("Ko\u0308ln K\u00f6ln", (), "k\u00f6ln k\u00f6ln"),
         ("y yes n no", (), "yes yes no no"),
         ("I IIIa A AB", (), "i iiia a ab"),
         ("s small squamous", (), "s small squamous"),

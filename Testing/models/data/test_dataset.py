@@ -89,7 +89,8 @@ def test_a_foreign_table_has_the_features_that_are_named_and_no_others(name):
     assert (list(dataset.features), dataset.patients.max()) == (PLAIN, 39)
     assert says(dataset, "constant or empty (2): f_constant, f_empty")
     assert list(read_dataset(table, label="label", features="F1").features) == ["f1"]
-    assert list(read_dataset(table, label="label", settings={"include": ["f2"]}).features) == ["f2"]
+    with pytest.raises(InputError, match="neither ours"):
+        read_dataset(table, label="label", settings={"include": ["f2"]})
 
 
 def test_a_pattern_never_takes_in_the_outcome_or_the_ids():

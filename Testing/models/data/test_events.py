@@ -24,7 +24,7 @@ def test_a_column_that_may_mark_the_living_needs_the_events_value_and_none_is_su
     table, outcome = TABLE.assign(**{name: values}), SURVIVAL | {"event": name}
     with pytest.raises(InputError, match=r"Give the value that means the event with `positive=`\.$"):
         read_dataset(table, **outcome)
-    assert read_dataset(table, **outcome, settings={"positive": positive}).outcome["event"].tolist() == DIED.tolist()
+    assert read_dataset(table, **outcome, positive=positive).outcome["event"].tolist() == DIED.tolist()
 
 
 def test_values_that_say_what_happened_need_no_more():

@@ -24,7 +24,7 @@ EARLY, BOTH = visit(np.arange(72) // 3 % 3 + 2.5), pd.concat([visit(3), visit(24
 def test_pooled_visits_are_told_of_and_a_window_takes_one():
     assert "Scans at 3 to 24 months since SABR are pooled" in notes(BOTH)["visits-pooled"]
     assert "visits-pooled" not in notes(EARLY)
-    training = train(BOTH, label="suspicious", settings=QUICK | {"months": "2-5"})
+    training = train(BOTH, label="suspicious", months="2-5", settings=QUICK)
     assert (
         training.model.scorer.model_dump()
         == train(visit(3), label="suspicious", settings=QUICK).model.scorer.model_dump()

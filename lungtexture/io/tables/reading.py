@@ -63,7 +63,7 @@ def _text(path: Path) -> bytes:
         if file.seek(most) and file.read(1):
             raise layout.too_large(most, "bytes")
         file.seek(0)
-        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = UnicodeDammit(file.read() or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError("it is not text in UTF-8 or a western code page. Save it as 'CSV UTF-8' or as xlsx.")
     return text.encode()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,13 @@ import pandas as pd
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
 from lungtexture.models.data import leaks, missing, roles, timing
-from lungtexture.models.data.joining import Accounts, OutcomeColumns, label_samples
+from lungtexture.models.data.joining import CENSORED_EARLY, Accounts, Labelled, OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import is_survival, patient_numbers, require_patients
 from lungtexture.models.data.parsing import as_key, listed, summarised
 from lungtexture.models.data.patients import find_patients
 from lungtexture.models.data.samples import Samples, read_samples, table_notes, tidy
 from lungtexture.models.learning.steps import MIN_ROWS_PER_SITE, varies
-from lungtexture.models.settings import SettingsLike, TrainSettings
+from lungtexture.models.settings import SettingsLike, TableOptions, TrainSettings
 from lungtexture.notes import Note, Severity
 
 MIN_PATIENTS = 5
@@ -30,6 +31,7 @@ class Dataset(Accounts):
     """One row per lesion that has both features and an outcome.
 
     `patients` numbers the patients. `follow_up` holds the survival records, also where a horizon made labels of them.
+    `censored` are the samples that lack only a label, since their follow-up ended before the horizon.
     `sites` are those that ComBat harmonises. `unused` counts the chosen columns that are constant or empty, and
     `missing` is the share of missing values in all chosen columns.
     """
@@ -38,6 +40,7 @@ class Dataset(Accounts):
     features: pd.DataFrame
     outcome: np.ndarray
     follow_up: np.ndarray | None
+    censored: Labelled
     patients: np.ndarray
     volume: pd.Series | None
     acquisition: pd.DataFrame
@@ -63,9 +66,11 @@ def read_dataset(
     features: Sequence[str] = (),
     outcomes: pd.DataFrame | None = None,
     settings: SettingsLike = None,
+    **options: Unpack[TableOptions],
 ) -> Dataset:
     """Choose the features, set regions side by side, join the outcomes, and refuse what can't be learned from."""
-    settings, notes, table = TrainSettings.given(settings, features), table_notes(table, outcomes), tidy(table)
+    settings = TrainSettings.given(settings, features, **options)
+    notes, table = table_notes(table, outcomes), tidy(table)
     if table.size > MOST_CELLS:
         raise InputError(f"The table has {table.size:,} cells; at most {MOST_CELLS:,} can be modelled. Drop columns.")
     if not (label or time or event):
@@ -78,7 +83,9 @@ def read_dataset(
     own_outcome = target.columns if outcomes is None else ()
     samples = read_samples(table, measured, case=settings.id, patient=settings.patient, outcome=own_outcome)
     labelled = label_samples(samples, target, outcomes)
-    samples = timing.within(labelled.samples, settings.months) if settings.months else labelled.samples
+    early = (labelled.samples.reason == CENSORED_EARLY).to_numpy()
+    samples = replace(labelled.samples, reason=labelled.samples.reason.mask(early, ""))
+    samples = timing.within(samples, settings.months) if settings.months else samples
     notes += labelled.notes
     names, named = _feature_names(samples, columns, target, settings)
     values = missing.without_codes(samples.values(names), notes)
@@ -87,7 +94,8 @@ def read_dataset(
     contents = [row.tobytes() + each.tobytes() for row, each in zip(values.to_numpy(), labelled.outcome, strict=True)]
     samples = samples.leaving_out(values.isna().all(axis=1), "it has no feature values")
     samples = samples.leaving_out(samples.keys.assign(content=contents).duplicated(), "it repeats another row")
-    labelled = labelled.only(samples)
+    censored = labelled.only(samples.leaving_out(~early, "it has a label"))
+    labelled = labelled.only(samples.leaving_out(early, CENSORED_EARLY))
     samples, outcome = labelled.samples, labelled.outcome
     accounts = replace(labelled.accounts, duplicates=(*labelled.accounts.duplicates, *repeated))
 
@@ -112,6 +120,7 @@ def read_dataset(
         features=values,
         outcome=outcome,
         follow_up=labelled.follow_up,
+        censored=censored,
         patients=patients,
         volume=_volume(samples, volume, settings, notes),
         acquisition=acquisition,
@@ -135,7 +144,7 @@ def _measured_columns(
     columns = list(choices.recognised)
     if not columns:
         roles.check_upright(table)
-    if not (columns or settings.features or settings.include):
+    if not (columns or settings.features):
         raise InputError(
             "This table is neither ours nor PyRadiomics', so say which columns are its features, and leave out IDs and "
             "all that was learned after the scan. Give `features=` with names or patterns. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -96,7 +97,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
 
 def _text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell.strip())
     if pd.isna(cell) is True:
         return ""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

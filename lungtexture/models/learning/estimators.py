@@ -188,15 +188,19 @@ def _kernel_grid(rows: int, features: int) -> list[Parameters]:
 
 LASSO_SHARES = (0.8, 0.5, 0.3, 0.15, 0.05)
 """Of the smallest penalty that leaves no feature."""
-_LASSO_GRID = _line("share_of_largest_penalty", *LASSO_SHARES)
+
+
+def _lasso_grid(rows: int, features: int) -> list[Parameters]:
+    return [{"share_of_largest_penalty": share} for share in LASSO_SHARES]
+
 
 FAMILIES = {
     "bayes": Family("a linear Bayes normal classifier", _bayes_grid, _bayes),
     "logistic": Family("ridge logistic regression", _line("C_times_features", 1, 10, 100), _logistic),
-    "lasso": Family("LASSO logistic regression", _LASSO_GRID, _lasso),
+    "lasso": Family("LASSO logistic regression", _lasso_grid, _lasso),
     "linear_svm": Family("a linear SVM with balanced classes", _line("C_times_features", 0.1, 1, 10), _linear_svm),
     "rbf_svm": Family("a Gaussian-kernel SVM with balanced classes", _kernel_grid, _rbf_svm),
     "cox": Family("ridge Cox regression (Breslow's ties)", _line("C_times_features", 0.1, 1, 10), _cox),
-    "cox_lasso": Family("LASSO Cox regression (Breslow's ties)", _LASSO_GRID, _cox_lasso),
+    "cox_lasso": Family("LASSO Cox regression (Breslow's ties)", _lasso_grid, _cox_lasso),
     "survival_svm": Family("a Gaussian-kernel ranking survival SVM", _kernel_grid, _survival_svm),
 }
