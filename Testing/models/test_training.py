@@ -113,7 +113,7 @@ def test_the_risk_groups_at_a_horizon_hold_those_who_were_censored_before_it():
     table = cohort(80, follow_up=True)
     training = train(table, **SURVIVAL, settings={**QUICK, "horizon": 900})
     high, low = training.risk_groups
-    assert len(training.scores) < 75
+    assert len(training.scores) == 76
     assert sorted(np.concatenate([high, low]).tolist()) == sorted(zip(table["died"] == 1, table["days"], strict=True))
     early = predict(training.model, table[(table["died"] == 0) & (table["days"] < 900)]).table
     assert (~high["event"] & (high["time"] < 900)).sum() == early["above_threshold"].sum()

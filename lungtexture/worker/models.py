@@ -123,14 +123,12 @@ def study(name: str, cases: FilePath, folder: FilePath, options: Mapping[str, An
 
 def _figure(training: Training) -> Figure:
     """ROC curves for a label, and Kaplan-Meier curves for survival."""
-    from lungtexture.models import risk_groups
     from lungtexture.report.training_figures import kaplan_meier_figure, roc_figure
 
     dataset, validation = training.dataset, training.validation
     if validation.measure == "auc":
         return roc_figure({"Model": validation} | ({"Volume": training.baseline} if training.baseline else {}))
-    assert dataset.follow_up is not None
-    high, low = risk_groups(dataset.follow_up, validation.scores, dataset.patients)
+    high, low = training.risk_groups
     figure = kaplan_meier_figure({"High risk": high, "Low risk": low}, str(dataset.target.time))
     figure.set_size_inches(4.4, 3.8)
     return figure
