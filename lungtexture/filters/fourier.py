@@ -7,7 +7,7 @@ fixed size, so that a voxel's response depends neither on the scan's size nor on
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -29,30 +29,17 @@ _FEWEST_VOXELS = 12
 """The least half-width on any axis: a gain that thick slices cut short rings for several slices."""
 
 
-class _Convolver:
+def _convolver(window: Padded, margin: Margin) -> Callable[[np.ndarray], np.ndarray]:
     """Convolves one block with kernels that reach as far as its margin, and gives the responses inside the margin."""
-
-    def __init__(self, window: Padded, margin: Margin) -> None:
-        block = window.read(margin)
-        self._axes = [axis for axis in range(3) if margin[axis]]
-        self._size = [fft.next_fast_len(block.shape[axis], real=True) for axis in self._axes]
-        self._valid = tuple(slice(2 * more, size) for more, size in zip(margin, block.shape, strict=True))
-        # Without this offset, rounding would give a uniform image a texture.
-        self._offset = block[margin]
-        block -= self._offset
-        self._spectrum = self._transform(block)
-
-    def respond(self, kernel: np.ndarray) -> np.ndarray:
-        product = self._spectrum * self._transform(kernel)
-        response = fft.irfftn(product, self._size, self._axes, overwrite_x=True)
-        return response[self._valid] + self._offset * kernel.sum()
-
-    def _transform(self, values: np.ndarray) -> np.ndarray:
-        """One axis at a time, so that the zeros that fill up the other axes are not transformed."""
-        spectrum = fft.rfft(values, self._size[-1], self._axes[-1])
-        for size, axis in zip(self._size[-2::-1], self._axes[-2::-1], strict=True):
-            spectrum = fft.fft(spectrum, size, axis, overwrite_x=True)
-        return spectrum
+    block = window.read(margin)
+    axes = [axis for axis in range(3) if margin[axis]]
+    size = [fft.next_fast_len(block.shape[axis], real=True) for axis in axes]
+    valid = tuple(slice(2 * more, length) for more, length in zip(margin, block.shape, strict=True))
+    offset = block[margin]  # Without it, rounding would give a uniform image a texture.
+    spectrum = fft.rfftn(block - offset, size, axes)
+    return lambda kernel: (
+        fft.irfftn(spectrum * fft.rfftn(kernel, size, axes), size, axes)[valid] + offset * kernel.sum()
+    )
 
 
 def gabor_margin(settings: Gabor, spacing: Point) -> Margin:
@@ -80,7 +67,7 @@ def _gabor_moduli(settings: Gabor, window: Padded, plane: tuple[int, int], angle
     """The response to each direction in a plane. A pixel weighs its area, in units of the finest step squared."""
     spacing, steps = window.volume.spacing, window.volume.grid.spacing_kji
     margin = tuple(more if axis in plane else 0 for axis, more in enumerate(gabor_margin(settings, spacing)))
-    convolver = _Convolver(window, margin)
+    convolve = _convolver(window, margin)
     offsets = np.ogrid[tuple(slice(-more, more + 1) for more in margin)]
     x, y = (offsets[axis] * steps[axis] for axis in plane)
     area = steps[plane[0]] * steps[plane[1]] / min(spacing[: settings.dimensions]) ** 2
@@ -88,7 +75,7 @@ def _gabor_moduli(settings: Gabor, window: Padded, plane: tuple[int, int], angle
         along, across = x * cos + y * sin, y * cos - x * sin
         envelope = area * np.exp(-(along**2 + (settings.gamma * across) ** 2) / (2 * settings.sigma_mm**2))
         phase = 2 * math.pi * along / settings.lambda_mm
-        real, imaginary = (convolver.respond(envelope * wave(phase)) for wave in (np.cos, np.sin))
+        real, imaginary = (convolve(envelope * wave(phase)) for wave in (np.cos, np.sin))
         yield np.sqrt(real**2 + imaginary**2)
 
 
@@ -100,7 +87,7 @@ def simoncelli_responses(settings: Simoncelli, window: Padded) -> Iterator[np.nd
         else:
             margin = _level_margin(level, steps)
             gain = _simoncelli_gain(_frequencies(margin, steps), level)
-            yield _Convolver(window, margin).respond(_kernel_of(gain, margin))
+            yield _convolver(window, margin)(_kernel_of(gain, margin))
 
 
 def _periodic_simoncelli(window: Padded, level: int, steps: Sequence[float]) -> np.ndarray:
@@ -147,11 +134,11 @@ def riesz_responses(settings: Riesz, window: Padded) -> Iterator[np.ndarray]:
     steps = window.volume.spacing[: settings.dimensions]
     _check_odd_orders(settings, steps)
     for margin, base in _riesz_bases(settings, steps):
-        convolver, frequencies = _Convolver(window, margin), _frequencies(margin, steps)
+        convolve, frequencies = _convolver(window, margin), _frequencies(margin, steps)
         for order in settings.orders():
             turned = _turned_orders(order, settings.pooling)
             gains = (sign * base * _riesz_gain(frequencies, parts) for parts, sign in turned)
-            yield pool((convolver.respond(_kernel_of(gain, margin)) for gain in gains), settings.pooling)
+            yield pool((convolve(_kernel_of(gain, margin)) for gain in gains), settings.pooling)
 
 
 def _riesz_bases(settings: Riesz, steps: tuple[float, ...]) -> Iterator[tuple[Margin, np.ndarray]]:

@@ -1,4 +1,4 @@
-"""Convolution along one axis, and the tree of such passes that the kernels of a bank share.
+"""Convolution along one axis.
 
 With scipy's convolve1d, the features of a wavelet bank would take a quarter longer (tools.benchmarks.handwritten).
 """
@@ -6,13 +6,10 @@ With scipy's convolve1d, the features of a wavelet bank would take a quarter lon
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from lungtexture.filters.padding import Margin, Padded
 from lungtexture.jit import kernel
 
 Taps = tuple[float, ...]
@@ -68,39 +65,3 @@ def convolve(block: np.ndarray, taps: Taps, axis: int, gain: float = 1.0) -> np.
     source = np.ascontiguousarray(block).reshape(rows, -1)
     _weighted_sums(source, result.reshape(rows, -1), *_weights_and_shifts(taps), stride, gain)
     return result
-
-
-class Separable(NamedTuple):
-    """A kernel that is a product of 1D kernels. Each axis has a chain of them, applied one after the other."""
-
-    chains: tuple[tuple[Taps, ...], ...]
-    """Along x, y and, in 3D, z."""
-    gain: float = 1.0
-
-
-class PassTree:
-    """Applies separable kernels of one size to a window. A kernel reuses the passes that the last one began with."""
-
-    def __init__(self, window: Padded, margin: Margin, keep: Margin = (0, 0, 0)) -> None:
-        """`margin` is what the kernels use up, and `keep` the margin that their responses still have."""
-        self._window, self._keep = window, keep
-        self._margin = tuple(used + kept for used, kept in zip(margin, keep, strict=True))
-        self._blocks = [window.read(self._margin)]
-        self._path: list[tuple[Taps, ...]] = []
-
-    def respond(self, separable: Separable) -> np.ndarray:
-        *shared, last = separable.chains
-        for depth, chain in enumerate(shared):
-            if self._path[depth : depth + 1] != [chain]:
-                del self._path[depth:], self._blocks[depth + 1 :]
-                self._blocks.append(self._run(chain, 1.0))
-                self._path.append(chain)
-        return self._run(last, separable.gain)
-
-    def _run(self, chain: Sequence[Taps], gain: float) -> np.ndarray:
-        block, axis = self._blocks[-1], 2 - len(self._path)
-        margin = [*self._margin[: axis + 1], *self._keep[axis + 1 :]]
-        for taps in chain[:-1]:
-            margin[axis] -= len(taps) // 2
-            block = self._window.pad_again(convolve(block, taps, axis), tuple(margin))
-        return convolve(block, chain[-1], axis, gain)

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from lungtexture.filters.padding import Margin, Padded
-from lungtexture.filters.passes import PassTree, Separable, Taps, convolve
+from lungtexture.filters.passes import Taps, convolve
 from lungtexture.filters.rotations import pool, rotations
 from lungtexture.filters.settings import LAWS_TAPS, Laws, LoG, Mean, Pooling, Wavelet
 from lungtexture.image import Point
+
+Chains = tuple[tuple[Taps, ...], ...]
+"""A product of 1D kernels. Each of x, y and, in 3D, z has a chain of them, applied one after the other."""
 
 _NARROWEST_SAMPLED_SIGMA = 0.8
 """In voxels. The samples of a narrower Gaussian's second derivative no longer add up to zero."""
@@ -115,9 +118,10 @@ def laws_margin(settings: Laws, spacing: Point) -> Margin:
 def laws_responses(settings: Laws, window: Padded) -> Iterator[np.ndarray]:
     radius, delta = _laws_radius(settings), settings.energy_delta
     keep = margin_of([delta or 0] * settings.dimensions)
-    tree = PassTree(window, margin_of([radius] * settings.dimensions), keep)
+    margin = laws_margin(settings, window.volume.spacing)
+    block = window.read(margin)
     for word in settings.words():
-        response = _pooled(tree, _laws_kernel(word, radius), settings.pooling)
+        response = _pooled(window, block, margin, *_laws_kernel(word, radius), settings.pooling)
         if delta is not None:
             magnitude = window.pad_again(np.abs(response, out=response), keep)
             response = _average(magnitude, [(1.0,) * (2 * delta + 1)] * settings.dimensions)
@@ -129,11 +133,11 @@ def _laws_radius(settings: Laws) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _laws_kernel(word: str, radius: int) -> Separable:
+def _laws_kernel(word: str, radius: int) -> tuple[Chains, float]:
     """Whole-numbered taps, scaled to unit norm only at the end: the response to whole HU has one rounding."""
     factors = [LAWS_TAPS[word[start : start + 2]] for start in range(0, len(word), 2)]
     chains = tuple((tuple(np.pad(taps, radius - len(taps) // 2).tolist()),) for taps in factors)
-    return Separable(chains, 1 / math.sqrt(math.prod(sum(tap**2 for tap in taps) for taps in factors)))
+    return chains, 1 / math.sqrt(math.prod(sum(tap**2 for tap in taps) for taps in factors))
 
 
 def wavelet_margin(settings: Wavelet, spacing: Point) -> Margin:
@@ -142,10 +146,11 @@ def wavelet_margin(settings: Wavelet, spacing: Point) -> Margin:
 
 def wavelet_responses(settings: Wavelet, window: Padded) -> Iterator[np.ndarray]:
     for level in settings.level:
-        tree = PassTree(window, _wavelet_margin(settings, level))
+        margin = _wavelet_margin(settings, level)
+        block = window.read(margin)
         for word in settings.words():
             chains = tuple(_wavelet_chain(settings.wavelet, letter, level) for letter in word)
-            yield _pooled(tree, Separable(chains), settings.pooling)
+            yield _pooled(window, block, margin, chains, 1.0, settings.pooling)
 
 
 def _wavelet_margin(settings: Wavelet, level: int) -> Margin:
@@ -167,14 +172,26 @@ def _wavelet_chain(name: str, letter: str, level: int) -> tuple[Taps, ...]:
     return tuple(chain)
 
 
-def _pooled(tree: PassTree, separable: Separable, pooling: Pooling | None) -> np.ndarray:
+def _pooled(
+    window: Padded, block: np.ndarray, margin: Margin, chains: Chains, gain: float, pooling: Pooling | None
+) -> np.ndarray:
+    """The response to a kernel, or to all its rotations, of the window's `block`, which was read with `margin`."""
+
+    def respond(chains: Chains) -> np.ndarray:
+        values, left = block, list(margin)
+        for axis, chain in zip((2, 1, 0), chains, strict=False):
+            for n, taps in enumerate(chain):
+                values = window.pad_again(values, tuple(left)) if n else values
+                last = axis == 3 - len(chains) and n == len(chain) - 1
+                values, left[axis] = convolve(values, taps, axis, gain if last else 1.0), left[axis] - len(taps) // 2
+        return values
+
     if pooling is None:
-        return tree.respond(separable)
+        return respond(chains)
     turned = {
-        tuple(tuple(taps[::sign] for taps in separable.chains[axis]) for axis, sign in rotation)
-        for rotation in rotations(len(separable.chains))
+        tuple(tuple(taps[::sign] for taps in chains[axis]) for axis, sign in turn) for turn in rotations(len(chains))
     }
-    return pool((tree.respond(Separable(chains, separable.gain)) for chains in sorted(turned)), pooling)
+    return pool(map(respond, sorted(turned)), pooling)
 
 
 METHODS: dict[str, tuple[Any, Any]] = {

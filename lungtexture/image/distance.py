@@ -66,8 +66,22 @@ def _piece_distances(piece: Volume, limit_mm: float, slicewise: bool) -> np.ndar
     heights = np.concatenate([-depths[::-1], heights, heights[-1] + rises])
     levels = (np.arange(len(mask)) - filled[0]) * slice_mm
     flat = sections.reshape(len(sections), -1)
-    distances = kernels.body_distances(flat, below[::-1].copy(), above, heights, levels, limit_mm).reshape(mask.shape)
+    profiles = np.vstack(
+        [flat[0] + below[::-1, None], _with_halfway(flat) if halved else flat, flat[-1] + above[:, None]]
+    )
+    distances = np.sqrt(kernels.body_distances(profiles, heights, levels, limit_mm)).reshape(mask.shape)
     return np.moveaxis(np.negative(distances, out=distances, where=mask), 0, axis)
+
+
+def _with_halfway(sections: np.ndarray) -> np.ndarray:
+    """With one more between each two. Those follow the curvature, but never overshoot at a step."""
+    bends = np.pad((sections[:-2] - sections[1:-1]) + (sections[2:] - sections[1:-1]), ((1, 1), (0, 0)), "edge")
+    first, second, here, there = bends[:-1], bends[1:], sections[:-1], sections[1:]
+    bound = 2 * np.abs(np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), 0)))
+    middle = (here + there) / 2 - np.clip((first + second) / 2, -bound, bound) / 8
+    both = sections.repeat(2, axis=0)[:-1]
+    both[1::2] = np.clip(middle, np.minimum(here, there), np.maximum(here, there))
+    return both
 
 
 def _cap(sections: np.ndarray, slice_mm: float) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,8 @@ def _squared_distances(plane: np.ndarray, row_mm: float, column_mm: float) -> np
     rows, columns = plane.shape
     squared = np.full((rows, columns), FAR_MM, np.float32)
     for j in range(1, rows):
-        _add(squared[j - 1], np.float32(row_mm), squared[j])
+        for i in range(columns):
+            squared[j, i] = squared[j - 1, i] + np.float32(row_mm)
         for i in range(columns):
             if plane[j, i] != plane[j - 1, i]:
                 share = _crossing(plane, j - 1, i)
@@ -102,78 +103,29 @@ def _spread_along_rows(plane: np.ndarray, step_mm: float) -> None:
 
 
 @kernel
-def body_distances(
-    sections: np.ndarray, below: np.ndarray, above: np.ndarray, heights: np.ndarray, levels: np.ndarray, limit_mm: float
-) -> np.ndarray:
-    """For each level and pixel, the distance from `(level, 0)` to the pixel's profile, up to a limit.
+def body_distances(profiles: np.ndarray, heights: np.ndarray, levels: np.ndarray, limit_mm: float) -> np.ndarray:
+    """For each level and pixel, the squared distance from `(level, 0)` to the pixel's profile, up to a limit.
 
-    The profile is a polyline with a node at each of `heights`: the first section plus each of `below`, the sections,
-    and the last one plus each of `above`. Where there are heights to spare, they lie halfway between the sections.
+    A profile is a column of `profiles`: a polyline with a node at each of `heights`.
     """
-    count, pixels = sections.shape
-    distances = np.empty((len(levels), pixels), np.float32)
-    profile = np.zeros((len(heights), _BLOCK), np.float32)
-    squared = np.empty((len(levels), _BLOCK), np.float32)
-    body = profile[len(below) : len(heights) - len(above)]
-    stride = 1 if len(body) == count else 2
-    for start in range(0, pixels, _BLOCK):
-        size = min(_BLOCK, pixels - start)
-        for k in range(count):
-            _add(sections[k, start : start + size], np.float32(0), body[stride * k])
-        if stride == 2:
-            _fill_halfway(body)
-        for s in range(len(below)):
-            _add(body[0], below[s], profile[s])
-            _add(body[-1], above[s], profile[len(below) + len(body) + s])
-        _nearest_on_profile(profile, heights, levels, limit_mm, squared)
-        for k in range(len(levels)):
-            source, target = squared[k], distances[k, start : start + size]
-            for p in range(size):
-                target[p] = np.sqrt(source[p])
-    return distances
-
-
-@kernel
-def _add(source: np.ndarray, amount: np.float32, target: np.ndarray) -> None:
-    for p in range(len(source)):
-        target[p] = source[p] + amount
-
-
-@kernel
-def _fill_halfway(body: np.ndarray) -> None:
-    """Interpolate the odd rows from the even ones. They follow the curvature, but never overshoot at a step."""
-    half = np.float32(0.5)
-    for s in range(1, len(body), 2):
-        low, high = max(s - 1, 2), min(s + 1, len(body) - 3)
-        for p in range(_BLOCK):
-            first = body[low - 2, p] - body[low, p] + (body[low + 2, p] - body[low, p])
-            second = body[high - 2, p] - body[high, p] + (body[high + 2, p] - body[high, p])
-            bound = np.float32(2) * abs(max(min(first, second), min(max(first, second), np.float32(0))))
-            bend = min(max((first + second) * half, -bound), bound)
-            here, there = body[s - 1, p], body[s + 1, p]
-            middle = (here + there) * half - bend * np.float32(0.125)
-            body[s, p] = min(max(middle, min(here, there)), max(here, there))
-
-
-@kernel
-def _nearest_on_profile(
-    profile: np.ndarray, heights: np.ndarray, levels: np.ndarray, limit_mm: float, squared: np.ndarray
-) -> None:
-    squared[:] = limit_mm**2
+    squared = np.full((len(levels), profiles.shape[1]), limit_mm**2, np.float32)
     tilts, scales = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     zero, one = np.float32(0), np.float32(1)
-    for s in range(len(heights) - 1):
-        first, second, rise = profile[s], profile[s + 1], np.float32(heights[s + 1] - heights[s])
-        for p in range(_BLOCK):
-            run = second[p] - first[p]
-            inverse = one / (rise * rise + run * run + np.float32(1e-12))
-            tilts[p], scales[p] = -first[p] * run * inverse, rise * inverse
-        lowest = np.searchsorted(levels, heights[s] - limit_mm)
-        for k in range(lowest, np.searchsorted(levels, heights[s + 1] + limit_mm)):
-            offset, best = np.float32(heights[s] - levels[k]), squared[k]
-            for p in range(_BLOCK):
-                share = tilts[p] - offset * scales[p]
-                share = share if share > zero else zero
-                share = share if share < one else one
-                dz, dr = offset + share * rise, first[p] + share * (second[p] - first[p])
-                best[p] = np.minimum(best[p], dz * dz + dr * dr)  # The built-in min compiles to a slow masked store.
+    for start in range(0, profiles.shape[1], _BLOCK):
+        for s in range(len(heights) - 1):
+            first, second = profiles[s, start : start + _BLOCK], profiles[s + 1, start : start + _BLOCK]
+            rise = np.float32(heights[s + 1] - heights[s])
+            for p in range(len(first)):
+                run = second[p] - first[p]
+                inverse = one / (rise * rise + run * run + np.float32(1e-12))
+                tilts[p], scales[p] = -first[p] * run * inverse, rise * inverse
+            lowest = np.searchsorted(levels, heights[s] - limit_mm)
+            for k in range(lowest, np.searchsorted(levels, heights[s + 1] + limit_mm)):
+                offset, best = np.float32(heights[s] - levels[k]), squared[k, start : start + _BLOCK]
+                for p in range(len(first)):
+                    share = tilts[p] - offset * scales[p]
+                    share = share if share > zero else zero
+                    share = share if share < one else one
+                    dz, dr = offset + share * rise, first[p] + share * (second[p] - first[p])
+                    best[p] = np.minimum(best[p], dz * dz + dr * dr)  # The built-in min is a slow masked store.
+    return squared

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from lungtexture.features.catalogue import family_tags
 from lungtexture.features.preparation.binning import BinScale
 from lungtexture.features.preparation.region import Region
-from lungtexture.features.texture.matrices import spread_levels
-from lungtexture.features.texture.pairs_and_runs import count_pairs_and_runs
 
 LOWEST_HU, HIGHEST_HU, BINS = -1000.0, 200.0, 60
 _SCALE = BinScale(LOWEST_HU, float(BINS), HIGHEST_HU + 1 - LOWEST_HU, BINS)
@@ -27,16 +24,10 @@ def published_features(region: Region, values: np.ndarray) -> dict[str, float]:
 
 
 def _texture(region: Region, voxels: np.ndarray, values: np.ndarray) -> list[float]:
-    own, whole = _SCALE.levels(values), np.array((0, len(voxels)), np.uint64)
-    levels, histograms = spread_levels(own, voxels, whole, region.outline.size, BINS)
-    pairs, _ = count_pairs_and_runs(levels, own, voxels, whole, region.directions(2), histograms, region.side, False)
-    rows, columns, counts, starts = pairs
-    cells = rows[: starts[-1]].astype(np.intp) * (BINS + 1) + columns[: starts[-1]]
-    directions = [
-        _itk_features(np.bincount(cells[first:stop], counts[first:stop], (BINS + 1) ** 2).reshape(BINS + 1, -1))
-        for first, stop in pairwise(starts)
-    ]
-    return np.mean(directions, axis=0).tolist()
+    own, levels, side = _SCALE.levels(values).astype(np.intp), np.zeros(region.outline.size, np.uint8), BINS + 1
+    levels[voxels] = own
+    counts = (np.bincount(own * side + levels[voxels + step], minlength=side**2) for step in region.directions(2))
+    return np.mean([_itk_features(pairs.reshape(side, side)[1:, 1:]) for pairs in counts], axis=0).tolist()
 
 
 def _itk_features(pairs: np.ndarray) -> tuple[float, float, float, float]:
