@@ -1,72 +1,46 @@
 """Classifiers and survival models, and their validation by patient."""
 
-from lungtexture.models.data.dataset import Dataset, read_dataset
-from lungtexture.models.data.outcomes import at_horizon, survival
-from lungtexture.models.data.roles import Choices, column_choices
-from lungtexture.models.evaluation.concordance import concordance
-from lungtexture.models.evaluation.curves import LogRank, kaplan_meier, log_rank, permutation_log_rank, risk_groups
-from lungtexture.models.evaluation.folds import leave_one_out, patient_folds, splits
-from lungtexture.models.evaluation.intervals import Difference, Estimate
-from lungtexture.models.evaluation.performance import Performance
-from lungtexture.models.evaluation.validation import (
-    Validation,
-    corrected_paired_test,
-    cross_validate,
-    fit_by_patient,
-    holm,
-)
-from lungtexture.models.learning.forward import ForwardSelection
-from lungtexture.models.learning.learner import Learner
-from lungtexture.models.learning.selection import RankSumFilter, RedundancyFilter, StabilityFilter, rank_p_values
-from lungtexture.models.learning.steps import ComBat, DropConstant, Impute, QuantileNormalise, Scale
-from lungtexture.models.model import Model
-from lungtexture.models.prediction import LesionScore, Prediction, predict, score_lesions
-from lungtexture.models.settings import LearnerSettings, TrainSettings
-from lungtexture.models.training import Training, train, volume_baseline
-
-__all__ = [
-    "Choices",
-    "ComBat",
-    "Dataset",
-    "Difference",
-    "DropConstant",
-    "Estimate",
-    "ForwardSelection",
-    "Impute",
-    "Learner",
-    "LearnerSettings",
-    "LesionScore",
-    "LogRank",
-    "Model",
-    "Performance",
-    "Prediction",
-    "QuantileNormalise",
-    "RankSumFilter",
-    "RedundancyFilter",
-    "Scale",
-    "StabilityFilter",
-    "TrainSettings",
-    "Training",
-    "Validation",
-    "at_horizon",
-    "column_choices",
-    "concordance",
-    "corrected_paired_test",
-    "cross_validate",
-    "fit_by_patient",
-    "holm",
-    "kaplan_meier",
-    "leave_one_out",
-    "log_rank",
-    "patient_folds",
-    "permutation_log_rank",
-    "predict",
-    "rank_p_values",
-    "read_dataset",
-    "risk_groups",
-    "score_lesions",
-    "splits",
-    "survival",
-    "train",
-    "volume_baseline",
-]
+from lungtexture.models.data.dataset import Dataset as Dataset
+from lungtexture.models.data.dataset import read_dataset as read_dataset
+from lungtexture.models.data.outcomes import at_horizon as at_horizon
+from lungtexture.models.data.outcomes import survival as survival
+from lungtexture.models.data.roles import Choices as Choices
+from lungtexture.models.data.roles import column_choices as column_choices
+from lungtexture.models.evaluation.concordance import concordance as concordance
+from lungtexture.models.evaluation.curves import LogRank as LogRank
+from lungtexture.models.evaluation.curves import kaplan_meier as kaplan_meier
+from lungtexture.models.evaluation.curves import log_rank as log_rank
+from lungtexture.models.evaluation.curves import permutation_log_rank as permutation_log_rank
+from lungtexture.models.evaluation.curves import risk_groups as risk_groups
+from lungtexture.models.evaluation.folds import leave_one_out as leave_one_out
+from lungtexture.models.evaluation.folds import patient_folds as patient_folds
+from lungtexture.models.evaluation.folds import splits as splits
+from lungtexture.models.evaluation.intervals import Difference as Difference
+from lungtexture.models.evaluation.intervals import Estimate as Estimate
+from lungtexture.models.evaluation.performance import Performance as Performance
+from lungtexture.models.evaluation.validation import Validation as Validation
+from lungtexture.models.evaluation.validation import corrected_paired_test as corrected_paired_test
+from lungtexture.models.evaluation.validation import cross_validate as cross_validate
+from lungtexture.models.evaluation.validation import fit_by_patient as fit_by_patient
+from lungtexture.models.evaluation.validation import holm as holm
+from lungtexture.models.learning.forward import ForwardSelection as ForwardSelection
+from lungtexture.models.learning.learner import Learner as Learner
+from lungtexture.models.learning.selection import RankSumFilter as RankSumFilter
+from lungtexture.models.learning.selection import RedundancyFilter as RedundancyFilter
+from lungtexture.models.learning.selection import StabilityFilter as StabilityFilter
+from lungtexture.models.learning.selection import rank_p_values as rank_p_values
+from lungtexture.models.learning.steps import ComBat as ComBat
+from lungtexture.models.learning.steps import DropConstant as DropConstant
+from lungtexture.models.learning.steps import Impute as Impute
+from lungtexture.models.learning.steps import QuantileNormalise as QuantileNormalise
+from lungtexture.models.learning.steps import Scale as Scale
+from lungtexture.models.model import Model as Model
+from lungtexture.models.prediction import LesionScore as LesionScore
+from lungtexture.models.prediction import Prediction as Prediction
+from lungtexture.models.prediction import predict as predict
+from lungtexture.models.prediction import score_lesions as score_lesions
+from lungtexture.models.settings import LearnerSettings as LearnerSettings
+from lungtexture.models.settings import TrainSettings as TrainSettings
+from lungtexture.models.training import Training as Training
+from lungtexture.models.training import train as train
+from lungtexture.models.training import volume_baseline as volume_baseline

@@ -305,7 +305,7 @@ def _evaluate(
     samples = labelled.samples.leaving_out(np.isnan(scores), "it has no score")
     labelled, scores = labelled.only(samples), scores[samples.usable]
     samples, outcome = labelled.samples, labelled.outcome
-    notes += labelled.notes + labelled.accounts.notes()
+    notes += [*labelled.warnings, *labelled.accounts()]
     if not len(scores) or np.isnan(concordance(outcome, scores)):
         text = "The model could not be measured: that needs scored cases with and without the event."
         notes.append(Note("not-measured", text))
@@ -321,4 +321,4 @@ def _evaluate(
         )
     if labelled.follow_up is not None:
         test = log_rank(*risk_groups(labelled.follow_up, performance.scores, performance.patients))
-    return performance, performance_as_json(performance, baseline, model.volume, test) | labelled.accounts.as_json()
+    return performance, performance_as_json(performance, baseline, model.volume, test) | labelled.as_json()

@@ -12,7 +12,7 @@ import pandas as pd
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
 from lungtexture.models.data import leaks, missing, roles, timing
-from lungtexture.models.data.joining import CENSORED_EARLY, Accounts, Labelled, OutcomeColumns, label_samples
+from lungtexture.models.data.joining import CENSORED_EARLY, Labelled, OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import is_survival, patient_numbers, require_patients
 from lungtexture.models.data.parsing import as_key, listed, summarised
 from lungtexture.models.data.patients import find_patients
@@ -27,19 +27,16 @@ MOST_CELLS = 300_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset(Accounts):
+class Dataset(Labelled):
     """One row per lesion that has both features and an outcome.
 
-    `patients` numbers the patients. `follow_up` holds the survival records, also where a horizon made labels of them.
+    `patients` numbers the patients.
     `censored` are the samples that lack only a label, since their follow-up ended before the horizon.
     `sites` are those that ComBat harmonises. `unused` counts the chosen columns that are constant or empty, and
     `missing` is the share of missing values in all chosen columns.
     """
 
-    samples: Samples
     features: pd.DataFrame
-    outcome: np.ndarray
-    follow_up: np.ndarray | None
     censored: Labelled
     patients: np.ndarray
     volume: pd.Series | None
@@ -50,7 +47,6 @@ class Dataset(Accounts):
     unused: int
     missing: float
     settings_id: str | None
-    warnings: tuple[Note, ...]
 
     @property
     def keys(self) -> pd.DataFrame:
@@ -86,7 +82,7 @@ def read_dataset(
     early = (labelled.samples.reason == CENSORED_EARLY).to_numpy()
     samples = replace(labelled.samples, reason=labelled.samples.reason.mask(early, ""))
     samples = timing.within(samples, settings.months) if settings.months else samples
-    notes += labelled.notes
+    notes += labelled.warnings
     names, named = _feature_names(samples, columns, target, settings)
     values = missing.without_codes(samples.values(names), notes)
     # A table with patient IDs alone repeats them as a matter of course.
@@ -97,14 +93,14 @@ def read_dataset(
     censored = labelled.only(samples.leaving_out(~early, "it has a label"))
     labelled = labelled.only(samples.leaving_out(early, CENSORED_EARLY))
     samples, outcome = labelled.samples, labelled.outcome
-    accounts = replace(labelled.accounts, duplicates=(*labelled.accounts.duplicates, *repeated))
+    labelled = replace(labelled, duplicates=(*labelled.duplicates, *repeated))
 
-    _check_counts(outcome, patient_numbers(as_key(samples.keys["patient"]), len(outcome)), accounts)
+    _check_counts(labelled, patient_numbers(as_key(samples.keys["patient"]), len(outcome)))
     chosen = values.loc[samples.keys.index]
     values = leaks.without_give_aways(varying := _varying(chosen, notes), outcome, named, notes)
     notes += missing.gaps(values)
     patients = find_patients(samples, values, outcome, named=bool(settings.patient), notes=notes)
-    notes += accounts.notes() + _check_counts(outcome, patients, accounts)
+    notes += labelled.accounts() + _check_counts(labelled, patients)
     if not samples.keys.equals(samples.shown_keys):
         text = "The IDs may hold names or birth dates, so the results number them in the order of the table."
         notes.append(Note("ids-hidden", text, Severity.INFO))
@@ -114,23 +110,20 @@ def read_dataset(
         if len(kinds := fact[fact != ""].value_counts()) > 1 and not (name == "site" and settings.combat):
             text = f"The cases differ in {name}, which changes texture: {listed(kinds.index)}."
             notes.append(Note("mixed-sites" if name == "site" else "mixed-scans", text))
+    sizes, sites = _volume(samples, volume, settings, notes), _sites(acquisition, notes) if settings.combat else ()
     return Dataset(
-        **vars(accounts),
-        samples=samples,
+        **vars(replace(labelled, warnings=tuple(notes))),
         features=values,
-        outcome=outcome,
-        follow_up=labelled.follow_up,
         censored=censored,
         patients=patients,
-        volume=_volume(samples, volume, settings, notes),
+        volume=sizes,
         acquisition=acquisition,
         target=target,
         site_column=site,
-        sites=_harmonisable_sites(acquisition, notes) if settings.combat else (),
+        sites=sites,
         unused=chosen.shape[1] - varying.shape[1],
         missing=float(chosen.isna().to_numpy().mean()),
         settings_id=roles.settings_id(table),
-        warnings=tuple(notes),
     )
 
 
@@ -193,10 +186,10 @@ def _included(samples: Samples, pattern: str, target: OutcomeColumns) -> list[st
     return [name for column in columns for name in samples.encoded(column)]
 
 
-def _check_counts(outcome: np.ndarray, patients: np.ndarray, accounts: Accounts) -> list[Note]:
-    ids = f"The {len(patients)} rows have {len(set(patients))} patient IDs, and {accounts.coding}."
-    count = require_patients(outcome, patients, MIN_PATIENTS, " ".join([ids, *accounts.notes(), ""]))
-    who = "have an event" if is_survival(outcome) else "are in the rarer class"
+def _check_counts(labelled: Labelled, patients: np.ndarray) -> list[Note]:
+    ids = f"The {len(patients)} rows have {len(set(patients))} patient IDs, and {labelled.coding}."
+    count = require_patients(labelled.outcome, patients, MIN_PATIENTS, " ".join([ids, *labelled.accounts(), ""]))
+    who = "have an event" if is_survival(labelled.outcome) else "are in the rarer class"
     text = f"Only {count} patients {who}. Go by the intervals, not by the figures alone."
     return [Note("few-patients", text)] if count < FEW_PATIENTS else []
 
@@ -221,7 +214,7 @@ def _volume(samples: Samples, column: str | None, settings: TrainSettings, notes
     return None
 
 
-def _harmonisable_sites(acquisition: pd.DataFrame, notes: list[Note]) -> tuple[str, ...]:
+def _sites(acquisition: pd.DataFrame, notes: list[Note]) -> tuple[str, ...]:
     sizes = as_key(acquisition.get("site", pd.Series())).value_counts().drop("", errors="ignore")
     if len(sizes := sizes[sizes >= MIN_ROWS_PER_SITE]) < 2:
         raise InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Self
 
@@ -55,18 +55,22 @@ class OutcomeColumns(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Accounts:
-    """How the outcome is coded, and the rows that need a look.
+class Labelled:
+    """Samples with the outcomes table's columns among their `other` ones, and an outcome for each that is usable.
 
-    `left_out` maps each reason to its samples. `orphans` are outcomes without features. `duplicates` are repeated IDs,
-    and `respelt` the outcomes' IDs that matched only loosely.
+    `follow_up` holds the survival records, also where a horizon made labels of them. `left_out` maps each reason to its
+    samples. `orphans` are outcomes without features, and `respelt` the outcomes' IDs that matched only loosely.
     """
 
+    samples: Samples
+    outcome: np.ndarray
+    follow_up: np.ndarray | None
     coding: str
     left_out: dict[str, list[str]]
     orphans: tuple[str, ...]
     duplicates: tuple[str, ...]
     respelt: tuple[str, ...]
+    warnings: tuple[Note, ...]
 
     @property
     def lists(self) -> list[tuple[str, str, Sequence[str]]]:
@@ -79,34 +83,23 @@ class Accounts:
         ]
         return [entry for entry in lists if entry[2]]
 
-    def notes(self) -> list[Note]:
+    def accounts(self) -> list[Note]:
         return [Note(code, f"{title} ({len(names)}): {listed(names)}.") for code, title, names in self.lists]
 
     def as_json(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(Accounts)}
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """Samples with the outcomes table's columns among their `other` ones, and an outcome for each that is usable."""
-
-    samples: Samples
-    outcome: np.ndarray
-    follow_up: np.ndarray | None
-    accounts: Accounts
-    notes: list[Note]
+        return {name: getattr(self, name) for name in ("coding", "left_out", "orphans", "duplicates")}
 
     def only(self, samples: Samples) -> Labelled:
         """Those of the samples that are still usable in `samples`, with the others accounted for."""
         used, left_out = samples.usable, {why: list(each) for why, each in samples.names.groupby(samples.reason) if why}
         follow_up = None if self.follow_up is None else self.follow_up[used]
-        accounts = replace(self.accounts, left_out=left_out)
-        return Labelled(samples[used], self.outcome[used], follow_up, accounts, self.notes)
+        return replace(self, samples=samples[used], outcome=self.outcome[used], follow_up=follow_up, left_out=left_out)
 
 
 def label_samples(samples: Samples, target: OutcomeColumns, outcomes: pd.DataFrame | None = None) -> Labelled:
     """Find each sample's outcome, in `outcomes` if that has the column, and otherwise in the sample's own table."""
-    samples, lists = (samples, [(), (), ()]) if outcomes is None else _join(samples, tidy(outcomes), target)
+    joined = (samples, [(), (), ()]) if outcomes is None else _join(samples, tidy(outcomes), target)
+    samples, (orphans, duplicates, respelt) = joined
     column = roles.named_column(samples.other, str(target.label or target.event), "label" if target.label else "event")
     happened, coding = as_events(samples.other[column], target.positive)
     time, notes = happened, list[Note]()
@@ -122,7 +115,7 @@ def label_samples(samples: Samples, target: OutcomeColumns, outcomes: pd.DataFra
         happened = at_horizon(follow_up, target.horizon)
         samples = samples.leaving_out(np.isnan(happened), CENSORED_EARLY)
     outcome = np.nan_to_num(happened).astype(int) if follow_up is None or target.horizon else follow_up
-    return Labelled(samples, outcome, follow_up, Accounts(coding, {}, *lists), notes)
+    return Labelled(samples, outcome, follow_up, coding, {}, orphans, duplicates, respelt, tuple(notes))
 
 
 def _join(samples: Samples, outcomes: pd.DataFrame, target: OutcomeColumns) -> tuple[Samples, list[tuple[str, ...]]]:

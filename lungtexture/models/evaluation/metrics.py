@@ -17,8 +17,7 @@ def performance_as_json(
 ) -> dict[str, Any]:
     """Each figure under its name, and its 95% interval under `NAME_interval`. What is undefined is None."""
     happened = events(performance.outcome)
-    figures = _figures(performance)
-    figures |= {
+    figures = _figures(performance) | {
         "patients": int(performance.patients.max() + 1),
         "patients_with_event": patients_by_class(performance.outcome, performance.patients)[0],
         "samples": len(happened),
