@@ -28,7 +28,7 @@ def contradictions(rows: Iterable[Mapping[Any, Any]]) -> dict[int, Note]:
             dated = date.fromisoformat(row["scan_date"]).toordinal() / _DAYS_PER_MONTH
             visit = float(row["months_since_sabr"]), dated
             courses[row["patient"].casefold(), str(row.get("lesion"))][visit].append(place)
-    notes = {}
+    notes: dict[int, Note] = {}
     for visits in courses.values():
         for visit, other in permutations(visits, 2):
             stated, passed = visit[0] - other[0], visit[1] - other[1]

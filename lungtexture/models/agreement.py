@@ -129,7 +129,7 @@ def _ccc(squares: _Squares) -> np.ndarray:
     return (subjects - error) / (subjects + (k - 1) * error + k * repeats / (n - 1))
 
 
-def _f_interval(squares: _Squares, form: Form) -> tuple[np.ndarray, np.ndarray]:
+def _f_interval(squares: _Squares, form: Form) -> tuple[np.ndarray, ...]:
     """The coefficient again, with the subjects' mean square divided and multiplied by quantiles of F."""
     _, repeats, error, n, k = squares
     freedom = (n if form == "1,1" else n - 1) * (k - 1)
