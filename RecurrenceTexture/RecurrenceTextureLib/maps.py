@@ -13,7 +13,7 @@ from lungtexture.image import Volume
 NO_VALUE = -1e9
 """Stands outside the segments and where the feature is undefined, because Slicer's views can't hide NaN."""
 
-_TITLES = {"cm_joint_entr": "Local entropy (bits)"}
+_TITLES = {"cm_joint_entr": "Entropy (bits)"}
 _COLOURS_NAME = "LungTexture map colours"
 _STOPS = ((0.27, 0.0, 0.33), (0.23, 0.32, 0.55), (0.13, 0.57, 0.55), (0.37, 0.79, 0.38), (0.99, 0.91, 0.14))
 """Viridis, from low to high."""
@@ -40,12 +40,12 @@ def add_map(values: Volume, feature: str, ct: Node) -> Node:
     legend.SetTitleText(title)
     legend.SetLabelFormat("%.3g")
     legend.SetNumberOfLabels(3)
-    legend.SetSize(0.1, 0.35)
+    legend.SetSize(0.1, 0.3)
     legend.SetPosition(0.98, 0.06)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
         text.SetBackgroundOpacity(0.7)  # White letters vanish on the chest wall.
         text.SetFontFamilyToArial()
-        text.SetFontSize(10)
+        text.SetFontSize(8)
     return volume
 
 

@@ -20,6 +20,7 @@ NOT_OURS = (
     "Irregular volume geometry",
     "Geometric issues were found",
     "Non uniform sampling",
+    "ctkSliderWidget::setSingleStep",
 )
 """Words of the warnings that Slicer gives without our doing."""
 

@@ -13,7 +13,7 @@ def test_a_cohort_is_run_stepped_through_by_key_and_trains_a_model_twice(headles
     cohort, model = texture.cohort.ui, texture.model.ui
     user.reach(texture.ui.case_section)
     user.reach(texture.ui.cohort_section)
-    cohort.cases.currentPath = str(next((tmp_path / "demo").glob("*/cases.csv")))
+    cohort.cases.currentPath = str(next((tmp_path / "demo").rglob("cases.csv")))
     cohort.folder.currentPath = str(tmp_path / "run")
     user.settle()
     user.reach(cohort.run)

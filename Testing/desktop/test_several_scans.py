@@ -47,7 +47,8 @@ def test_an_outline_shows_only_in_the_views_of_its_own_scan_whichever_module_is_
     user.open_module("Data")
     for name in VIEWS:
         user.scroll_slice_to(ends.mean(axis=0), name)
-    assert [user.red_pixels(name) for name in (*VIEWS, "3D")] == [0] * 4
+    assert [user.red_pixels(name) for name in VIEWS] == [0] * 3
+    assert user.red_pixels("3D") < 50  # One of the axes is red.
 
     green = slicer.app.layoutManager().sliceWidget("Green").mrmlSliceCompositeNode()
     green.SetBackgroundVolumeID(ct.GetID())

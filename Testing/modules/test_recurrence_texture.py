@@ -122,7 +122,7 @@ def test_the_demo_takes_one_click_and_its_entropy_map_lies_over_the_ct(app, tmp_
     layers = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
     overlay = slicer.mrmlScene.GetNodeByID(layers.GetForegroundVolumeID())
     assert layers.GetBackgroundVolumeID() == ct.GetID() and window.ui.ct_selector.count == 2
-    assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay).GetTitleText() == "Local entropy (bits)"
+    assert slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay).GetTitleText() == "Entropy (bits)"
     lesion = window.case.lesions.chosen[0]
     inside = np.any([doing.voxels(each, ct) for each in (lesion, *choose(ShellRecord.first(ct).segmentation))], axis=0)
     scan = lt.Volume(slicer.util.arrayFromVolume(ct))

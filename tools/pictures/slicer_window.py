@@ -28,7 +28,7 @@ def a_cohort():
     cohort, model = texture.cohort.ui, texture.model.ui
     user.reach(texture.ui.case_section)
     user.reach(texture.ui.cohort_section)
-    cohort.cases.currentPath, cohort.folder.currentPath = str(next(Path("demo").glob("*/cases.csv"))), "run"
+    cohort.cases.currentPath, cohort.folder.currentPath = str(next(Path("demo").rglob("cases.csv"))), "run"
     user.settle()
     user.reach(cohort.run)
     user.click_row(cohort.entries, 1)
