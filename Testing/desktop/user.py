@@ -65,10 +65,13 @@ def is_in_view(widget):
 
 
 def scroll_to(widget):
+    """Of a section, its title."""
     area = widget.parentWidget()
     while area and not area.inherits("QScrollArea"):
         area = area.parentWidget()
-    if area:
+    if area and widget.inherits("ctkCollapsibleButton"):
+        area.ensureVisible(0, widget.mapTo(area.widget(), qt.QPoint(0, 10)).y())
+    elif area:
         area.ensureWidgetVisible(widget)
     slicer.app.processEvents()
 
