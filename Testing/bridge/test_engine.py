@@ -29,7 +29,8 @@ def engine(installed, tmp_path, monkeypatch):
 
 
 def check(engine, sample=None):
-    return engine.call("Checking", scans.check, noise() if sample is None else sample, None)
+    sample = noise() if sample is None else sample
+    return engine.call("Checking", scans.check, sample, sample.grid, None)
 
 
 def interpreter(engine):
@@ -77,7 +78,7 @@ def test_cancel_stops_even_a_stuck_process_and_other_callers_still_get_their_ans
 
     assert has_ended(process)
     assert not folder.exists()
-    assert wait(other).notes == ()
+    assert wait(other).info.notes == ()
 
 
 def test_a_crash_fails_only_the_running_job(engine):

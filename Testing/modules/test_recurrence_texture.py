@@ -14,6 +14,7 @@ from lungtexture.bridge.segments import choose, choose_one
 from lungtexture.bridge.shells import ShellRecord
 from lungtexture.errors import InputError
 from Testing.host import doing
+from Testing.io.dicom_files import ct_slices, save_series
 
 
 def analysis_of(ct):
@@ -224,6 +225,31 @@ def test_a_ct_from_the_dicom_database_brings_its_facts_and_takes_its_contours_ba
         logic.export_dicom(ct, [lesion, lesion], tmp_path / "seg.dcm")
     logic.export_dicom(ct, lesion, tmp_path / "seg.dcm")
     assert np.array_equal(lt.read_mask(tmp_path / "seg.dcm", scan).on_grid(crop.grid).array, array)
+
+
+def test_a_series_from_the_database_is_held_to_the_command_lines_reading(app, tmp_path, monkeypatch):
+    chest, logic = doing.chest(), app.window("RecurrenceTexture").logic
+    is_outside = np.indices(chest.ct.shape)[2] > chest.lesion.bounding_box()[2].stop + 2
+    scan = chest.ct.with_array(np.where(is_outside, -1024, np.maximum(chest.ct.array, -1020)))
+    slices = ct_slices(scan)
+    for dataset in slices:
+        dataset.add_new("PixelPaddingValue", "US", 0)
+    save_series(slices, tmp_path / "padded")
+    save_series(ct_slices(scan, ImageType=["DERIVED", "SECONDARY", "MIP"]), tmp_path / "mip")
+    database = SimpleNamespace(fileForInstance=lambda uid: str(next((tmp_path / uid).iterdir())))
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+
+    def analyze(series, volume=scan):
+        ct = doing.load(volume, tmp_path)
+        ct.SetAttribute("DICOM.instanceUIDs", series)
+        return logic.analyze(ct, doing.segmentation(ct, GTV=chest.lesion.array))
+
+    expected = lt.analyze(lt.read_ct(tmp_path / "padded"), chest.lesion).table()
+    assert expected.volume_mm3[2] < 0.95 * lt.analyze(scan, chest.lesion).table().volume_mm3[2]
+    assert_same_numbers(analyze("padded").rows, expected)
+    assert "not-as-in-files" in [note.code for note in analyze("padded", scan.with_array(scan.array + 9)).warnings]
+    with pytest.raises(InputError, match="projection"):
+        analyze("mip")
 
 
 def test_console_mistakes_are_refused_and_leave_the_scene_alone(app, ct, tmp_path):

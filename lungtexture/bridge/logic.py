@@ -18,7 +18,7 @@ from lungtexture.bridge.targets import read_mask
 from lungtexture.image import Volume
 from lungtexture.palette import LINE, colour_of
 from lungtexture.worker import demo
-from lungtexture.worker.scans import FilePath, read
+from lungtexture.worker.scans import CheckedScan, FilePath, read
 
 
 class Logic(ScriptedLoadableModuleLogic):
@@ -107,7 +107,7 @@ def _belonging_to(ct: Node, node: Node) -> Node:
 def add_ct(scan: Volume, name: str) -> Node:
     """A node, in a lung window, for a CT that the engine has read."""
     ct = nodes.add_volume(scan, name)
-    scans.remember(ct, scan.info)
+    scans.remember(ct, CheckedScan(scan.info))
     views.use_lung_window(ct)
     return ct
 

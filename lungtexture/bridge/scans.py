@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Concatenate
 
+import numpy as np
 import slicer
 
 from lungtexture.bridge import nodes
@@ -15,9 +16,11 @@ from lungtexture.bridge.engine import interactive
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.steps import Arguments, Steps
 from lungtexture.image import Box, Grid, ScanInfo, Volume
+from lungtexture.image.hounsfield import PADDING_HU
 from lungtexture.image.naming import case_name
 from lungtexture.notes import Note
 from lungtexture.worker import scans as tasks
+from lungtexture.worker.scans import CheckedScan
 
 INSTANCES = "DICOM.instanceUIDs"
 """The attribute by which Slicer ties a volume to its DICOM database."""
@@ -28,13 +31,13 @@ _CASE = "LungTexture.case"
 _SAMPLES_PER_AXIS = 96
 _FRAME_OF_REFERENCE = "0020,0052"
 
-_checked: dict[int, ScanInfo] = {}
+_checked: dict[int, CheckedScan] = {}
 """By the voxels' time stamp, which is unique to an image and changes with it."""
 
 
-def remember(ct: Node, info: ScanInfo) -> None:
+def remember(ct: Node, checked: CheckedScan) -> None:
     """Keep the facts of a CT that the engine has read or checked. The path may name the patient, and is not saved."""
-    _checked[ct.GetImageData().GetMTime()] = info
+    _checked[ct.GetImageData().GetMTime()], info = checked, checked.info
     saved = asdict(replace(info, source=None)) | {"notes": [note.fields() for note in info.notes]}
     ct.SetAttribute(_FACTS, json.dumps(saved))
 
@@ -60,6 +63,20 @@ def case_of(ct: Node) -> str:
     return ct.GetAttribute(_CASE) or facts(ct).patient_id or case_name(nodes.read_ct(ct))
 
 
+def check(ct: Node, step: str) -> Steps[CheckedScan]:
+    """Hold the CT to the rules of the command line, once for each state of its voxels."""
+    scan, stamp = nodes.read_ct(ct), ct.GetImageData().GetMTime()
+    if stamp in _checked:
+        return _checked[stamp]
+    strides = [max(1, size // _SAMPLES_PER_AXIS) for size in scan.shape]
+    values = scan.array[tuple(slice(None, None, each) for each in strides)]
+    grid = Grid.from_affine(values.shape, scan.grid.affine * [*strides, 1])
+    checked = yield from interactive.call(step, tasks.check, Volume(values, grid, facts(ct)), scan.grid, dicom_file(ct))
+    if ct.GetImageData() and ct.GetImageData().GetMTime() == stamp:
+        remember(ct, checked)
+    return checked
+
+
 def crop_for(
     ct: Node,
     step: str,
@@ -69,23 +86,18 @@ def crop_for(
     **kwargs: Arguments.kwargs,
 ) -> Steps[Volume]:
     """Check the CT, and cut out the box that the worker's task `box_of` names. It gives the whole scan's numbers."""
-    scan = nodes.read_ct(ct)
-    grid, info = scan.grid, _checked.get(ct.GetImageData().GetMTime())
-    if info is None:
-        strides = tuple(slice(None, None, max(1, size // _SAMPLES_PER_AXIS)) for size in grid.shape)
-        sample, stamp = Volume(scan.array[strides], info=facts(ct)), ct.GetImageData().GetMTime()
-        info = yield from interactive.call(step, tasks.check, sample, dicom_file(ct))
-        if ct.GetImageData() and ct.GetImageData().GetMTime() == stamp:
-            remember(ct, info)
-    box = yield from interactive.call(step, box_of, grid, *args, **kwargs)
-    crop = nodes.read_ct(ct).crop(box)  # Read again: the view above may have been freed meanwhile.
-    return Volume(crop.array.copy(), crop.grid, info, grid)
+    checked = yield from check(ct, step)
+    box = yield from interactive.call(step, box_of, nodes.read_ct(ct).grid, *args, **kwargs)
+    crop = nodes.read_ct(ct).crop(box)
+    is_scanned = np.isfinite(crop.array) & (~checked.padding.crop(box).array if checked.padding else True)
+    values = crop.array.copy() if is_scanned.all() else np.where(is_scanned, crop.array, np.int16(PADDING_HU))
+    return Volume(values, crop.grid, checked.info, crop.parent)
 
 
 def dicom_source(ct: Node) -> tuple[str, str | None] | None:
     """A path to the CT's DICOM files, and the series' UID if that path may hold others."""
-    info = _checked.get(ct.GetImageData().GetMTime())
-    if info and info.series_uid and info.source:
+    info = _checked.get(ct.GetImageData().GetMTime(), CheckedScan(ScanInfo())).info
+    if info.series_uid and info.source:
         return info.source, info.series_uid
     file = dicom_file(ct)
     return (file, None) if file else None

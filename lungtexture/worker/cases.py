@@ -13,7 +13,7 @@ from lungtexture.image import Box, Grid, RecistLine, Volume
 from lungtexture.notes import Note
 from lungtexture.worker.lesions import LesionSize, size_of
 from lungtexture.worker.messages import progress
-from lungtexture.worker.scans import FilePath, on_scan, placed, scanned
+from lungtexture.worker.scans import FilePath, on_scan, placed
 
 if TYPE_CHECKING:
     from lungtexture.analysis import CaseResult, LesionResult, Settings, Target
@@ -94,7 +94,7 @@ def working_box(grid: Grid, lesions: list[SceneLesion], settings: Json) -> Box:
 def build_shells(case: SceneCase) -> Measured:
     from lungtexture import analysis
 
-    ct, settings = scanned(case.crop), _settings(case.settings)
+    ct, settings = case.crop, _settings(case.settings)
     targets = [_target(each, ct) for each in case.lesions]
     found = Measured([], [], [*ct.info.notes, *(case.lung.info.notes if case.lung is not None else ())])
     for lesion, built in analysis.with_shells(ct, targets, settings, case.lung, case.others):
@@ -123,7 +123,7 @@ def analyze(
 
     settings = _settings(case.settings)
     result = lt.analyze(
-        scanned(case.crop),
+        case.crop,
         [_noting_other_method(_target(each, case.crop), settings) for each in case.lesions],
         settings,
         case=name,
@@ -152,7 +152,7 @@ def feature_map(crop: Volume, masks: dict[str, Volume], feature: str, options: J
     import lungtexture as lt
 
     inside = np.logical_or.reduce([on_scan(mask, crop, name).array for name, mask in masks.items()])
-    values = lt.feature_map(scanned(crop), crop.with_array(inside), feature, progress=progress, **options)
+    values = lt.feature_map(crop, crop.with_array(inside), feature, progress=progress, **options)
     return Volume(np.where(inside, values.array, np.nan), crop.grid)
 
 

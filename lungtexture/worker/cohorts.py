@@ -123,6 +123,7 @@ def open_case(folder: FilePath, key: str) -> OpenedCase:
         raise InputError("This case has no CT in the run's table. Mend its row, and run the cohort again.")
     ct = read(entry.ct, entry.series)
     masks = io.read_masks(entry.segmentation, ct) if entry.segmentation else {}
+    ct.info = replace(ct.info, patient_id=entry.patient or ct.info.patient_id or entry.case)
     mask = masks.pop(entry.lesion, Volume.empty_mask(ct.grid))
     shells = {name.removeprefix(f"{entry.lesion} "): shell for name, shell in masks.items()}
     opened = OpenedCase(entry.case, entry.lesion, ct, mask, shells, entry.months)

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from lungtexture.image import Box, Grid, RecistLine, Volume
 from lungtexture.notes import Note
-from lungtexture.worker.scans import on_scan, placed, scanned
+from lungtexture.worker.scans import on_scan, placed
 
 Points = list[Any]
 """Positions in the CT's frame."""
@@ -55,22 +55,21 @@ def mask_box(grid: Grid, masks: dict[str, Volume]) -> Box:
 def cut(crop: Volume, drawing: Drawing) -> Cut:
     from lungtexture import segmentation
 
-    ct = scanned(crop)
     lesion = segmentation.segment(
-        ct,
+        crop,
         RecistLine(*drawing["line"]),
         drawing["method"],
         include=drawing["include"],
         exclude=drawing["exclude"],
         short_axis=RecistLine(*drawing["short_axis"]) if drawing["short_axis"] else None,
     )
-    return Cut(lesion.mask, (*ct.info.notes, *lesion.warnings), measure(crop, lesion.mask))
+    return Cut(lesion.mask, (*crop.info.notes, *lesion.warnings), measure(crop, lesion.mask))
 
 
 def measure(crop: Volume, mask: Volume) -> LesionSize:
     from lungtexture import segmentation
 
-    return size_of(segmentation.measure(scanned(crop), on_scan(mask, crop, "segment")))
+    return size_of(segmentation.measure(crop, on_scan(mask, crop, "segment")))
 
 
 def size_of(measures: Any) -> LesionSize:

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
 
 from lungtexture.errors import InputError
-from lungtexture.image import Grid, ScanInfo, Volume
+from lungtexture.image import PADDING_BELOW_HU, Grid, ScanInfo, Volume
+from lungtexture.notes import Note
 
 FilePath = str | PathLike[str]
+
+_MOST_DIFFERING = 0.001
+
+
+@dataclass(frozen=True)
+class CheckedScan:
+    info: ScanInfo
+    padding: Volume | None = None
+    """The voxels that the files declare not to be scanned, where Slicer shows them as air."""
 
 
 def read(path: FilePath, series: str | None = None) -> Volume:
@@ -19,14 +29,24 @@ def read(path: FilePath, series: str | None = None) -> Volume:
     return io.read_ct(path, series=series)
 
 
-def check(sample: Volume, dicom_file: str | None) -> ScanInfo:
-    """Refuse a scan that is not in Hounsfield units. `sample.info` stands in where the scan's files are not at hand."""
-    from lungtexture import io
+def check(sample: Volume, grid: Grid, dicom_file: str | None) -> CheckedScan:
+    """Refuse what `read_ct` would. `sample` has every few voxels of the scan on `grid`, and what is known of it."""
+    from lungtexture.image.hounsfield import check_hounsfield
 
-    info = sample.info
-    if dicom_file:
-        info = io.read_scan_info(dicom_file)
-    return replace(info, notes=tuple(dict.fromkeys((*info.notes, *io.check_hounsfield(sample).info.notes))))
+    notes = check_hounsfield(sample).info.notes
+    if not dicom_file:
+        return CheckedScan(replace(sample.info, notes=notes))
+    ours = read(dicom_file)
+    values = ours.on_grid(sample.grid).array
+    is_padding, differs = values < PADDING_BELOW_HU, np.abs(values - sample.array) > 1
+    if (differs & ~is_padding).mean() > _MOST_DIFFERING:
+        text = (
+            "The volume's values are not those of its DICOM files: it was changed, or Slicer read it otherwise. "
+            "It is measured as it is shown. The console's load_ct reads the files as the command line does."
+        )
+        return CheckedScan(replace(ours.info, notes=(*notes, Note("not-as-in-files", text))))
+    padding = ours.with_array(ours.array < PADDING_BELOW_HU).on_grid(grid) if (differs & is_padding).any() else None
+    return CheckedScan(ours.info, padding)
 
 
 def export(source: tuple[str, str | None], masks: list[tuple[str, Volume]], path: FilePath, kind: str) -> None:
@@ -39,15 +59,6 @@ def export(source: tuple[str, str | None], masks: list[tuple[str, Volume]], path
     if len(dict(masks)) < len(masks):
         raise InputError("Several of the segments have the same name. Give each its own.")
     writers[kind](dict(masks), read(*source), path)
-
-
-def scanned(crop: Volume) -> Volume:
-    """The crop as `read_ct` would give it: values that are no numbers become padding."""
-    from lungtexture.image.hounsfield import PADDING_HU
-
-    if crop.dtype.kind != "f":
-        return crop
-    return crop.with_array(np.nan_to_num(crop.array, nan=PADDING_HU, posinf=PADDING_HU, neginf=PADDING_HU))
 
 
 def placed(mask: Volume, grid: Grid, name: str) -> Volume:

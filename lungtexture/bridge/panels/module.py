@@ -13,7 +13,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from lungtexture.bridge import engine, installer, layers, nodes, upkeep
+from lungtexture.bridge import engine, installer, layers, nodes, scans, upkeep
 from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels.choosers import CtChooser
@@ -21,7 +21,7 @@ from lungtexture.bridge.panels.job_bar import JobBar
 from lungtexture.bridge.panels.parts import Widget, embed, show_text
 from lungtexture.bridge.panels.wording import in_panel_words
 from lungtexture.bridge.segments import SceneSegment
-from lungtexture.bridge.steps import steps_of
+from lungtexture.bridge.steps import Steps, steps_of
 from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
 
@@ -63,7 +63,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.is_entered = False
         self._probe: Widget = None
         self._bars: list[JobBar] = []
-        self._is_regrid_tried = False
+        self._is_prepared = False
         self._watcher = SceneWatcher(self._refresh_all, _REFRESH_MS)
         self.frame = embed(Path(__file__).with_name("module.ui"), self.parent)
         self.frame.folder.text = str(installer.home())
@@ -73,7 +73,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.engine_jobs.show_in(self.frame.engine_job_holder, self.on_job_changed)
         self.ui = self.embed(self.moduleName, self.frame.content)
         self.jobs = self.add_job_bar(self.ui.job_holder)
-        self.regridding = self.add_job_bar(self.ui.job_holder)
+        self.preparing = self.add_job_bar(self.ui.job_holder)
         self.cts = CtChooser(self.ui.ct_selector, self.request_refresh)
         self.build()
 
@@ -136,32 +136,34 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         try:
             if self.cts.follow():
                 self.jobs.say("")
-                self.regridding.say("")
-                self._is_regrid_tried = False
+                self.preparing.say("")
+                self._is_prepared = False
                 self.load()
-            if is_installed and not self._is_regrid_tried:
-                self._regrid(self.ct)
+            if (
+                is_installed
+                and self.ct
+                and not (self._is_prepared or self.preparing.busy)
+                and scans.dicom_file(self.ct)
+            ):
+                self._is_prepared = True
+                self.preparing.run(self._prepare(self.ct))
             self.refresh()
             if self.ct:
                 nodes.read_ct(self.ct)  # Say what is wrong with it before any work is done.
         except InputError as error:
-            problem = "" if self.regridding.busy else in_panel_words(str(error))
+            problem = "" if self.preparing.busy else in_panel_words(str(error))
         show_text(self.frame.problem, problem)
         self.frame.leave_developer_mode.visible = not is_installed and _is_developer_mode()
         self.frame.offer.visible = not is_installed
         self.frame.offer.enabled = not self.engine_jobs.busy
         self.frame.content.enabled = is_installed
 
-    def _regrid(self, ct: Node) -> None:
-        """Put a regular copy on screen in place of tilted or uneven slices."""
-
-        def show(copy: Node) -> None:
-            if layers.shown_ct() is copy:
-                slicer.util.setSliceViewerLayers(background=copy, fit=True)
-
-        if ct and nodes.has_irregular_slices(ct):
-            self._is_regrid_tried = True
-            self.regridding.run(steps_of(Logic().regrid, ct), show)
+    def _prepare(self, ct: Node) -> Steps[None]:
+        """Before a line is drawn: refuse a series that is no ordinary CT, and regrid tilted or uneven slices."""
+        copy = yield from steps_of(Logic().regrid, ct)
+        if copy is not ct and layers.shown_ct() is copy:
+            slicer.util.setSliceViewerLayers(background=copy, fit=True)
+        yield from scans.check(copy, "Checking the CT")
 
     def _install(self, wheels: str | None) -> None:
         if _is_developer_mode() and self.frame.leave_developer_mode.checked:
