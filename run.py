@@ -3,6 +3,7 @@
 
 python run.py demo [options of `lungtexture demo`]
 python run.py test [options of pytest]
+python run.py oldest [options of pytest]: the tests, on the oldest libraries that pyproject.toml allows
 python run.py lint
 SLICER=path/to/Slicer python run.py desktop [options of pytest]
 """
@@ -11,33 +12,44 @@ import hashlib
 import os
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
-PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+
+
+def lower_bounds() -> list[str]:
+    """Each requirement of the package and of users' extras, at the oldest version that pyproject.toml allows."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    return [each.replace(">=", "==") for each in (*project["dependencies"], *extras["survival"], *extras["cluster"])]
+
 
 TASKS = {
-    "demo": (".", [["lungtexture", "demo"]]),
-    "test": (".[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]]),
-    "lint": (".[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "demo": (".venv", ["."], [["lungtexture", "demo"]]),
+    "test": (".venv", [".[test]"], [PYTEST]),
+    "oldest": (".venv-oldest", [".[test]", *lower_bounds()], [PYTEST]),
+    "lint": (".venv", [".[test,lint]"], [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
 }
 
 
-def install(requirement: str) -> None:
-    """Install the project, unless the same requirement was installed from the same pyproject.toml."""
-    stamp = ENVIRONMENT / hashlib.sha256(requirement.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+def install(environment: Path, requirements: list[str]) -> None:
+    """Install the project, unless the same requirements were installed from the same pyproject.toml."""
+    key = str(requirements).encode() + (ROOT / "pyproject.toml").read_bytes()
+    stamp = environment / hashlib.sha256(key).hexdigest()
     if stamp.exists():
         return
-    print(f"Installing {requirement} into .venv. This takes a few minutes, once.", file=sys.stderr)
-    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run(["python", "-m", "pip", "install", "--quiet", "--editable", requirement])
+    print(f"Installing {requirements[0]} into {environment.name}. This takes a few minutes, once.", file=sys.stderr)
+    venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+    run(environment, ["python", "-m", "pip", "install", "--quiet", "--editable", *requirements])
     stamp.touch()
 
 
-def run(command: list[str]) -> None:
-    if status := subprocess.call([PROGRAMS / command[0], *command[1:]], cwd=ROOT):
+def run(environment: Path, command: list[str]) -> None:
+    program = environment / ("Scripts" if os.name == "nt" else "bin") / command[0]
+    if status := subprocess.call([program, *command[1:]], cwd=ROOT):
         sys.exit(status)
 
 
@@ -46,10 +58,10 @@ def main(task: str = "", *options: str) -> None:
         sys.exit(subprocess.call([sys.executable, "-m", "Testing.desktop", *options], cwd=ROOT))
     if task not in TASKS:
         sys.exit(__doc__)
-    requirement, commands = TASKS[task]
-    install(requirement)
+    name, requirements, commands = TASKS[task]
+    install(ROOT / name, requirements)
     for command in commands:
-        run([*command, *options])
+        run(ROOT / name, [*command, *options])
 
 
 if __name__ == "__main__":
