@@ -29,9 +29,13 @@ def lower_bounds() -> list[str]:
 
 TASKS = {
     "demo": (".venv", ["."], [["lungtexture", "demo"]]),
-    "test": (".venv", [".[test]"], [PYTEST]),
+    "test": (".venv", [".[test,oracles]"], [PYTEST]),
     "oldest": (".venv-oldest", [".[test]", *lower_bounds()], [PYTEST]),
-    "lint": (".venv", [".[test,lint]"], [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "lint": (
+        ".venv",
+        [".[test,oracles,lint]"],
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
 }
 
 
