@@ -75,7 +75,9 @@ def test_other_settings_and_other_scans_set_the_earlier_results_aside(folder, ca
     other = write_cohort(tmp_path / "other")
     write_scan(tmp_path / "other/c0", seed=9)
     for table, options in ((cases, {}), (cases, {"use_lines": True}), (other, {"use_lines": True})):
-        runs.append({name: (folder / name).read_bytes() for name in ("features.csv", "settings.json", "report.html")})
+        outline = list_run(folder)[0].segmentation.relative_to(folder)
+        names = ("features.csv", "settings.json", "report.html", outline)
+        runs.append({name: (folder / name).read_bytes() for name in names})
         assert "earlier-results-kept" in codes(batch(table, folder, settings=WIDER, **options))
     for number, files in enumerate(runs, 1):
         assert files == {name: (folder / f"earlier/{number}" / name).read_bytes() for name in files}
@@ -93,17 +95,21 @@ def test_further_rows_and_corrections_set_nothing_aside(cases, tmp_path):
 def test_added_columns_follow_their_lesions_but_not_to_another_scan(folder, cases, tmp_path):
     table = pd.read_csv(folder / "features.csv").copy()
     table.insert(2, "Rezidiv", table["case"].map({"c0": "ja", "c1": "nein", "c2": "ja"}))
-    table[::-1].assign(Tage=[3, 3, 2, 2, 1, 1]).to_csv(folder / "features.csv", sep=";", decimal=",", index=False)
+    table[::-1].assign(Tage=[3, 3, 2, 2, 1, 1], sabr_dose=54).to_csv(
+        folder / "features.csv", sep=";", decimal=",", index=False
+    )
     mine = (folder / "features.csv").read_bytes()
     store_correction(folder, list_run(folder)[0].key, SMALL)
     for _ in range(2):
         resume(folder)
         kept = read_table(folder / "features.csv")[::2]
         assert (kept["Rezidiv"].tolist(), kept["Tage"].tolist()) == (["ja", "nein", "ja"], [1, 2, 3])
-        assert kept["volume_mm3"][0] == SMALL.volume_mm3()
+        assert (kept["volume_mm3"][0], kept["sabr_dose"][0]) == (SMALL.volume_mm3(), 54)
     assert (folder / "features-edited-1.csv").read_bytes() == mine
     write_scan(tmp_path / "drive/c1", seed=9)
     assert resume(folder).table["Tage"].isna().tolist()[::2] == [False, True, False]
+    fewer = batch(cases, folder, settings=QUICK | {"features": {"features": ["morph"]}}).table
+    assert "sabr_dose" in fewer and "stat_mean" not in fewer
 
 
 def test_a_table_that_excel_opens_meanwhile_leaves_the_earlier_run_whole(folder, cases, monkeypatch):
@@ -141,10 +147,33 @@ def test_an_outdated_correction_yields_once_it_is_moved_or_vouched_for(folder, t
     paths = [store_correction(folder, entry.key, SMALL) for entry in list_run(folder)[:2]]
     for name in ("c0", "c1"):
         write_scan(tmp_path / "drive" / name, seed=9)
-    assert f"records/{list_run(folder)[1].key}.zip" in resume(folder).failed[1]
+    scans = f"segmentations/.scans/{list_run(folder)[1].key}.json"
+    assert scans in resume(folder).failed[1]
     paths[0].unlink()
-    (folder / f"records/{list_run(folder)[1].key}.zip").unlink()
+    (folder / scans).unlink()
     assert resume(folder).table["outline"].tolist()[::2] == ["mask", "corrected", "mask"]
+
+
+@pytest.mark.parametrize("removed", ["records", "newer correction"])
+def test_a_correction_stays_with_its_scan_whatever_is_tidied_away(folder, tmp_path, removed):
+    key = list_run(folder)[0].key
+    store_correction(folder, key, SMALL)
+    write_scan(tmp_path / "drive/c0", seed=9)
+    if removed == "records":
+        shutil.rmtree(folder / "records")
+    else:
+        newer = store_correction(folder, key, ball(GRID, (0, 0, 0), 3))
+        assert resume(folder).failed == ()
+        newer.unlink()
+    assert "The scan has changed" in resume(folder).failed[0]
+    write_scan(tmp_path / "drive/c0", 5, seed=0)
+    assert resume(folder).table["volume_mm3"][0] == SMALL.volume_mm3()
+
+
+def test_a_table_that_was_moved_is_asked_for(folder, cases):
+    cases.rename(cases.with_name("other.csv"))
+    with pytest.raises(InputError, match="moved or renamed"):
+        resume(folder)
 
 
 def test_an_entry_says_how_its_outline_was_made(cases, tmp_path):
@@ -192,6 +221,7 @@ def test_no_file_of_a_run_holds_a_name_or_a_birth_date(tmp_path):
     shutil.copy(home / "mask.nrrd", home / "Zyxwicz_gtv.nrrd")
     (home / "Zyxwicz_19500312.nrrd").write_bytes((home / "ct.nrrd").read_bytes()[:900])
     (home / "Zyxwicz.mrk.json").write_text("{")
+    io.write_segmentation({"Zyxwicz_ct-label": SMALL, "jane 2": SMALL}, home / "two.seg.nrrd")
     header = (home / "ct.nrrd").read_bytes().partition(b"\n\n")[0]
     (home / "ct.nhdr").write_bytes(header + b"\ndata file: Zyxwicz.raw.gz\n\n")
     files = [
@@ -200,17 +230,18 @@ def test_no_file_of_a_run_holds_a_name_or_a_birth_date(tmp_path):
         ("ct.nrrd", "Zyxwicz_19500312.nrrd", None),
         ("ct.nhdr", "mask.nrrd", None),
         ("Zyxwicz.nii", "mask.nrrd", None),
+        ("ct.nrrd", "two.seg.nrrd", None),
         ("", "mask.nrrd", None),
         ("ct.nrrd", None, "Zyxwicz.mrk.json"),
     ]
-    table = pd.DataFrame(files, columns=["ct", "mask", "line"]).map(lambda n: f"{home.name}/{n}", na_action="ignore")
+    table = pd.DataFrame(files, columns=["ct", "mask", "line"]).map(lambda n: f"{home}/{n}", na_action="ignore")
     table = table.assign(case=table.index, Nachname="Zyxwicz", geb=19500312, Arzt="Dr Roe")
-    table.to_csv(tmp_path / "cases.csv", index=False)
-    result = batch(tmp_path / "cases.csv", tmp_path / "run", settings=QUICK, keep=["arzt"])
-    assert len(result.failed) == 6 and list_run(result.folder)[0].ct == home / "Zyxwicz_ct.nrrd"
+    table.assign(Фамилия="Zyxwicz", 生年月日=19500312).to_csv(cases := home / "Zyxwicz.csv", index=False)
+    result = batch(cases, tmp_path / "run", settings=QUICK, keep=["arzt"])
+    assert len(result.failed) == 7 and list_run(result.folder)[0].ct == home / "Zyxwicz_ct.nrrd"
     assert set(resume(result.folder).table["Arzt"]) == {"Dr Roe"}
-    written = [str((result.failed, result.notes, check_cases(tmp_path / "cases.csv")))]
+    written = [str((result.failed, result.notes, check_cases(cases)))]
     for path in filter(os.path.isfile, result.folder.rglob("*")):
         content = zipfile.ZipFile(path).read("json") if path.suffix == ".zip" else path.read_bytes()
         written.append(f"{path.name} {content}")
-    assert [text[:40] for text in written if "Zyxw" in text or "19500312" in text] == []
+    assert [text[:40] for text in written if "Zyxw" in text or "jane 2" in text or "19500312" in text] == []

@@ -159,7 +159,7 @@ def test_a_corrected_mask_is_used_and_never_overwritten(run):
     second.unlink()
     entry.segmentation.unlink()
     assert resume(folder).table["outline"][1] == "graphcut"
-    assert len(list((folder / "segmentations").iterdir())) == 3
+    assert len(list((folder / "segmentations").glob("[!.]*"))) == 3
 
 
 @pytest.mark.parametrize("line", ["-5.0,0,900,5.0,0,900", "-5.0,0,0,5.0,0,"], ids=["outside", "incomplete"])
@@ -289,6 +289,8 @@ def test_extra_work_shares_the_resume(run, cases):
     assert (result.reused, list(extras), extras["c1"]["summary"]) == (2, ["c1", "c2"], {"size": 7})
     assert extras["c2"]["values"].size == ball(GRID, (0, 0, 0), 6).count()
     assert run(extra=Extra(lesion_values, {"fail": None})).done == 3
+    with pytest.raises(InputError, match="A later run has replaced"):
+        list(result.extras())
     with pytest.raises(InputError, match="A study or a script"):
         resume(result.folder)
 

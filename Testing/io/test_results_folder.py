@@ -2,6 +2,8 @@ import errno
 import hashlib
 import json
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -67,6 +69,35 @@ def test_a_failure_at_any_step_leaves_the_earlier_run_as_it_was(tmp_path, monkey
     assert failing > len(FIRST) + len(SECOND) and (tmp_path / "scores-edited-1.csv").read_text() == "mine"
 
 
+@pytest.mark.parametrize("covers", [None, ["same"]])
+def test_a_run_that_is_killed_at_any_step_is_undone_by_the_next(tmp_path, monkeypatch, covers):
+    """A copy of the folder before each move is what a kill would leave."""
+    write(run := tmp_path / "run", FIRST, covers)
+    (run / "scores.csv").write_text("mine")
+    before, replace, killed = content(run), os.replace, []
+
+    def copy_first(source, target):
+        killed.append(shutil.copytree(run, tmp_path / str(len(killed))))
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_first)
+        write(run, SECOND, covers)
+    assert any(not (folder / "model.json").exists() for folder in killed)
+    for folder in killed:
+        ResultsFolder(folder, "training", ["model.json"])
+        assert {name: text for name, text in content(folder).items() if not name.endswith(".lock")} == before
+        write(folder, SECOND, covers)
+        assert content(folder) == content(run)
+
+
+def test_runs_that_write_at_once_each_stay_whole(tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda number: write(tmp_path, dict.fromkeys(FIRST, str(number))), range(12)))
+    runs = [{(home / name).read_text() for name in FIRST} for home in (tmp_path, *tmp_path.glob("earlier/*"))]
+    assert sorted(map(int, map("|".join, runs))) == list(range(12))
+
+
 def test_a_file_that_is_held_open_is_named_before_the_work(tmp_path, monkeypatch):
     write(tmp_path, FIRST)
     folder, replace = ResultsFolder(tmp_path, "training"), os.replace
@@ -105,7 +136,9 @@ def test_a_ledger_moves_nothing_outside_its_folder(tmp_path):
     write(tmp_path / "run", SECOND)
     (tmp_path / "mine").write_text("mine")
     ledger = tmp_path / "run" / LEDGER
-    ledger.write_text(ledger.read_text().replace('"files":{', '"files":{"../mine":null,'))
+    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"files": {"../mine": None, "model.json": None}}))
+    (tmp_path / f"run/{LEDGER}.partial").mkdir()
+    (tmp_path / f"run/{LEDGER}.partial/moves.json").write_text('[["taken", "../mine"]]')
     write(tmp_path / "run", SECOND)
     assert (tmp_path / "mine").read_text() == "mine"
 

@@ -43,10 +43,30 @@ def test_it_resumes_with_its_correction_and_its_numbers(run, keeps_records):
     assert [entry.corrected for entry in cohort.list_run(run)] == [False, False, True]
 
 
-def test_its_correction_does_not_pass_to_another_scan(run):
-    shutil.copy(run.parent / "scans/ct0.nrrd", run.parent / "scans/ct2.nrrd")
+def test_columns_that_were_added_to_it_stay_with_their_scans(run):
+    table = lt.read_table(run / "features.csv")
+    table.assign(days=table["case"].str.len()).to_csv(run / "features.csv", index=False)
+    shutil.copy(run.parent / "scans/ct0.nrrd", run.parent / "scans/ct1.nrrd")
+
+    def stop(done, step):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cohort.resume(run, jobs=1, progress=stop)
+    days = cohort.resume(run, jobs=1).table.groupby("case")["days"].first()
+    assert days.dropna().to_dict() == {"given": 5, "mended": 6}
+
+
+@pytest.mark.parametrize("name", ["mended", "given"])
+def test_a_correction_does_not_pass_to_another_scan(run, name):
+    """That of `given` is made after the last run."""
+    entry = next(entry for entry in cohort.list_run(run) if entry.case == name)
+    if not entry.corrected:
+        entry.segmentation.write_bytes(entry.segmentation.read_bytes().replace(b"Color:=", b"Color:= ", 1))
+    shutil.copy(run.parent / "scans/ct1.nrrd", entry.ct)
     (failure,) = cohort.resume(run, jobs=1).failed
-    assert failure.startswith("mended: The row's files have changed since the corrected mask")
+    assert failure.startswith(f"{name}: The row's files have changed since the corrected mask")
 
 
 def test_it_stays_whole_while_its_scans_are_away(run):

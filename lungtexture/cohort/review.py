@@ -11,6 +11,7 @@ from lungtexture import io
 from lungtexture.cohort.cases.row import Case
 from lungtexture.cohort.cases.table import absolute_path, read_cases
 from lungtexture.cohort.run import BatchResult, batch
+from lungtexture.cohort.store import trails
 from lungtexture.cohort.store.fingerprints import Source, digest, scan_mark
 from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.cohort.store.records import notes_in
@@ -64,22 +65,24 @@ def store_correction(folder: PathLike, key: str, mask: Volume) -> Path:
     if not mask.count():
         raise InputError("The corrected mask is empty. To leave a lesion out, remove its row from the cases table.")
     with run.locked():
-        record, case, path = run.record(key, ""), _rows(run, last).get(key), run.segmentations.next_path(key)
+        record, case = run.record(key), _rows(run, last).get(key)
+        scan = record.get("scan")
         if case and case.ct and digest(Source(case.ct, is_ct=True)) != record.get("digests", [""])[0]:
             # It was drawn on the row's scan as that is now, and not on the one last measured.
             with suppress(InputError):
-                run.write_record(key, {"scan": scan_mark(io.read_ct(case.ct, series=case.series))})
-        io.write_segmentation({lesion: mask}, path, colours={lesion: colour_of("whole")})
-    return path
+                scan = scan_mark(io.read_ct(case.ct, series=case.series))
+        content = io.segmentation_bytes({lesion: mask}, colours={lesion: colour_of("whole")})
+        return run.segmentations.store(key, content, scan, is_correction=True)
 
 
 def resume(folder: PathLike, *, jobs: int | None = None, progress: Progress = silent) -> BatchResult:
     """Run the folder's table again with the same settings, which redoes the corrected, changed and failed rows."""
     run = RunFolder(folder)
     last = run.manifest()
-    table = absolute_path(last["cases"], run.path)
-    if table is None or last.get("is_scripted"):
+    if not last["cases"] or last.get("is_scripted"):
         raise InputError("A study or a script made this run. Run that again, and it will use the corrections.")
+    if not (table := trails.follow(last["cases"], run.path)).exists():
+        raise InputError("The run's cases table was moved or renamed. Run the batch with it, into the same folder.")
     options = {name: last[name] for name in ("settings", "use_lines", "dicom", "keep") if name in last}
     return batch(table, folder, jobs=jobs, progress=progress, **options)
 
@@ -87,8 +90,9 @@ def resume(folder: PathLike, *, jobs: int | None = None, progress: Progress = si
 def _rows(run: RunFolder, last: dict[str, Any]) -> dict[str, Case]:
     """The run's table as it is now, which alone says where the scans are."""
     with suppress(InputError):
-        if table := absolute_path(last["cases"], run.path):
-            return {case.key: case for case in read_cases(table, use_lines=last["use_lines"])}
+        if last["cases"]:
+            cases = read_cases(trails.follow(last["cases"], run.path), use_lines=last["use_lines"])
+            return {case.key: case for case in cases}
     return {}
 
 

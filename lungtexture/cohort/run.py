@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lungtexture.analysis import Settings, resolve_settings
 from lungtexture.cohort.cases.row import Case
-from lungtexture.cohort.cases.table import Cases, read_cases, relative_path
+from lungtexture.cohort.cases.table import Cases, read_cases
 from lungtexture.cohort.steps import plan
 from lungtexture.cohort.steps.job import EXTRA, Extra, Job
+from lungtexture.cohort.store import trails
 from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.cohort.store.records import notes_in
 from lungtexture.cohort.workers import executors
@@ -47,12 +48,15 @@ class BatchResult:
     notes: tuple[Note, ...]
     doubtful: int
     """How many rows have a warning on their scan or outline that is worth a look."""
+    _origins: tuple[Any, ...] = field(default=(), repr=False)
 
     def extras(self) -> Iterator[tuple[Case, dict[str, Any]]]:
         """What the `Extra` gave for each row that did not fail, read from the folder one at a time."""
-        for case in self.cases:
-            record = RunFolder(self.folder).require_record(case.key, EXTRA)
-            if "failure" not in record:
+        for case, origin in zip(self.cases, self._origins, strict=True):
+            if origin:
+                record = RunFolder(self.folder).require_record(case.key, EXTRA)
+                if origin != (record.get("recipe"), record.get("digests")):
+                    raise InputError("A later run has replaced these results. Give each run a folder of its own.")
                 yield case, {name[len(EXTRA) :]: value for name, value in record.items() if name.startswith(EXTRA)}
 
 
@@ -89,6 +93,7 @@ def batch(
     with run.locked():
         if (run.path / RUN_FILE).exists():
             run.manifest()
+            plan.upgrade(cases, run, results, progress)
         work = plan.jobs(cases, run, settings, extra, dicom)
         pending, notes = plan.pending(work, run, progress)
         run.begin(_manifest(run, cases, work))
@@ -108,7 +113,7 @@ def _manifest(run: RunFolder, cases: Cases, work: Sequence[Job]) -> dict[str, An
         for job in work
     ]
     return {
-        "cases": relative_path(cases.path, run.path),
+        "cases": trails.trail(cases.path, run.path),
         "is_scripted": bool(work[0].extra or cases.left_out),
         "keep": cases.keep,
         "use_lines": cases.use_lines,
@@ -149,7 +154,9 @@ def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, setting
             picture = record["thumbnail"], record["segmentation"]
             tiles.append(Tile(case.label, record["rows"][0], *picture, *notes_in(record)))
     table, notes = collect(cases, found, settings.id)
-    scans = ["" if "failure" in r else f"{case.key} {r['scan'][0]}" for case, r in zip(cases, found, strict=True)]
+    scans = [
+        "" if "failure" in r else plan.scan_fact(case.key, r["scan"]) for case, r in zip(cases, found, strict=True)
+    ]
     before = results.covered()
     table, added = with_added_columns(table, run.path / FEATURES, [scans[place] in before for place in table.index])
     notes = [*cases.notes, *notes, *added, *plan.unused_corrections(cases, run)]
@@ -157,7 +164,7 @@ def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, setting
     files |= {FEATURES: partial(write_table, table), **cohort_pages(table, tiles, failed, notes)}
     # Further rows and corrections update the results. Any other change sets the earlier ones aside.
     covers = [fact for case, scan in zip(cases, scans, strict=True) if scan for fact in (scan, settings.id, case.cells)]
-    notes += results.write(files, covers)
+    notes += results.write(files, covers, along={"segmentations": run.segmentations.replaced})
     return BatchResult(
         table=table.reset_index(drop=True),
         failed=tuple(map(": ".join, failed)),
@@ -168,4 +175,5 @@ def _write_results(results: ResultsFolder, run: RunFolder, cases: Cases, setting
         reused=len(cases) - tried,
         notes=ranked(notes),
         doubtful=sum(bool(tile.doubts) for tile in tiles),
+        _origins=tuple(None if "failure" in record else (record["recipe"], record["digests"]) for record in found),
     )

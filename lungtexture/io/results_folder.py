@@ -1,7 +1,8 @@
 """The folder that a command writes its results to. A rerun loses nothing, and never leaves a mixture of two runs.
 
 The folder's ledger says what kind of work owns it, what the results cover, and each file's digest. A file whose digest
-is no longer the recorded one has been edited, and is its user's.
+is no longer the recorded one has been edited, and is its user's. Results are made in a hidden stage and moved into
+place by a journal, from which the next command undoes the moves of one that failed or was killed.
 """
 
 from __future__ import annotations
@@ -10,17 +11,17 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import BaseModel
+from filelock import FileLock
 
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
-from lungtexture.io.atomic import PathLike
+from lungtexture.io.atomic import PathLike, write_json
 from lungtexture.notes import Note, Severity
 
 REPORT, FEATURES, SETTINGS, METRICS = "report.html", "features.csv", "settings.json", "metrics.json"
@@ -30,11 +31,11 @@ Content = str | bytes | Callable[[Path], object]
 _SEAL = b"# Written by a LungTexture batch run, and not edited while this holds: sha256 "
 
 
-class _Ledger(BaseModel):
-    version: int = 1
+class _Ledger(NamedTuple):
     kind: str
-    files: dict[str, str | None] = {}
-    covers: set[str] = {"unknown"}
+    files: Mapping[str, str | None] = {}
+    covers: tuple[str, ...] = ("unknown",)
+    version: int = 1
 
 
 class ResultsFolder:
@@ -46,66 +47,104 @@ class ResultsFolder:
 
     def __init__(self, path: PathLike, kind: str, names: Iterable[str] = (), *, ledger: str = LEDGER) -> None:
         self.path, self.kind, self._names, self._ledger = Path(path), kind, tuple(names), ledger
-        self._earlier_run()
-
-    def covered(self) -> set[str]:
-        """What the results that are in the folder cover."""
-        return self._earlier_run().covers
-
-    def write(self, files: Mapping[str, Content], covers: Iterable[str] | None = None) -> list[Note]:
-        """Put all of `files` in the place of the earlier results, or none, and say what was kept of those.
-
-        They move to `earlier/N` unless the new results cover all that they did. By default that takes the same content,
-        pages aside. An edited file is renamed to `NAME-edited-N`.
-        """
-        old = self._earlier_run()
-        scratch = self.path / f".partial-{uuid.uuid4().hex[:8]}"
-        try:
-            digests = {name: _put(content, scratch / "new" / name) for name, content in files.items()}
-            covers = (digests[name] for name in files if not name.endswith(".html")) if covers is None else covers
-            new = _Ledger(kind=self.kind, files={**digests}, covers=set(covers))
-            _put(new.model_dump_json(), scratch / "new" / self._ledger)
-            moves, notes = self._clearance(old, new, scratch / "old")
-            _move_all(moves + [(scratch / "new" / name, self.path / name) for name in (self._ledger, *files)])
-        except OSError as error:
-            raise InputError(
-                f"The results could not be written: {error.strerror or error}. Earlier ones are as they were. "
-                "Choose a folder that you can write to and that has free space."
-            ) from error
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-        return notes
-
-    def _clearance(self, old: _Ledger, new: _Ledger, discarded: Path) -> tuple[list[tuple[Path, Path]], list[Note]]:
-        """Where each file that is in the way goes. The ledger is last, so that a killed run leaves none unaccounted."""
-        present = [name for name in {**old.files, **new.files} if (self.path / name).is_file()]
-        moves, notes, unedited = [], [], []
-        for name in present:
-            path, recorded = self.path / name, old.files.get(name, "not ours")
-            if recorded and is_edited(path, recorded):
-                stem, dot, ending = path.name.partition(".")
-                moves.append((path, kept := _free(path.parent, f"{stem}-edited-", dot + ending)))
-                notes.append(Note("edit-kept", f"The {name} here had been edited, and is kept as {kept.name}."))
-            else:
-                unedited.append(name)
-        home = discarded
-        if unedited and not old.covers <= new.covers:
-            home = _free(self.path / EARLIER)
-            text = f"The folder held other results, which are kept in {EARLIER}/{home.name}."
-            notes.append(Note("earlier-results-kept", text, Severity.INFO))
-        unedited += [self._ledger] if (self.path / self._ledger).exists() else []
-        return moves + [(self.path / name, home / name) for name in unedited], notes
-
-    def _earlier_run(self) -> _Ledger:
+        self._stage = self.path / f"{ledger}.partial"
+        self._journal = self._stage / "moves.json"
         nearest = next(path for path in (self.path, *self.path.resolve().parents) if os.access(path, os.F_OK))
         if not nearest.is_dir():
             raise InputError(f"'{nearest.name}' is a file, so results can't be written there. Give a folder.")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"Results can't be written to '{self.path.name}'. Choose a folder that you can write to.")
+        self.covered()
+
+    def covered(self) -> set[str]:
+        """What the results that are in the folder cover."""
+        if not self._stage.exists():
+            return set(self._earlier_run().covers)
+        with self._alone() as old:
+            return set(old.covers)
+
+    def cover(self, facts: Iterable[str]) -> None:
+        """Add to what the folder's results are known to cover."""
+        with self._alone() as old:
+            write_json(self.path / self._ledger, old._replace(covers=(*old.covers, *facts))._asdict())
+
+    def write(
+        self, files: Mapping[str, Content], covers: Iterable[str] | None = None, along: Mapping[str, Path] = {}
+    ) -> list[Note]:
+        """Put all of `files` in the place of the earlier results, or none, and say what was kept of those.
+
+        They move to `earlier/N` unless the new results cover all that they did. By default that takes the same content,
+        pages aside. Folders in `along` go with them, under its names. An edited file is renamed to `NAME-edited-N`.
+        """
+        new, gone = self._stage / "new", self._stage / "old"
+        with self._alone() as old:
+            gone.mkdir(parents=True)
+            digests = {name: _put(content, new / name) for name, content in files.items()}
+            covers = (digests[name] for name in files if not name.endswith(".html")) if covers is None else covers
+            ledger = _Ledger(self.kind, digests, tuple(sorted(set(covers))))
+            _put(json.dumps(ledger._asdict()), new / self._ledger)
+            moves, notes = [], []
+            for name in (name for name in {**old.files, **files} if (self.path / name).is_file()):
+                path, kept, recorded = self.path / name, gone / name, old.files.get(name, "not ours")
+                if recorded and is_edited(path, recorded):
+                    stem, dot, ending = path.name.partition(".")
+                    kept = _free(path.parent, f"{stem}-edited-", dot + ending)
+                    notes.append(Note("edit-kept", f"The {name} here may hold your work, and is kept as {kept.name}."))
+                moves.append((path, kept))
+            has_results = any(path.stat().st_size for path, kept in moves if gone in kept.parents)
+            others = {**along, self._ledger: self.path / self._ledger}
+            moves += [(path, gone / name) for name, path in others.items() if path.exists()]
+            if has_results and not set(old.covers) <= set(ledger.covers):
+                moves.append((gone, home := _free(self.path / EARLIER)))
+                text = f"The folder held other results, which are kept in {EARLIER}/{home.name}."
+                notes.append(Note("earlier-results-kept", text, Severity.INFO))
+            self._move(moves + [(new / name, self.path / name) for name in (self._ledger, *files)])
+        return notes
+
+    @contextmanager
+    def _alone(self) -> Iterator[_Ledger]:
+        """Wait for any other writer, and give the earlier run whole."""
+        lock = self.path / f"{self._ledger}.lock"
         try:
-            old = _Ledger.model_validate_json((self.path / self._ledger).read_bytes())
-        except (OSError, ValueError):
-            old = (self._ledger == LEDGER and _without_ledger(self.path)) or _Ledger(kind=self.kind)
+            self.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(lock):
+                try:
+                    self._undo()
+                    yield self._earlier_run()
+                finally:
+                    self._undo()
+                    with suppress(OSError):
+                        lock.unlink()
+        except OSError as error:
+            raise InputError(
+                f"The results could not be written: {error.strerror or error}. Earlier ones are as they were. "
+                "Choose a folder that you can write to and that has free space."
+            ) from error
+
+    def _move(self, moves: list[tuple[Path, Path]]) -> None:
+        self._journal.write_text(json.dumps([[os.path.relpath(path, self.path) for path in move] for move in moves]))
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+        self._journal.unlink()
+
+    def _undo(self) -> None:
+        """Take back the moves of a journal that is still there. This too may be stopped and begun again."""
+        with suppress(FileNotFoundError, ValueError, TypeError, RecursionError):
+            for move in filter(self._are_inside, reversed(json.loads(self._journal.read_bytes()))):
+                source, target = (self.path / name for name in move)
+                if target.exists() and not source.exists():
+                    target.replace(source)
+        self._journal.unlink(missing_ok=True)
+        shutil.rmtree(self._stage, ignore_errors=True)
+
+    def _earlier_run(self) -> _Ledger:
+        try:
+            stored = json.loads((self.path / self._ledger).read_bytes())
+            files, covers = dict(stored.get("files", {})), tuple(stored.get("covers", ()))
+            old = _Ledger(stored["kind"], files, covers, int(stored["version"]))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            old = (self._ledger == LEDGER and _without_ledger(self.path)) or _Ledger(self.kind)
         if old.version > 1:
             raise InputError("A later LungTexture wrote these results. Update LungTexture, or choose another folder.")
         if old.kind != self.kind:
@@ -113,11 +152,19 @@ class ResultsFolder:
         for name in self._names:
             if name not in old.files and (self.path / name).exists():
                 raise InputError(f"The folder holds a {name} of other work, which would be replaced. Choose another.")
-        # A ledger may come from anywhere, and must not have files outside its folder moved.
-        old.files = {name: digest for name, digest in old.files.items() if _is_inside(self.path, name)}
-        for name in old.files:
+        files = {name: digest for name, digest in old.files.items() if self._are_inside([name])}
+        for name in files:
             _require_closed(self.path / name)
-        return old
+        return old._replace(files=files)
+
+    def _are_inside(self, names: Iterable[str]) -> bool:
+        """A ledger or a journal may come from anywhere, and must not have files outside its folder moved."""
+        return all((self.path / name).parent.resolve().is_relative_to(self.path.resolve()) for name in names)
+
+
+def single_file(path: Path, kind: str = "a single step", names: Iterable[str] = ()) -> ResultsFolder:
+    """The place of a result that shares its folder with other files."""
+    return ResultsFolder(path.parent, kind, names, ledger=f".{path.name}{LEDGER}")
 
 
 def is_edited(path: Path, recorded: str | None = None) -> bool:
@@ -157,10 +204,6 @@ def _without_ledger(folder: Path) -> _Ledger | None:
     return None
 
 
-def _is_inside(folder: Path, name: str) -> bool:
-    return (folder / name).parent.resolve().is_relative_to(folder.resolve())
-
-
 def _require_closed(path: Path) -> None:
     """Windows won't rename a file that Excel has open, even to its own name."""
     try:
@@ -182,13 +225,3 @@ def _put(content: Content, path: Path) -> str:
 
 def _free(folder: Path, before: str = "", after: str = "") -> Path:
     return next(path for number in count(1) if not (path := folder / f"{before}{number}{after}").exists())
-
-
-def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
-    """If one move fails or is interrupted, those before it are undone."""
-    with ExitStack() as undo:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
-            undo.callback(target.replace, source)
-        undo.pop_all()

@@ -1,6 +1,7 @@
 """Drafting a table and checking it, and the way of DICOM through a run."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from lungtexture import io
 from lungtexture.cohort import batch, check_cases, draft_cases, list_run, read_cases
 from lungtexture.errors import InputError
 from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.io.results_folder import single_file
 from Testing.cohorts import GRID, QUICK, write_scan
 from Testing.phantoms import ball
 
@@ -45,11 +47,11 @@ def test_scans_and_labels_are_paired_by_name_and_never_by_guess(tmp_path):
     for name in ("p1", "p10_reader2", "p3"):
         io.write(mask, tmp_path / f"set/labelsTr/{name}.nii.gz")
     io.write(Volume(mask.array, Grid(GRID.shape, origin=(900, 0, 0))), tmp_path / "set/labelsTr/p2.nii.gz")
-    draft = draft_cases(tmp_path / "set", tmp_path / "set/cases.csv")
+    draft = draft_cases(tmp_path / "set", tmp_path / "set/cases.csv", folder_names=True)
     assert sorted(pairs(draft)) == [
-        ("p10_0000", "imagesTr/p10_0000.nii.gz", "labelsTr/p10_reader2.nii.gz"),
-        ("p1_0000", "imagesTr/p1_0000.nii.gz", "labelsTr/p1.nii.gz"),
-        ("p2_0000", "imagesTr/p2_0000.nii.gz", ""),
+        ("imagesTr_p10_0000", "imagesTr/p10_0000.nii.gz", "labelsTr/p10_reader2.nii.gz"),
+        ("imagesTr_p1_0000", "imagesTr/p1_0000.nii.gz", "labelsTr/p1.nii.gz"),
+        ("imagesTr_p2_0000", "imagesTr/p2_0000.nii.gz", ""),
     ]
     assert sum("no single scan" in note for note in draft.notes) == 2
 
@@ -70,6 +72,17 @@ def test_files_named_after_patients_name_no_case_or_lesion(tmp_path):
     ]
     assert "Poe" not in str(draft.notes) and "scans/Poe_mask" in (tmp_path / "cases.csv.left-out.txt").read_text()
     assert draft_cases(scans, tmp_path / "named.csv", folder_names=True).table["case"][0] == "Doe_Jane"
+
+
+def test_names_that_are_plain_words_and_earlier_results_stay_out(tmp_path):
+    first, second = write_scan(tmp_path / "source", 5, [(-10, 0, 0), (10, 0, 0)])
+    scans = tmp_path / "scans"
+    io.write(io.read_ct(tmp_path / "source/ct.nrrd"), scans / "Sharp_J.nrrd")
+    io.write_segmentation({"GTV Sharp RUL": second, "GTV 2": first}, scans / "Sharp_J_all.seg.nrrd")
+    for mask in (second, first):
+        single_file(scans / "Sharp_J_gtv1.nrrd").write({"Sharp_J_gtv1.nrrd": partial(io.write, mask)})
+    table = draft_cases(scans, tmp_path / "cases.csv").table
+    assert (set(table["case"]), set(table["lesion"])) == ({"case-001"}, {"GTV RUL", "GTV 2", "gtv1"})
 
 
 def test_segments_are_chosen_by_name(tmp_path):

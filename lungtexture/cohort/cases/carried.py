@@ -24,9 +24,9 @@ _YES_OR_NO |= {"j", "ja", "nein", "nee", "nej", "oui", "non", "si", "sí", "sì"
 _NO_CATEGORY = re.compile(r"\d[-./]\w+[-./]\d|\b(?:19|20)\d\d\b|\d{6}|[\\^\n]|\.[a-z]{2,4}$|.{41}", re.IGNORECASE)
 """A date, a long number, a path, a name as DICOM writes it, or a sentence."""
 _BIRTH = re.compile(r"birth|\bborn\b|\bd\W?o\W?b\b|\bgeb(?:\b|urt|oor|oren|dat)|naissance|nacim|nasci|f[öø]d[es]", re.I)
-_CALENDARS = {8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"), 6: ("%y%m%d", "%d%m%y", "%m%d%y")}
-_SPREADSHEET_DAYS = (7306, 51136)
-"""The years 1920 to 2039, as a spreadsheet counts days."""
+_CALENDARS = {8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"), 6: ("%y%m%d", "%d%m%y", "%m%d%y", "%Y%m")}
+_DATE_RANGES = ((1900, 2039), (7306, 51136))
+"""Years, and the days of 1920 to 2039 as a spreadsheet counts them."""
 _SMALLEST_CODE = 10**8
 _MOST_LISTED = 30
 
@@ -60,8 +60,8 @@ def _is_harmless(name: str, cells: pd.Series) -> bool:
 
 def _are_dates_or_codes(numbers: pd.Series) -> bool:
     """Such as 19500312, 120350 or 18334 for one day, or a national ID number, which often starts with it."""
-    numbers = numbers[numbers > 0]  # Others stand for "unknown".
-    if numbers.empty or numbers.max() < _SPREADSHEET_DAYS[0] or (numbers % 1).any():
+    numbers = numbers[~numbers.between(-_SMALLEST_CODE, 0)].abs()  # Those stand for "unknown"; less is Unix time.
+    if numbers.empty or numbers.max() < _DATE_RANGES[0][0] or (numbers % 1).any():
         return False
     digits = numbers.map("{:.0f}".format).where(numbers > 10_000)
     shares = [
@@ -70,4 +70,5 @@ def _are_dates_or_codes(numbers: pd.Series) -> bool:
         for padded in [digits.str.zfill(width)]
         for calendar in calendars
     ]
-    return max(*shares, (numbers >= _SMALLEST_CODE).mean()) >= 0.5 or numbers.between(*_SPREADSHEET_DAYS).mean() >= 0.8
+    in_range = max(numbers.between(*ends).mean() for ends in _DATE_RANGES)
+    return max(*shares, (numbers >= _SMALLEST_CODE).mean()) >= 0.5 or in_range >= 0.8

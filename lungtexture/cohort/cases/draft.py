@@ -18,6 +18,7 @@ from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, write_text
 from lungtexture.io.privacy import discreet
+from lungtexture.io.results_folder import EARLIER, LEDGER
 from lungtexture.notes import Note, Severity
 from lungtexture.progress import Progress, silent
 
@@ -54,7 +55,7 @@ def draft_cases(
     """Write a table with a row for each lesion found in and below `folder`, and for each scan that has none.
 
     `names` are what lesions are called in mask files; by default, names with GTV, lesion, tumour, nodule or mass.
-    Folders and files are often named after patients, so only with `folder_names` do they name cases freely.
+    Folders and files are often named after patients, so only with `folder_names` do they name cases.
     """
     import pandas as pd
 
@@ -64,8 +65,7 @@ def draft_cases(
     if path.exists():
         raise InputError(f"'{path.name}' exists, and may hold your edits. Remove it, or choose another name.")
     listing = path.with_name(f"{path.name}.left-out.txt")
-    everything = io.scan_folder(root, progress)
-    found = [one for one in everything if not (one.path.parent.parent / RUN_FILE).exists()]
+    found = [one for one in io.scan_folder(root, progress) if not _is_result(one.path)]
     scans = scans_among(found)
     if not scans:
         raise InputError("The folder holds no CT. Give one with DICOM series, or NRRD, NIfTI or MetaImage files.")
@@ -74,10 +74,13 @@ def draft_cases(
     rows = [
         {"case": case, "patient": scan.info.patient_id or case, "ct": scan.path, "series": scan.series, **lesion}
         for scan, case in zip(scans, _case_names(scans, root, folder_names), strict=True)
-        for lesion in _lesions(scan, outlines[id(scan)], names)
+        for lesion in _lesions(
+            scan, outlines[id(scan)], names, () if folder_names else words(scan.path.relative_to(root))
+        )
     ]
     if not all(scan.info.patient_id for scan in scans):
         text = "Image files name no patient. Where one person has several scans, give them the same 'patient'."
+        text += "" if folder_names else " If no file or folder bears a name, `folder_names=` names cases after those."
         notes.append(Note("patients-unknown", text))
     cells = [[_cell(row.get(name), path.parent) for name in _COLUMNS] for row in rows]
     table = pd.DataFrame(cells, columns=list(_COLUMNS))
@@ -87,6 +90,12 @@ def draft_cases(
         write_text(listing, "".join(f"{relative_path(file, path.parent)} is left out{why}\n" for file, why in left_out))
         notes.append(Note("files-listed", f"'{listing.name}' has the paths of what is left out.", Severity.INFO))
     return Draft(table, tuple(notes))
+
+
+def _is_result(path: Path) -> bool:
+    """A run's own segmentations, and results that later ones have replaced."""
+    homes = (folder.parent for folder in path.parents if folder.name == EARLIER)
+    return (path.parent.parent / RUN_FILE).exists() or any(any(home.glob(f"*{LEDGER}")) for home in homes)
 
 
 def _paired(
@@ -111,18 +120,24 @@ def _case_names(scans: Sequence[Found], root: Path, folder_names: bool) -> list[
     def name(scan: Found, number: int) -> str:
         if scan.info.patient_id:
             return "_".join(filter(None, (scan.info.patient_id, scan.info.scan_date)))
-        is_safe = folder_names or discreet(scan.path.name) == scan.path.name
-        is_named = scan.kind == "image" and is_safe and words(Path(scan.path.name))
-        parts = scan.path.relative_to(root).parts[: -1 if scan.path.is_file() else None] if folder_names else ()
-        return "_".join([*parts, *([_stem(scan.path)] if is_named else [])]) or f"case-{number:03}"
+        path = scan.path.relative_to(root)
+        stem = [_stem(path)] if scan.kind == "image" and words(Path(path.name)) else []
+        parts = [*path.parts[: -1 if scan.path.is_file() else None], *stem] if folder_names else []
+        return "_".join(parts) or f"case-{number:03}"
 
     return _distinct([name(scan, number) for number, scan in enumerate(scans, 1)])
 
 
-def _lesions(scan: Found, outlines: Sequence[Found], wanted: Sequence[str]) -> list[Row]:
+def _lesions(scan: Found, outlines: Sequence[Found], wanted: Sequence[str], hidden: Sequence[str]) -> list[Row]:
+    """The words of the scan's path, which may be its patient's name, are `hidden` from the lesions' names."""
+
+    def shown(word: re.Match[str]) -> str:
+        return "" if word[1].casefold() in hidden and not re.fullmatch(r"\d\d?", word[1]) else word[0]
+
     rows = [row for outline in outlines for row in _outlined(outline, wanted)]
     rows = rows or [{DRAFT_COLUMN: "Give a mask or a line, or remove this row."}]
-    labels = _distinct([str(row.get("lesion")) for row in rows]) if len(rows) > 1 else [DEFAULT_LESION]
+    labels = [re.sub(r"([^\W_]+)[\W_]*", shown, str(row.get("lesion"))).strip("_- ") or "lesion" for row in rows]
+    labels = _distinct(labels) if len(rows) > 1 else [DEFAULT_LESION]
     problem = {DRAFT_COLUMN: scan.problem} if scan.problem else {}
     return [{**row, "lesion": label, **problem} for row, label in zip(rows, labels, strict=True)]
 

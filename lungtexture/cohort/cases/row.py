@@ -27,7 +27,7 @@ class LesionSource:
     problem: str | None = None
     """Why the row gives no outline. Unlike the row's other problems, a correction mends it."""
     drawn_on: tuple[float, ...] | None = None
-    """The `scan_mark` of the CT that a correction was made on, where that is known."""
+    """The `scan_mark` of the CT that a correction was made on, where that is known. It is empty if that CT is gone."""
 
     @property
     def line_file(self) -> Path | None:

@@ -72,6 +72,10 @@ class Cases:
     def __getitem__(self, place: int) -> Case:
         return self.rows[place]
 
+    @property
+    def everyone(self) -> tuple[Case, ...]:
+        return *self.rows, *self.left_out
+
     def select(self, keep: Iterable[bool]) -> Cases:
         """The rows for which `keep` is true."""
         wanted = [bool(flag) for flag in keep]

@@ -28,7 +28,12 @@ def with_added_columns(table: pd.DataFrame, path: Path, is_same: Sequence[bool])
         rows = old[keys].astype(object).fillna("")
     except (OSError, InputError, KeyError, AttributeError):
         return table, []  # An edited table that can't be matched is still kept as a file.
-    added = [name for name in old if not (name in table or name in carried or columns.is_feature_name(name))]
+    added = [name for name in old if not (name in table or name in carried)]
+    if any(map(columns.is_feature_name, added)):  # Features of other settings, or the user's `sabr_dose`?
+        from lungtexture.models import column_choices
+
+        features = set(column_choices(old.head(1)).recognised)
+        added = [name for name in added if name not in features]
     if not added:
         return table, []
     cells = (

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,9 @@ import numpy as np
 from lungtexture import __version__, columns, io
 from lungtexture.analysis import CaseResult, Settings, analyze
 from lungtexture.cohort.cases.row import Case, LesionSource
-from lungtexture.cohort.steps.loading import Inputs, load, outdated
+from lungtexture.cohort.steps.loading import Inputs, load
 from lungtexture.cohort.store import records
-from lungtexture.cohort.store.fingerprints import Source, digest, joint_digest, scan_mark, stamp
+from lungtexture.cohort.store.fingerprints import Source, digest, scan_mark, stamp
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.privacy import discreet
@@ -31,7 +31,9 @@ RECORD_VERSION = 2
 """Raise it when a record gains a field, or a file is read to other voxels than before. All rows are then redone."""
 _COLUMNS = {"lung_name": "lung_segment", "name": "segment", "series": "series", "lung": "lung"}
 """The options that a cases table has a column for."""
-_FILE_NAME = re.compile(r"(?<!\w)'(?:[^']|'(?=\w))+\.(?:[A-Za-z]\w{1,3}|\d{3})'")
+_QUOTED = re.compile(r"(?<!\w)'(?:[^']|'(?=\w))+'")
+_FILE_ENDING = re.compile(r"\.(?:[A-Za-z]\w{1,3}|\d{3})'$")
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[-.]\d+)*")
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,6 @@ class Job:
     """The identity of the settings, the algorithms and the `Extra`."""
     extra: Extra | None = None
     dicom: bool = False
-    corrected_with: str | None = None
-    """Release 0.1.0 did not record a correction's scan, only this `joint_digest`."""
 
     @property
     def recipe(self) -> str:
@@ -75,12 +75,6 @@ class Job:
         cells = [case.series, case.months, case.lung_names, case.problem or case.outline.problem]
         return hashlib.sha256(json.dumps([RECORD_VERSION, self.method, cells, outlines]).encode()).hexdigest()
 
-    @property
-    def sources(self) -> list[Source]:
-        outlines = (self.case.outline, *self.neighbours)
-        files = [self.case.lung, *(path for outline in outlines for path in (outline.mask, outline.line_file))]
-        return [Source(path, is_ct=not place) for place, path in enumerate([self.case.ct, *files]) if path]
-
     def __call__(self) -> records.Record:
         try:
             return self._run()
@@ -89,11 +83,9 @@ class Job:
 
     def _run(self) -> records.Record:
         """The fingerprints come first, so that a file that changes meanwhile counts as changed."""
-        case, files = self.case, self.sources
+        case, files = self.case, sources_of(self.case, self.neighbours)
         fingerprints = {"recipe": self.recipe, "stamp": stamp(files), "digests": list(map(digest, files))}
         inputs = load(case, self.neighbours, self.settings)
-        if case.correction and self.corrected_with and self.corrected_with != joint_digest(files):
-            raise outdated(case.correction, "The row's files have")
         given: dict[str, Any] = {"case": case.name, "months": case.months, "lung": inputs.lung, "others": inputs.others}
         result = analyze(inputs.ct, [inputs.target], self.settings, threads=1, **given)
         extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}
@@ -126,17 +118,34 @@ class Job:
         }
 
 
+def sources_of(case: Case, neighbours: Sequence[LesionSource]) -> list[Source]:
+    """The files that a row's result depends on, the scan first."""
+    files = [
+        case.lung,
+        *(path for outline in (case.outline, *neighbours) for path in (outline.mask, outline.line_file)),
+    ]
+    return [Source(path, is_ct=not place) for place, path in enumerate([case.ct, *files]) if path]
+
+
 def explain(error: Exception, case: Case) -> str:
     """Why a row failed, without the names in its files' paths, which are often the patient's."""
-    message = worded(str(error), _as_column)
+    message = str(error)
     for folder in (str(path.parent) for path in case.files.values() if path.parent.name):
         message = message.replace(folder, "…").replace(repr(folder)[1:-1], "…")
     for name in (path.name for path in case.files.values() if path.name != case.correction):
         message = re.sub(rf"(?<=['/\\]){re.escape(name)}", lambda found: discreet(found[0]), message)
-    message = _FILE_NAME.sub(lambda name: name[0] if case.key in name[0] else discreet(name[0]), message)
+    message = _QUOTED.sub(lambda quoted: quoted[0] if case.key in quoted[0] else _nameless(quoted[0], case), message)
     if isinstance(error, InputError):
-        return message
+        return worded(message, _as_column)
     return f"An unexpected {type(error).__name__} occurred: {' '.join(message.split()):.300}"
+
+
+def _nameless(quoted: str, case: Case) -> str:
+    """Segments and lines are often named as their files are, so a path's words are hidden in those too."""
+    if _FILE_ENDING.search(quoted):
+        return discreet(quoted)
+    words = {word.casefold() for path in case.files.values() for word in _WORD.findall(str(path))}
+    return _WORD.sub(lambda word: discreet(word[0]) if word[0].casefold() in words else word[0], quoted)
 
 
 def _as_column(option: str, value: str) -> str:

@@ -14,6 +14,7 @@ from lungtexture import analysis, io
 from lungtexture.analysis import Settings, Target, working_box
 from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.cohort.store.fingerprints import Source, scan_mark, stamp
+from lungtexture.cohort.store.segmentations import SCANS
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.io.voxels import assemble
@@ -64,8 +65,7 @@ def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
         return Target(name, line=drawn.line, short_axis=drawn.short_axis)
     if not outline.corrected:
         return Target(name, mask=io.read_mask(outline.mask, ct, outline.names or None))
-    if outline.drawn_on and not np.allclose(outline.drawn_on, scan_mark(ct), rtol=0, atol=_SAME_PLACE_MM):
-        raise outdated(outline.mask.name, "The scan has")
+    _require_own_scan(outline.mask.name, outline.drawn_on, ct)
     target = Target(name, mask=_read_correction(outline.mask, outline.corrected, ct), method="corrected")
     try:
         return replace(target, line=_line(outline.line, aliases, ct).line) if outline.line else target
@@ -74,11 +74,14 @@ def _target(outline: LesionSource, name: str, ct: Volume) -> Target:
         return replace(target, warnings=(Note("line-unused", text, Severity.INFO),))
 
 
-def outdated(correction: str, what_has: str) -> InputError:
-    return InputError(
+def _require_own_scan(correction: str, drawn_on: tuple[float, ...] | None, ct: Volume) -> None:
+    if drawn_on is None or (drawn_on and np.allclose(drawn_on, scan_mark(ct), rtol=0, atol=_SAME_PLACE_MM)):
+        return
+    what_has = "The scan has" if drawn_on else "The row's files have"
+    raise InputError(
         f"{what_has} changed since the corrected mask '{correction}' was made. Move the row's edited files out of "
         "'segmentations', or store a new correction from Slicer's cohort section. "
-        f"If the mask does fit this scan, remove 'records/{correction.partition('.')[0]}.zip'."
+        f"If the mask does fit this scan, remove 'segmentations/{SCANS}/{correction.partition('.')[0]}.json'."
     )
 
 

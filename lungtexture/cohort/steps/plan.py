@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from lungtexture import io
 from lungtexture.analysis import Settings
 from lungtexture.cohort.cases.row import Case, LesionSource
 from lungtexture.cohort.cases.table import Cases
-from lungtexture.cohort.steps.job import Extra, Job
-from lungtexture.cohort.store.fingerprints import Source, digest, stamp
+from lungtexture.cohort.steps.job import Extra, Job, sources_of
+from lungtexture.cohort.store.fingerprints import Source, digest, joint_digest, scan_mark, stamp
 from lungtexture.cohort.store.folder import RunFolder
 from lungtexture.errors import InputError
+from lungtexture.io.results_folder import ResultsFolder
 from lungtexture.notes import Note
 from lungtexture.progress import Progress
 
@@ -20,8 +24,15 @@ MOST_LESIONS_PER_SCAN = 200
 
 
 def jobs(cases: Cases, folder: RunFolder, settings: Settings, extra: Extra | None, dicom: bool) -> list[Job]:
-    """A job for each row, with the other outlines that its reader made on its scan."""
-    everyone = [_corrected(case, folder) for case in (*cases, *cases.left_out)]
+    """A job for each row, with its correction and the scan's other outlines."""
+    everyone = [_corrected(case, folder, folder.segmentations.correction(case.key)) for case in cases.everyone]
+    method = settings.id + (extra.identity if extra else "")
+    work = [Job(case, others, settings, method, extra, dicom) for case, others in _with_neighbours(everyone)]
+    return work[: len(cases)]
+
+
+def _with_neighbours(everyone: Sequence[Case]) -> Iterator[tuple[Case, tuple[LesionSource, ...]]]:
+    """Each row with the other outlines that its reader made on its scan."""
     scans: dict[object, dict[LesionSource, str]] = defaultdict(dict)
     for case in sorted(everyone, key=lambda case: case.key):
         if not (case.problem or case.outline.problem):
@@ -32,33 +43,51 @@ def jobs(cases: Cases, folder: RunFolder, settings: Settings, extra: Extra | Non
             f"One scan has more than {MOST_LESIONS_PER_SCAN} different outlines. Check the column 'ct', "
             "or tell repeated outlines apart in a column 'reader'."
         )
-
-    def neighbours(case: Case) -> tuple[LesionSource, ...]:
+    for case in everyone:
         outlines = scans[case.ct, case.series, case.reader]
-        return tuple(outline for outline, key in outlines.items() if key != case.key and outline != case.outline)
-
-    def job(case: Case) -> Job:
-        old = folder.record(case.key) if case.correction and not case.outline.drawn_on else {}
-        corrected_with = old.get("digest") if old.get("correction") == case.correction else None
-        return Job(case, neighbours(case), settings, method, extra, dicom, corrected_with)
-
-    method = settings.id + (extra.identity if extra else "")
-    return list(map(job, everyone[: len(cases)]))
+        yield case, tuple(outline for outline, key in outlines.items() if key != case.key and outline != case.outline)
 
 
-def _corrected(case: Case, folder: RunFolder) -> Case:
-    """The row with its corrected mask for an outline, if it has one. That was drawn on the scan last measured."""
-    if not (path := folder.segmentations.correction(case.key)):
+def _corrected(case: Case, folder: RunFolder, path: Path | None) -> Case:
+    """The row with this corrected mask, if any, for its outline."""
+    if path is None:
         return case
-    drawn_on = tuple(folder.record(case.key).get("scan", ())) or None
-    return replace(
-        case, outline=replace(case.outline, mask=path, corrected=case.lesion, problem=None, drawn_on=drawn_on)
-    )
+    scan = folder.segmentations.drawn_on(case.key)
+    outline = replace(case.outline, mask=path, corrected=case.lesion, problem=None)
+    return replace(case, outline=replace(outline, drawn_on=None if scan is None else tuple(scan)))
+
+
+def upgrade(cases: Cases, folder: RunFolder, results: ResultsFolder, progress: Progress) -> None:
+    """Find out the scans of rows that release 0.1.0 measured, so that their corrections and added columns hold.
+
+    It recorded only one digest of all of a row's files. The rows are then measured again, as its readers had faults.
+    """
+    files = folder.segmentations
+    records = {case.key: folder.record(case.key) for case in cases.everyone if not files.scans(case.key)}
+    names = {key: record["correction"] for key, record in records.items() if record.get("correction")}
+    then = [_corrected(c, folder, files.folder / names[c.key] if c.key in names else None) for c in cases.everyone]
+    marks: dict[str, Sequence[float]] = {}
+    for case, others in _with_neighbours(then):
+        if case.ct and (recorded := records.get(case.key, {}).get("digest")):
+            progress(0.0, "Looking for earlier results")
+            with suppress(InputError):  # A scan that is away waits for a later run.
+                mark = scan_mark(io.read_ct(case.ct, series=case.series))
+                marks[case.key] = mark if recorded == joint_digest(sources_of(case, others)) else ()
+    if marks:
+        results.cover(scan_fact(key, mark) for key, mark in marks.items() if mark)
+    for key, mark in marks.items():
+        files.bind(key, mark)
+        folder.write_record(key, folder.record(key, "") | {"digest": None})
+
+
+def scan_fact(key: str, mark: Sequence[float]) -> str:
+    """What results cover by holding this row on this scan."""
+    return f"{key} {mark[0]}"
 
 
 def unused_corrections(cases: Cases, folder: RunFolder) -> Iterator[Note]:
     """Those of rows that are gone, as after a case or a lesion was renamed."""
-    for key in sorted(folder.segmentations.numbers.keys() - {case.key for case in (*cases, *cases.left_out)}):
+    for key in sorted(folder.segmentations.numbers.keys() - {case.key for case in cases.everyone}):
         if path := folder.segmentations.correction(key):
             text = f"The corrected mask '{path.name}' is not used: no row has its case, lesion and reader."
             yield Note("correction-unused", text)
@@ -86,7 +115,8 @@ def pending(work: Sequence[Job], folder: RunFolder, progress: Progress) -> tuple
 
 def _absent_files(job: Job, folder: RunFolder) -> list[Source] | None:
     """`None` unless the folder holds this job's result; then those of its files that can't be checked."""
-    case, sources, record = job.case, job.sources, folder.record(job.case.key, "")
+    case, sources = job.case, sources_of(job.case, job.neighbours)
+    record = folder.record(job.case.key, "")
     if record.get("recipe") != job.recipe or (job.dicom and not record["dicom"]):
         return None
     try:

@@ -64,7 +64,7 @@ def digest(source: Source) -> str | None:
 
 def joint_digest(sources: Iterable[Source]) -> str:
     """What release 0.1.0 recorded of a row's files."""
-    return _hash(str(digest(source)) for source in sources)
+    return _hash(digest(source) or _hash([]) for source in sources)
 
 
 def scan_mark(ct: Volume) -> tuple[float, ...]:

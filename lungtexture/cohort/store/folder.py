@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from lungtexture.cohort.store import records
-from lungtexture.cohort.store.segmentations import Segmentations
+from lungtexture.cohort.store.segmentations import SCANS, Segmentations
 from lungtexture.columns import RUN_FILE
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike, replacing, write_json
@@ -57,9 +56,9 @@ class RunFolder:
 
     def begin(self, manifest: dict[str, Any]) -> None:
         """Note what is being run, and sweep up after a run that was killed."""
-        for name in (".", "records", "segmentations", "dicom"):
+        for name in (".", "records", "segmentations", f"segmentations/{SCANS}", "dicom"):
             for partial in (self.path / name).glob(".partial-*"):
-                (shutil.rmtree if partial.is_dir() else Path.unlink)(partial)
+                partial.unlink()
         write_json(self.path / RUN_FILE, {"version": FORMAT_VERSION, **manifest})
 
     def record(self, key: str, arrays: str | tuple[str, ...] = ()) -> records.Record:
@@ -84,7 +83,7 @@ class RunFolder:
             self.write_record(key, self.record(key, "") | record)
             return
         (self.records / f"{key}.zip").unlink(missing_ok=True)
-        name = self.segmentations.store(key, record.pop("nrrd"))
+        name = self.segmentations.store(key, record.pop("nrrd"), record["scan"]).name
         for kind, content in record.pop("objects").items():
             paths = (self.path / "dicom" / f"{key}.{number}.{kind}.dcm" for number in count(1))
             with replacing(next(path for path in paths if not path.exists())) as partial:
