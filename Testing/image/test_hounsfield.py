@@ -68,7 +68,9 @@ def test_real_crops_raise_no_doubt_but_padding(data):
     assert all("padded" in note for note in notes)
 
 
-@pytest.mark.parametrize("window", [(-160, 240), (-125, 225), (-450, 1050), (-850, 3000), (-900, 200), (-1200, -200)])
+@pytest.mark.parametrize(
+    "window", [(-160, 240), (-125, 225), (-450, 1050), (-850, 3000), (-900, 200), (-1200, -200), (-1000, 0)]
+)
 def test_a_real_scan_cut_to_a_display_window_is_refused_whole_or_cropped(data, window):
     ct = io.read_ct(data / "lesions" / "LIDC-IDRI-0001_n1" / "ct.nrrd")
     cut = ct.with_array(ct.array.clip(*window))
@@ -86,6 +88,23 @@ def test_a_real_chest_is_refused_only_when_its_values_are_changed(data):
                 require_hounsfield(ct.with_array(wrong))
 
 
+@pytest.mark.parametrize("fill", [-1000, -1024, -2048, 0])
+def test_a_real_scan_passes_with_a_floor_at_air_in_padding_or_with_all_but_its_lungs_blanked(data, fill):
+    array = io.read_ct(data / "kernels" / "sharp.nrrd").array[::2, ::2, ::2].clip(-1024)
+    blanked = np.where(array < -400, array, fill)
+    blanked[:, :30] = -3024
+    for scan in (array.clip(min(fill, -1000), 3071), np.pad(array, 40, constant_values=fill), blanked):
+        assert {note.code for note in require_hounsfield(Volume(scan))} <= {"padded"}
+
+
+def test_a_few_voxels_are_no_window_and_a_window_is_no_digital_phantom():
+    few = np.reshape([-147, -90, -60, -11, 20, 35, 38, 52], (2, 2, 2))
+    assert require_hounsfield(Volume(few)) == ()
+    for window in ((0, 80), (-25, 75)):
+        with pytest.raises(InputError, match="not Hounsfield"):
+            require_hounsfield(Volume(chest()[:, :60, 30:].clip(*window)))
+
+
 def test_a_crop_may_lie_wholly_in_soft_tissue():
     scan = Volume(np.where(chest() > -50, chest() / 3 + 20, chest()))
     assert require_hounsfield(scan.crop(np.s_[0:5, 0:9, 70:79])) == ()
@@ -101,7 +120,7 @@ def test_padding_may_be_rough_or_have_several_values():
     assert [note.code for note in io.check_hounsfield(Volume(array)).info.notes] == ["padded"]
 
 
-@pytest.mark.parametrize("unit_mm", [1000, 10, 0.001], ids=["m", "cm", "um"])
+@pytest.mark.parametrize("unit_mm", [1000, 10, 0.001, (1000, 1000, 0.1)], ids=["m", "cm", "um", "pixels in m"])
 def test_a_spacing_in_another_unit_is_refused(unit_mm):
     with pytest.raises(InputError, match="can't be millimetres"):
         io.check_hounsfield(Volume(chest(), Grid(chest().shape, np.divide((0.7, 0.8, 2.5), unit_mm))))

@@ -203,8 +203,7 @@ def test_a_small_mask_on_a_large_scan_takes_little_memory(tmp_path, ending):
     box = (slice(301, 330), slice(100, 120), slice(400, 431))
     mask = Volume.from_block(np.ones((29, 20, 31), bool), box, grid)
     path, read = tmp_path / f"a.{ending}", []
-    is_streamed = ending.endswith("nrrd")  # SimpleITK writes the others, from the whole array
-    assert peak_bytes(lambda: io.write(mask, path)) < 2**23 + (0 if is_streamed else 600 * 512 * 512)
+    assert peak_bytes(lambda: io.write(mask, path)) < 2**23
     assert peak_bytes(lambda: read.append(io.read_mask(path, Volume.empty_mask(grid)))) < 2**23
     assert (read[0].bounding_box(), read[0].count()) == (box, mask.count())
 
@@ -309,6 +308,7 @@ def test_nifti_keeps_its_own_voxels_and_what_is_no_number(tmp_path):
     ("fields", "message"),
     [
         ("encoding: gzip\ndata file: %d.gz 0 6 1", "many compressed files"),
+        ("encoding: gzip\nbyte skip: 9000000000", "damaged"),
         ('encoding: raw\nspace units: "s" "s" "s"', "not a length"),
     ],
 )
@@ -317,6 +317,31 @@ def test_nrrd_that_gives_no_sure_volume_is_refused(tmp_path, fields, message):
     (tmp_path / "a.nrrd").write_text(f"{header}\n{fields}\n\n")
     with pytest.raises(InputError, match=message):
         io.read_image(tmp_path / "a.nrrd")
+
+
+def test_layers_that_come_last_are_read_only_where_nothing_needs_verifying(tmp_path):
+    layers = np.stack([SCAN.array > -300, SCAN.array < -600]).astype("u1")
+    header = {
+        "space": "LPS",
+        "space directions": [*(SCAN.grid.axes * SCAN.spacing).T, [np.nan] * 3],
+        "space origin": SCAN.grid.origin,
+        "kinds": ["domain"] * 3 + ["list"],
+        "Segment0_Name": "a",
+        "Segment1_Name": "b",
+    }
+    nrrd.write(path := str(tmp_path / "a.seg.nrrd"), layers, header | {"encoding": "raw"}, index_order="C")
+    np.testing.assert_array_equal(io.read_mask(path, SCAN, "b").array, layers[1])
+    nrrd.write(path, layers, header, index_order="C")
+    with pytest.raises(InputError, match="layer after layer"):
+        io.read_mask(path, SCAN, "b")
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 4, 5), (3, 4, 1)])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_thin_volume_stays_three_dimensional(tmp_path, ending, shape):
+    thin = SCAN.crop(tuple(slice(1, 1 + size) for size in shape))
+    io.write(thin, tmp_path / f"a.{ending}")
+    assert_same(io.read_image(tmp_path / f"a.{ending}"), thin)
 
 
 def test_nrrd_with_a_file_for_each_slice(tmp_path):

@@ -34,6 +34,23 @@ def test_pseudonyms_and_anatomy_stay(text, name):
     assert without_identity(text, name, "") == text
 
 
+@pytest.mark.parametrize(("text", "born"), [("SABR-0011", "19000101"), ("R01-100", "19000101"), ("4537", "19450307")])
+def test_a_number_is_no_birth_date_with_its_zeros_dropped(text, born):
+    assert without_identity(text, "Doe^Jane", born) == text
+
+
+def test_a_refusal_of_a_header_says_which_file_it_is_about(tmp_path):
+    for name in ("mask.nrrd", "Muller.nrrd"):
+        (tmp_path / name).write_text("NRRD0004\ntype: uchar\ndimension: 3\nsizes: 1 1 1\nencoding: raw\n\n1")
+    for read, name, subject in [
+        (io.mask_names, "mask.nrrd", "'mask.nrrd'"),
+        (io.read_ct, "Muller.nrrd", "The scan '….nrrd' (63 bytes)"),
+        (lambda path: io.read_lung(path, SCAN), "Muller.nrrd", "The lung mask '….nrrd' (63 bytes)"),
+    ]:
+        with pytest.raises(InputError, match=f"^{re.escape(subject)} can't be used. .* where its voxels lie"):
+            read(tmp_path / name)
+
+
 def test_only_plain_words_of_an_unknown_text_are_shown():
     assert discreet("Li_Na_03.02.41_CT_lésion2.seg.nrrd") == "…_…_…_CT_lésion2.seg.nrrd"
     assert discreet("王 19410203 Gated 50.0%") == "… … Gated 50.0%"
@@ -49,6 +66,7 @@ def test_a_scans_facts_and_a_structures_name_hold_no_identity(tmp_path):
     assert not IDENTITY.search(repr(infos))
     assert infos[0].series_description == "Lung"
     assert infos[0].patient_id not in (None, infos[1].patient_id)
+    assert [note.code for note in infos[0].notes] == ["id-replaced"]
     square = [SCAN.grid.to_patient([(2, 1.5, 1.5), (2, 1.5, 5.5), (2, 4.5, 5.5), (2, 4.5, 1.5)])]
     path = save(structure_set([("GTV Müller", square), ("Zoë", square)]), tmp_path / "rs.dcm")
     assert io.mask_names(path) == ["GTV", "2"]
@@ -73,7 +91,8 @@ def test_no_note_refusal_log_or_output_holds_a_name(tmp_path, caplog, capfd):
                 with pytest.raises(InputError) as refusal:
                     read(path)
                 said.append(str(refusal.value))
-    assert "The mask '…_…_….nrrd' is damaged or incomplete. Copy or export it again." in said
+    size = path.with_suffix(".nrrd").stat().st_size
+    assert f"The mask '…_…_….nrrd' ({size:,} bytes) is damaged or incomplete. Copy or export it again." in said
     assert not IDENTITY.search(" ".join([*said, caplog.text, *capfd.readouterr()]))
 
 

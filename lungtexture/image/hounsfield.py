@@ -35,8 +35,9 @@ def check_hounsfield(ct: Volume) -> Volume:
 def require_hounsfield(ct: Volume) -> tuple[Note, ...]:
     """Refuse a scan or crop that can't be a CT, and give any doubts. It looks at 32³ voxels at most."""
     grid = ct.parent or ct.grid
-    finest, widest = min(grid.spacing), max(np.multiply(grid.shape, grid.spacing_kji))
-    if (finest < 0.1 and widest < _CROP_MM) or finest > 50:  # a scanner that reaches 0.1 mm covers a wider field
+    sides = np.multiply(grid.shape[::-1], grid.spacing)
+    finest, across = min(zip(grid.spacing, sides, strict=True))
+    if (finest < 0.1 and across < _CROP_MM) or finest > 50:  # a scanner that reaches 0.1 mm covers a wider field
         raise InputError(
             f"The scan's voxels measure {' x '.join(f'{step:.3g}' for step in grid.spacing)}, which can't be "
             "millimetres. Save it with its spacing and origin in millimetres, not metres or another unit."
@@ -47,7 +48,7 @@ def require_hounsfield(ct: Volume) -> tuple[Note, ...]:
     padding, values = np.split(sample, [np.searchsorted(sample, PADDING_BELOW_HU)])
     if not values.size or _is_anatomy(padding, values):
         raise InputError(f"Many of the scan's values lie far below air{_NOT_HU}")
-    notes = tuple(_judge(values, max(grid.shape) <= _PHANTOM_SIDE, grid.shape != ct.shape or widest < _CROP_MM))
+    notes = tuple(_judge(values, max(grid.shape) <= _PHANTOM_SIDE, grid.shape != ct.shape or max(sides) < _CROP_MM))
     text = "The scan is padded with values far below air outside its field of view. No region includes them."
     return (Note("padded", text, Severity.INFO), *notes) if padding.size > 0.001 * sample.size else notes
 
@@ -55,28 +56,30 @@ def require_hounsfield(ct: Volume) -> tuple[Note, ...]:
 def _is_anatomy(padding: np.ndarray, values: np.ndarray) -> bool:
     """Whether what lies far below air is a body that was shifted or scaled. Padding has a few levels, if rough ones."""
     size = padding.size + values.size
-    if padding.size > 0.1 * size and _share(values, -200, 200) < 0.02 and _share(values, -1150, -900) > 0.6:
-        return True  # fat and muscle where air should be, and nothing where they should
     for _ in range(3):
         padding = padding[np.abs(padding - padding[padding.size // 2]) > 24] if padding.size else padding
-    return padding.size > 0.08 * size
+    lacks_tissue = _share(values, -200, 200) < 0.02 and _share(values, -1150, -900) > 0.6  # or has it where air is
+    return padding.size > (0.002 if lacks_tissue else 0.08) * size
 
 
 def _judge(values: np.ndarray, is_small: bool, is_crop: bool) -> Iterator[Note]:
     """`values` are sorted. A crop may lie wholly in soft tissue, and a scan may not."""
     low, high = float(values[0]), float(values[-1])
     span = f"The scan's values run from about {low:.4g} to {high:.4g}"
-    if is_small and low >= 0 and high <= 255 and not np.any(values % 1):  # as the IBSI's digital phantoms are
+    is_on_floor = np.count_nonzero(values == low) > max(20, 0.05 * values.size)
+    is_bytes = low >= 0 and high <= 255 and not np.any(values % 1)
+    if is_small and is_bytes and not (is_on_floor and _is_cut(values, low)):  # as the IBSI's digital phantoms are
         text = f"{span}, so they are not Hounsfield units. The results hold only for a digital phantom."
-        yield Note("digital-phantom", text)
+        yield Note("digital-phantom", text, Severity.SERIOUS)
         return
     # Without the intercept, soft tissue lies near 1000 and padding may pass for air, but nothing looks like lung.
     is_offset = _share(values, 850, 1150) > 0.1 and _share(values, -950, -300) < 0.02
     if (low > -50 and not (is_crop and 15 < high < 400)) or is_offset or np.mean(values > 5000) > 0.05:
         raise InputError(span + _NOT_HU)
     is_capped = high < 1000 and _is_cut(values, high)
-    is_floored = low > -975 and _is_cut(values, low) and (high > 100 or not is_capped)
-    if is_floored or (is_capped and high < 0) or (-500 < low < -50 and np.mean(values == low) > 0.05):
+    is_noiseless = is_capped and low < -500 and high <= 100  # a phantom's lung and lesion, with a blur between them
+    is_floored = low > -975 and _is_cut(values, low) and not is_noiseless
+    if is_floored or (is_capped and high <= 0) or (-600 < low < 0 and is_on_floor):
         raise InputError(f"{span}, and were cut off there as by a display window{_NOT_HU}")
     if is_capped:
         text = f"The scan's values seem to have been cut off at {high:.0f} HU, which changes features of dense tissue."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import struct
 import zipfile
@@ -96,11 +97,18 @@ def is_dicom(head: bytes) -> bool:
     return head[128:132] == b"DICM" or (head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\x00")
 
 
-def shown(path: Path) -> str:
-    """The subject of a message about a path. Folders and a patient's own files are often named after them."""
+def shown(path: Path, role: str = "") -> str:
+    """The subject of a message about a path. Folders and a patient's own files are often named after them.
+
+    Where words of a name are left out, the file's `role`, such as "The mask", and its size tell it from others.
+    """
+    if os.path.isdir(path):  # noqa: PTH112, as `is_dir` raises in a closed folder
+        return "The folder"
     name = path.name.lower()
-    is_of_many = name.endswith(_TABLES_AND_SETTINGS) and not name.endswith(".mrk.json")
-    return "The folder" if path.is_dir() else f"'{path.name if is_of_many else discreet(path.name)}'"
+    if discreet(path.name) == path.name or (name.endswith(_TABLES_AND_SETTINGS) and not name.endswith(".mrk.json")):
+        return f"'{path.name}'"
+    size = f" ({path.stat().st_size:,} bytes)" if os.path.isfile(path) else ""  # noqa: PTH113
+    return f"{role} '{discreet(path.name)}'{size}".lstrip()
 
 
 def listed(names: Sequence[str]) -> str:
@@ -119,10 +127,7 @@ def require_sane_size(shape: Sequence[int]) -> None:
 
 @contextmanager
 def reading(path: Path, *damage: type[Exception], role: str = "") -> Iterator[None]:
-    """Turn failures to read `path` into refusals. `damage` adds the errors by which a parser reports a bad file.
-
-    `role`, such as "The mask", tells files apart whose names can't be shown.
-    """
+    """Turn failures to read `path` into refusals. `damage` adds the errors by which a parser reports a bad file."""
     try:
         yield
     except InputError:
@@ -132,7 +137,7 @@ def reading(path: Path, *damage: type[Exception], role: str = "") -> Iterator[No
         name = f"'{path.name}'" if missing == path else shown(missing)  # a slip of the pen must be seen to be mended
         raise InputError(f"{name} was not found. Check the path and its spelling.") from None
     except (MemoryError, *DAMAGE, *damage) as error:
-        subject = f"{role} {shown(path)}".lstrip() if "…" in shown(path) else shown(path)
+        subject = shown(path, role)
         if isinstance(error, PermissionError):
             raise InputError(f"{subject} may not be read. Check its permissions.") from None
         if isinstance(error, MemoryError):

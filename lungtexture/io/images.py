@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from lungtexture.errors import InputError
 from lungtexture.image import Volume
 from lungtexture.image.checks import require_volume
 from lungtexture.io.atomic import PathLike, replacing
-from lungtexture.io.files import DAMAGE, Kind, kind_of, reading, shown
+from lungtexture.io.files import Kind, kind_of, reading, shown, unzipped
 from lungtexture.io.itk import ImageFile, simpleitk
 from lungtexture.io.nifti_files import open_nifti
 from lungtexture.io.text_headers import open_metaimage, open_nrrd
@@ -22,14 +22,17 @@ from lungtexture.io.text_headers import open_metaimage, open_nrrd
 _OPENERS = {Kind.NRRD: open_nrrd, Kind.NIFTI: open_nifti, Kind.METAIMAGE: open_metaimage}
 
 
-def open_image(path: Path) -> ImageFile:
-    """Read the header alone."""
-    if opener := _OPENERS.get(kind_of(path)):
+def open_image(path: Path, role: str = "") -> ImageFile:
+    """Read the header alone. A refusal says which file is meant, as `shown` does."""
+    if not (opener := _OPENERS.get(kind_of(path))):
+        raise InputError(
+            f"{shown(path, role)} is not an image in a known format, or is damaged. Give NRRD, NIfTI or MetaImage; "
+            "scans and masks may also be DICOM."
+        )
+    try:
         return opener(path)
-    raise InputError(
-        f"{shown(path)} is not an image in a known format, or is damaged. Give NRRD, NIfTI or MetaImage; "
-        "scans and masks may also be DICOM."
-    )
+    except InputError as error:
+        raise InputError(f"{shown(path, role)} can't be used. {error}") from None
 
 
 def read_image(path: PathLike) -> Volume:
@@ -52,17 +55,33 @@ def write(volume: Volume, path: PathLike) -> None:
     if not ending.endswith((".nrrd", ".nii", ".nii.gz", ".mha")):
         raise InputError(f"{shown(Path(path))} has no known ending. Use .nrrd, .seg.nrrd, .nii, .nii.gz or .mha.")
     with replacing(path) as partial:
-        if ending.endswith(".nrrd"):
-            with partial.open("wb") as file:
+        header = b"" if ending.endswith(".nrrd") else _first_voxels_header(volume, partial)
+        with partial.open("wb") as file:
+            if ending.endswith(".nrrd"):
                 write_nrrd([volume], file)
-            return
-        whole = volume.crop(volume.grid.box)  # which may be expanded, while the caller's keeps its small block
-        with simpleitk() as itk:
-            itk.WriteImage(whole.with_array(_storable(whole.array)).to_sitk(), str(partial), True, 1)
-        try:
-            deque(open_image(partial).slabs(), 0)  # the library does not notice a full disk
-        except DAMAGE as error:
-            raise OSError("not all of it was stored") from error
+            elif ending.endswith(".mha"):
+                _write_metaimage(volume, header, file)
+            else:
+                with _gzipped(file) if ending.endswith(".gz") else file as stream:
+                    stream.write(header[:40] + struct.pack("<4h", 3, *volume.shape[::-1]) + header[48:])
+                    stream.writelines(_slabs([volume]))
+
+
+def _first_voxels_header(volume: Volume, scratch: Path) -> bytes:
+    """SimpleITK states the geometry. Given all voxels, it packs them five times slower, and overlooks a full disk."""
+    voxel = _storable(np.zeros((1, 1, 1), volume.dtype))
+    with simpleitk() as itk:
+        itk.WriteImage(Volume(voxel, volume.grid.crop(np.s_[0:1, 0:1, 0:1])).to_sitk(), str(scratch))
+    with unzipped(scratch) as stream:
+        return stream.read()[: -voxel.nbytes]
+
+
+def _write_metaimage(volume: Volume, header: bytes, file: IO[bytes]) -> None:
+    packer = isal_zlib.compressobj(1)
+    packed = [*map(packer.compress, _slabs([volume])), packer.flush()]
+    stated = b"CompressedData = True\nCompressedDataSize = %d" % sum(map(len, packed))
+    header = header.replace(b"DimSize = 1 1 1", b"DimSize = %d %d %d" % volume.shape[::-1])
+    file.writelines([header.replace(b"CompressedData = False", stated), *packed])
 
 
 def write_nrrd(layers: Sequence[Volume], file: IO[bytes], fields: Mapping[str, str] | None = None) -> None:
@@ -84,11 +103,21 @@ def write_nrrd(layers: Sequence[Volume], file: IO[bytes], fields: Mapping[str, s
         *(f"{key}:=" + "\\n".join(text.replace("\\", "\\\\").splitlines()) for key, text in (fields or {}).items()),
     ]
     file.write("\n".join([*lines, "", ""]).encode())
+    with _gzipped(file) as stream:
+        stream.writelines(_slabs(layers))
+
+
+def _gzipped(file: IO[bytes]) -> IO[bytes]:
+    return igzip.IGzipFile("", "wb", 1, file, mtime=0)  # the same content always gives the same bytes
+
+
+def _slabs(layers: Sequence[Volume]) -> Iterator[memoryview]:
+    """A few slices at a time, so that a small mask on a large scan is never expanded."""
+    grid = layers[0].grid
     step = max(1, 2**19 // (grid.shape[1] * grid.shape[2]))
-    with igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:  # the same content always gives the same bytes
-        for k in range(0, grid.shape[0], step):
-            box = (slice(k, min(k + step, grid.shape[0])), *grid.box[1:])
-            packed.write(_storable(np.stack([layer.crop(box).array for layer in layers], axis=-1)).data.cast("B"))
+    for k in range(0, grid.shape[0], step):
+        box = (slice(k, min(k + step, grid.shape[0])), *grid.box[1:])
+        yield _storable(np.stack([layer.crop(box).array for layer in layers], axis=-1)).data.cast("B")
 
 
 def _storable(array: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def read_lung(path: PathLike, ct: Volume, names: Sequence[str | int] = ()) -> Vo
     Without `names`, it is all labels of a label image, a file's only region, or the regions named as lungs or lobes.
     Each of several labels must then hold air, since their union would hide another organ among them.
     """
-    with _open_segments(path) as segments:
+    with _open_segments(path, "The lung mask") as segments:
         wanted = [names] if isinstance(names, str) else names
         chosen = [choose(segments, name) for name in wanted] or lung_names(segments)
         placed = {name: _load(segments[name], name, ct).on_grid(ct.grid) for name in chosen}
@@ -94,16 +94,16 @@ def find_mask_name(path: PathLike, name: SegmentName | None = None) -> str:
 
 
 @contextmanager
-def _open_segments(path: PathLike) -> Iterator[dict[str, Segment]]:
+def _open_segments(path: PathLike, role: str = "The mask") -> Iterator[dict[str, Segment]]:
     path = Path(path)
-    with reading(path, TypeError, role="The mask"):
+    with reading(path, TypeError, role=role):
         if kind_of(path) in DICOM_KINDS:
             from lungtexture.io.dicom.objects import open_object, segments_of
 
             with open_object(path, ("RTSTRUCT", "SEG"), "structure set or DICOM segmentation") as header:
                 yield by_name(segments_of(header))
         else:
-            image = open_image(path)
+            image = open_image(path, role)
             yield by_name(named_segments(image) or numbered_segments(image))
 
 

@@ -11,7 +11,7 @@ _PLAIN_WORDS = re.compile(
     r"|chest|thorax|body|soft|bone|mediastinum|standard|sharp|thin|thick|axial|coronal|sagittal|contrast|arterial"
     r"|venous|insp|exp|phase|gated|mm|baseline|follow|up|planning|months?|case|patient|phantom|synthetic|anon"
     r"|anonymous|anonymi[sz]ed|test|rs|rt|rtstruct|sr|report|dicom|dcm|ima|nrrd|nhdr|nii|gz|mha|mhd|raw|zip|mrk|json"
-    r"|fcsv|acsv|png|jpg"
+    r"|fcsv|acsv|png|jpg|tar|xz|hdr|manual|auto|corrected|edited|original|resampled|cropped|observer|abdomen|topogram"
 )
 """Words that name no one."""
 _WORD = re.compile(r"[^\W\d_]+")
@@ -28,8 +28,11 @@ def without_identity(text: str, name: str, birth_date: str) -> str:
     """The text less the words that hold part of a known name, and less a known birth date (YYYYMMDD) in any order."""
     rest = unicodedata.normalize("NFC", text)
     if date := re.fullmatch(r"(\d\d)(\d\d)\D?(\d\d)\D?(\d\d)", birth_date):
-        year, month, day = f"(?:{date[1]})?{date[2]}", rf"(?:0?{int(date[3])}|[^\W\d_]{{3,9}}\.?)", f"0?{int(date[4])}"
-        orders = [r"[\W_]{0,2}".join(parts) for parts in ((year, month, day), (day, month, year), (month, day, year))]
+        year, orders = f"(?:{date[1]})?{date[2]}", []
+        for gap, zero in ((r"[\W_]{0,2}", ""), (r"[\W_]{1,2}", "0?")):  # 4537 is a number, and 45-3-7 a date
+            month, day = (zero + part.lstrip("0") if zero else part for part in date.group(3, 4))
+            month = rf"(?:{month}|[^\W\d_]{{3,9}}\.?)"
+            orders += map(gap.join, ((year, month, day), (day, month, year), (month, day, year)))
         written = re.compile(rf"(?<!\d)(?:{'|'.join(orders)})(?:\d{{4,5}})?(?!\d)")  # as national numbers go on
         rest, name = written.sub("", rest), written.sub("", name)
     words = [] if re.search(r"\d", name) else _WORD.findall(unicodedata.normalize("NFC", name))  # digits: a pseudonym

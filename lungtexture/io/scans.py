@@ -48,6 +48,6 @@ def _open_scan(path: Path, series: str | int | None) -> Iterator[tuple[ScanInfo,
             with open_series(path, series) as opened:
                 yield opened
         else:
-            image = open_image(path)
+            image = open_image(path, "The scan")
             is_bare = image.grid.spacing == (1, 1, 1) and not any(image.grid.origin)
             yield ScanInfo(notes=image.notes + (_NO_GEOMETRY,) * is_bare), image.read

@@ -1,13 +1,18 @@
-"""NRRD and MetaImage. SimpleITK does not verify compressed voxels, and makes them up if they are damaged."""
+"""NRRD and MetaImage: SimpleITK says what the header means, and the voxels are unpacked here.
+
+The library makes up damaged voxels, so they must be unpacked once to verify them. Having it unpack them again would
+slow a command on a whole scan by over a tenth: see `python -m tools.benchmarks.formats`.
+"""
 
 from __future__ import annotations
 
 import bz2
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from isal import igzip
@@ -21,9 +26,7 @@ _LONGEST_HEADER = 2**22
 _MOST_HEADER_LINES = 20_000
 _MILLIMETRES = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _NO_SPACING = "The image does not say where its voxels lie. Save it with its spacing and origin."
-_UNPACKERS: dict[str, Callable] = {
-    "raw": lambda file: file, "gzip": igzip.open, "gz": igzip.open, "bzip2": bz2.open, "bz2": bz2.open,
-}  # fmt: skip
+_UNPACKERS: dict[str, Callable] = {"gzip": igzip.open, "gz": igzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 _USUAL_TYPES = {"unsigned char": "u1", "uint8": "u1", "short": "i2", "int16": "i2", "int": "i4", "float": "f4"}
 _USUAL_NRRD = re.compile(
     rf"NRRD000[45]\n(?:#.*\n)*type: ({'|'.join(_USUAL_TYPES)})\ndimension: [34]\nspace: left-posterior-superior\n"
@@ -39,21 +42,19 @@ def open_nrrd(path: Path) -> ImageFile:
         raise InputError(_NO_SPACING)
     if fields.get("spacedimension") == "4" and "\nSegment0_" in header:
         raise InputError("The segmentation is in an early format. Open it in 3D Slicer, and save it again.")
-    name, unpack = fields.get("datafile", "LOCAL"), _UNPACKERS.get(fields["encoding"].lower())
-    data = path if name == "LOCAL" else path.parent / name
-    start = len(header.encode(errors="surrogateescape")) if name == "LOCAL" else 0
-    is_skipped = fields.get("byteskip", "0") != "0" or fields.get("lineskip", "0") != "0"
-    if _is_many(name) and unpack and unpack is not _UNPACKERS["raw"]:
-        raise InputError("The image keeps its voxels in many compressed files. Save it as one .nrrd.")
-    if not unpack or _is_many(name):
-        image = open_file(path, "NrrdImageIO")
+    name, encoding = fields.get("datafile", "LOCAL"), fields["encoding"].lower()
+    unpack = _UNPACKERS.get(encoding)
+    has_late_layers = re.search(r"\) +none", fields.get("spacedirections", "")) and not fields["sizes"].endswith(" 1")
+    if _is_many(name) or has_late_layers or not (unpack or encoding == "raw"):
+        if unpack:
+            raise InputError("Its voxels are in many compressed files, or layer after layer. Save it from 3D Slicer.")
+        image = open_file(path, "NrrdImageIO")  # with nothing to verify but the length, which the library does
     else:
         plain = re.sub(r"(?m)^(data ?file|encoding|byte ?skip|line ?skip):.*\n", "", header.rstrip() + "\n")
         image = _usual_nrrd(header) or open_header(f"{plain}encoding: raw\n\n".encode(errors="replace"), "NrrdImageIO")
-        if is_skipped or int(fields["sizes"].split()[0]) != image.layers > 1:
-            image = _verified(open_file(path, "NrrdImageIO"), data, start, unpack)
-        else:
-            image = _streamed(image, data, start, unpack, fields.get("endian") == "big")
+        data, start = (path, _length(header)) if name == "LOCAL" else (path.parent / name, 0)
+        lines, skip = int(fields.get("lineskip", 0)), int(fields.get("byteskip", 0))
+        image = _streamed(image, data, start, unpack, fields.get("endian") == "big", lines, skip)
     units = {_MILLIMETRES.get(unit) for unit in re.findall(r'"(.*?)"', fields.get("spaceunits", '""'))}
     if len(units) != 1 or not (unit := units.pop()):
         raise InputError("The file's unit is not a length. Save it in millimetres.")
@@ -61,7 +62,7 @@ def open_nrrd(path: Path) -> ImageFile:
 
 
 def _usual_nrrd(header: str) -> ImageFile | None:
-    """A header as Slicer, ITK and we write it. Importing SimpleITK would add a fifth to `lungtexture compare`."""
+    """A header as Slicer, ITK and we write it. Importing SimpleITK would add 15% to `lungtexture compare`."""
     if not (found := _USUAL_NRRD.fullmatch(header.encode(errors="replace").decode())):
         return None
     kind, layers, sizes, steps, origin, rest = found.groups()
@@ -79,14 +80,11 @@ def open_metaimage(path: Path) -> ImageFile:
     flags, name = {key for key, value in fields.items() if value[:1] in ("T", "t", "1")}, fields["elementdatafile"]
     if _is_many(name) or "binarydata" in fields.keys() - flags:
         raise InputError("The image keeps its voxels as text or in many files. Save it as .mha or .nrrd.")
-    image, skip = open_file(path, "MetaImageIO"), int(fields.get("headersize", 0))
-    is_local = name.upper() == "LOCAL"
-    data = path if is_local else path.parent / name
-    start = skip or is_local * len(header.encode(errors="surrogateescape"))
-    start = data.stat().st_size - image.nbytes if skip < 0 else start
-    unpack = inflated if "compresseddata" in flags else _UNPACKERS["raw"]
+    data, start = (path, _length(header)) if name.upper() == "LOCAL" else (path.parent / name, 0)
+    skip, unpack = int(fields.get("headersize", 0)), inflated if "compresseddata" in flags else None
     order = "binarydatabyteordermsb" if "binarydatabyteordermsb" in fields else "elementbyteordermsb"
-    return _streamed(image, data, start, unpack, order in flags)
+    image = open_file(path, "MetaImageIO")
+    return _streamed(image, data, max(skip, 0) or start, unpack, order in flags, 0, min(skip, 0))
 
 
 def _header(path: Path, end: bytes, separator: str) -> tuple[str, dict[str, str]]:
@@ -105,32 +103,24 @@ def _is_many(data_file: str) -> bool:
     return bool(re.search(r"^LIST|%\d*d", data_file))
 
 
-def _streamed(image: ImageFile, data: Path, start: int, unpack: Callable, is_big_endian: bool) -> ImageFile:
-    def slabs() -> Iterator[np.ndarray]:
-        with _ordinary(data) as file:
-            file.seek(start)
-            yield from image.slabs_from(unpack(file), is_big_endian)
-
-    return replace(image, slabs=slabs)
+def _length(header: str) -> int:
+    return len(header.encode(errors="surrogateescape"))
 
 
-def _verified(image: ImageFile, data: Path, start: int, unpack: Callable) -> ImageFile:
-    """For rare layouts, which are left to the library once the data have proved whole and not too long."""
+def _streamed(
+    image: ImageFile, data: Path, start: int, unpack: Callable | None, is_big_endian: bool, lines: int, skip: int
+) -> ImageFile:
+    """The voxels come after `start`, some lines and `skip` unpacked bytes or, if that is negative, last."""
 
     def slabs() -> Iterator[np.ndarray]:
-        with _ordinary(data) as file:
-            file.seek(start)
-            stream, size = unpack(file), 0
-            while size < image.nbytes + _LONGEST_HEADER and (chunk := stream.read(2**20)):
-                size += len(chunk)
-        if not 0 <= size - image.nbytes < _LONGEST_HEADER:
-            raise ValueError("the voxels are not those that the header describes")
-        yield from image.slabs()
+        size = data.stat().st_size
+        if not size or skip > max(size, _LONGEST_HEADER):  # devices and pipes have no size, and would never end
+            raise EOFError("the data file is too short")
+        with data.open("rb") as file:
+            file.seek(size - image.nbytes if skip < 0 else start)
+            deque(islice(file, lines), 0)
+            stream = unpack(file) if unpack else file
+            stream.read(max(skip, 0))
+            yield from image.slabs_from(stream, is_big_endian)
 
     return replace(image, slabs=slabs)
-
-
-def _ordinary(data: Path) -> BinaryIO:
-    if not data.stat().st_size:  # as devices and pipes have, which would never end
-        raise EOFError("the data file is empty")
-    return data.open("rb")

@@ -1,6 +1,9 @@
 """CPU time of reading and writing files, beside SimpleITK on one thread: `python -m tools.benchmarks.formats`."""
 
+import os
 import statistics
+import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -19,6 +22,15 @@ from Testing.conftest import SHARED
 from Testing.io.dicom_files import ct_slices, encode, save_series
 
 REPEATS = 3
+COMMAND = """
+import sys
+if sys.argv.pop(1) == "library":  # it reads every image as well, and ours is then the check that it lacks
+    import SimpleITK
+    for path in sys.argv[2:4]:
+        SimpleITK.ReadImage(path)
+from lungtexture.cli import main
+main()
+"""
 
 
 def compare(task, ours, peer=None):
@@ -88,11 +100,28 @@ def large_files(ct, scratch):
         compare(f"Read it, .{ending}", partial(io.read_mask, path, scan), peer)
 
 
+def whole_commands(scratch):
+    """What leaving the voxels to SimpleITK would cost, on a real chest that is padded to 512 x 512 and 300 slices."""
+    folder = SHARED / "data" / "central"
+    ct, masks = io.read_ct(folder / "ct.nrrd"), [folder / f"GTV-{number}.nrrd" for number in (1, 3)]
+    whole = np.pad(ct.array, [(0, size - own) for size, own in zip((300, 512, 512), ct.shape, strict=True)], "reflect")
+    io.write(Volume(whole, ct.grid.crop(np.s_[0:300, 0:512, 0:512])), scratch / "whole.nrrd")
+    for name, *files in (("features", scratch / "whole.nrrd", masks[0]), ("compare", *masks)):
+        times = {"ours": [], "library": []}
+        for reader in [*times] * REPEATS:
+            start = sum(os.times()[2:4])
+            subprocess.run([sys.executable, "-c", COMMAND, reader, name, *files], check=True, capture_output=True)
+            times[reader].append(sum(os.times()[2:4]) - start)
+        own, other = map(statistics.median, times.values())
+        print(f"| `lungtexture {name}` | {own:.2f} | {other:.2f} | {other / own:.2f} | |", flush=True)
+
+
 def main():
     SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     print("| task | LungTexture, s | SimpleITK, s | ratio | our peak, MB |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         large_files(real_files(Path(scratch)), Path(scratch))
+        whole_commands(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -375,8 +375,10 @@ def test_other_descriptions_are_read(tmp_path, origin, description, codes):
     ("agents", "contrast"),
     [
         (["NO CONTRAST", "none", "Non-contrast", "w/o contrast", "ohne KM", "nativ", "0 ml", "C-", "Oral"], False),
+        (["No agent", "NO DYE", "none given", "Not administered", "N"], False),
+        (["No oral, IV Omnipaque", "non ionic iodine"], True),
         (["Omnipaque 350", "NON-IONIC", "Oral & IV", "IV", "APPLIED", "C+", "Noiodin", "Niopam", "80ml"], True),
-        (["", "N/A", "-", "UNKNOWN", "anonymized"], None),
+        (["", "N/A", "-", "UNKNOWN", "anonymized", "Not specified"], None),
     ],
 )
 def test_the_agent_says_whether_there_was_contrast(tmp_path, agents, contrast):

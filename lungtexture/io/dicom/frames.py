@@ -69,9 +69,7 @@ class Frame:
 
     @property
     def rescale(self) -> tuple[float, float]:
-        return 1.0 if self["RescaleSlope"] is None else float(self["RescaleSlope"]), float(
-            self["RescaleIntercept"] or 0
-        )
+        return float(self["RescaleSlope"] or 1), float(self["RescaleIntercept"] or 0)
 
     def info(self) -> ScanInfo:
         coded = [

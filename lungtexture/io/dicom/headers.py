@@ -63,8 +63,8 @@ def without_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def reading_dicom(path: Path) -> Iterator[None]:
-    with reading(path, *_DICOM_DAMAGE), without_warnings():
+def reading_dicom(path: Path, role: str = "") -> Iterator[None]:
+    with reading(path, *_DICOM_DAMAGE, role=role), without_warnings():
         yield
 
 

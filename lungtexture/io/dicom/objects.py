@@ -23,7 +23,7 @@ def segments_of(header: Header) -> list[Segment]:
 @contextmanager
 def open_object(path: Path, modalities: tuple[str, ...], wanted: str) -> Iterator[Header]:
     """`path` is the file, or a folder or zip with just one such file."""
-    with reading_dicom(path), members(path) as files:
+    with reading_dicom(path, f"The {wanted}"), members(path) as files:
         headers, damaged = read_headers(files)
         matches = [header for header in headers if header.modality in modalities]
         if len(matches) > 1:

@@ -36,7 +36,7 @@ def source_stack(ct: Volume, purpose: str) -> Stack:
 @contextmanager
 def open_series(path: Path, series: str | int | None) -> Iterator[tuple[ScanInfo, Callable[[], Volume]]]:
     """The scan's facts, and a function that reads its voxels."""
-    with reading_dicom(path), _open_headers(path) as (headers, damaged):
+    with reading_dicom(path, "The scan"), _open_headers(path) as (headers, damaged):
         stacks, strays = find_stacks(headers)
         if not stacks:
             raise InputError(_why_no_stack(path, headers, strays, damaged))
@@ -97,6 +97,8 @@ def _notes(stack: Stack, strays: Counter[str], damaged: list[SeriesFile]) -> Ite
         yield Note("damaged-files", f"{len(damaged)} damaged file(s) were left out: {names}.")
     if copies := sum(len(frames) - 1 for frames in stack.slices):
         yield Note("duplicate-slices", f"{copies} duplicate slice(s) were left out.", Severity.INFO)
+    if stack.info.patient_id != stack.first.text("PatientID"):
+        yield Note("id-replaced", "The patient ID holds the name or birth date, so results show a stand-in for it.")
     yield from kind_notes(stack.first.text)
     if stack.first["LossyImageCompression"] == "01":
         yield Note("lossy", "The scan has been through lossy compression, which changes its texture.")
@@ -109,7 +111,7 @@ def _read_slices(stack: Stack) -> np.ndarray:
     filled = set()
     for frames in grouped(places, lambda frame: frame.header):
         header, wanted = frames[0].header, {frame.index: frame for frame in frames}
-        with reading_dicom(header.member.path):
+        with reading_dicom(header.member.path, "The scan's file"):
             for index, stored in zip(range(header["NumberOfFrames"] or 1), stored_frames(header), strict=True):
                 if index not in wanted:
                     continue
