@@ -107,7 +107,7 @@ def write_nrrd(layers: Sequence[Volume], file: IO[bytes], fields: Mapping[str, s
         stream.writelines(_slabs(layers))
 
 
-def _gzipped(file: IO[bytes]) -> IO[bytes]:
+def _gzipped(file: IO[bytes]) -> igzip.IGzipFile:
     return igzip.IGzipFile("", "wb", 1, file, mtime=0)  # the same content always gives the same bytes
 
 

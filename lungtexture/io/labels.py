@@ -49,12 +49,7 @@ def numbered_segments(image: ImageFile) -> list[Segment]:
     layers = _layers(image)
     if not layers[0].count():
         return []
-    values = layers[0].tight().array
-    highest = values.max()
-    if highest and np.count_nonzero(values == highest) == np.count_nonzero(values):  # most masks have one label
-        labels = np.array([highest])
-    else:
-        labels = np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in values]))
+    labels = np.unique(np.concatenate([np.unique(plane[plane != 0]) for plane in layers[0].tight().array]))
     if not np.isfinite(labels).all() or np.any(labels < 0) or len(labels) > _MOST_LABELS or np.any(labels % 1):
         raise InputError(
             f"The mask holds {len(labels)} different values from {labels[0]:g} to {labels[-1]:g}, so it is no label "

@@ -12,6 +12,7 @@ _PLAIN_WORDS = re.compile(
     r"|venous|insp|exp|phase|gated|mm|baseline|follow|up|planning|months?|case|patient|phantom|synthetic|anon"
     r"|anonymous|anonymi[sz]ed|test|rs|rt|rtstruct|sr|report|dicom|dcm|ima|nrrd|nhdr|nii|gz|mha|mhd|raw|zip|mrk|json"
     r"|fcsv|acsv|png|jpg|tar|xz|hdr|manual|auto|corrected|edited|original|resampled|cropped|observer|abdomen|topogram"
+    r"|sabr|sbrt|study|trial|subject"
 )
 """Words that name no one."""
 _WORD = re.compile(r"[^\W\d_]+")
@@ -28,7 +29,7 @@ def without_identity(text: str, name: str, birth_date: str) -> str:
     """The text less the words that hold part of a known name, and less a known birth date (YYYYMMDD) in any order."""
     rest = unicodedata.normalize("NFC", text)
     if date := re.fullmatch(r"(\d\d)(\d\d)\D?(\d\d)\D?(\d\d)", birth_date):
-        year, orders = f"(?:{date[1]})?{date[2]}", []
+        year, orders = f"(?:{date[1]})?{date[2]}", list[str]()
         for gap, zero in ((r"[\W_]{0,2}", ""), (r"[\W_]{1,2}", "0?")):  # 4537 is a number, and 45-3-7 a date
             month, day = (zero + part.lstrip("0") if zero else part for part in date.group(3, 4))
             month = rf"(?:{month}|[^\W\d_]{{3,9}}\.?)"

@@ -1,7 +1,7 @@
 """NRRD and MetaImage: SimpleITK says what the header means, and the voxels are unpacked here.
 
 The library makes up damaged voxels, so they must be unpacked once to verify them. Having it unpack them again would
-slow a command on a whole scan by over a tenth: see `python -m tools.benchmarks.formats`.
+slow `lungtexture features` on a whole chest by a quarter: see `python -m tools.benchmarks.formats`.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def open_nrrd(path: Path) -> ImageFile:
 
 
 def _usual_nrrd(header: str) -> ImageFile | None:
-    """A header as Slicer, ITK and we write it. Importing SimpleITK would add 15% to `lungtexture compare`."""
+    """A header as Slicer, ITK and we write it. Importing SimpleITK would add 13% to `lungtexture compare`."""
     if not (found := _USUAL_NRRD.fullmatch(header.encode(errors="replace").decode())):
         return None
     kind, layers, sizes, steps, origin, rest = found.groups()

@@ -363,6 +363,9 @@ def test_a_frame_of_an_enhanced_file_may_be_a_projection(tmp_path):
         ("DERIVED", "Chest MPR with iodine contrast", []),
         ("DERIVED", "Thorax, minimal dose", []),
         ("ORIGINAL", "Thin slices for MIP", ["described-as-derived"]),
+        ("DERIVED", "Chest post iodine, minimum dose", []),
+        ("ORIGINAL", "AxMIP10mm", ["described-as-derived"]),
+        ("ORIGINAL", "GSI MD Water(Calcium)", ["described-as-derived"]),
         ("DERIVED", "MonoE 40keV", ["special-reconstruction"]),
     ],
 )

@@ -9,14 +9,14 @@ from functools import lru_cache
 from lungtexture.notes import Note, Severity
 
 _NOT_ORDINARY = {
-    "a maximum intensity projection (MIP)": r"(T|THIN|THICK)?MIPS?|MAX ?IP|MAXIMUM|MAX INTENSITY",
-    "a minimum intensity projection (MinIP)": r"MIN ?IPS?|MINIMUM|MIN INTENSITY",
+    "a maximum intensity projection (MIP)": r"\w*(MIPS?|MAX ?IP)|MAXIMUM(?! DOSE)|MAX INTENSITY",
+    "a minimum intensity projection (MinIP)": r"\w*MIN ?IPS?|MINIMUM(?! DOSE)|MIN INTENSITY",
     "a rendering": r"VOLREN|VRT|PJN|(VOLUME|SURFACE) RENDER\w*",
     "a subtraction": r"SUBTRACT(ION|ED)",
     "a virtual non-contrast image": r"VNC\w?|VUE|VIRTUAL (NON ?CONTRAST|UNENHANCED|NATIVE?)|MAT (REMOVED|MODIFIED)",
     "a spectral map, as of iodine": (
         r"MAT (SPECIFIC|FRACTIONAL|VALUE BASED)|EFF ATOMIC NUM|Z ?EFF\w*|EFFECTIVE Z|ELECTRON DENSITY|PBV"
-        r"|(?<!WITH )IOD(INE)?(?! CONTRAST)|IODINEMAP"
+        r"|(?<!WITH )(?<!POST )IOD(INE)?(?! CONTRAST)|IODINEMAP|JODKARTE|GSI MD|CA(LCIUM)? ?SUPP\w*"
     ),
 }
 _OWN_VALUES = r"\d* ?KEV|VMI|MONO ?E|MONOENERGETIC|AIP|AVE ?IP"
@@ -33,8 +33,8 @@ Texts = Callable[[str], str | None]
 
 def stray_kind(said: Texts) -> str | None:
     """Why an image is no ordinary CT, as it would follow "3 images"."""
-    unit = _words(said("RescaleType") or "US")  # US is "unspecified"
-    if not re.fullmatch(r"US|HU|HOUN.*", unit):
+    unit = _words(said("RescaleType") or "US")
+    if not re.fullmatch(r"US|UNSPECIFIED|HU|HOUN.*", unit):
         return f"whose values are '{said('RescaleType')}', not Hounsfield units"
     marks = " ".join(filter(None, map(said, ("ImageType", "FrameType", "VolumeBasedCalculationTechnique"))))
     described = "" if "ORIGINAL" in marks else said("SeriesDescription")
@@ -63,7 +63,7 @@ def has_contrast(agents: list[str]) -> bool | None:
 @lru_cache(maxsize=64)
 def _kind(text: str) -> str | None:
     words = _words(text)
-    return next((kind for kind, marks in _NOT_ORDINARY.items() if re.search(rf"\b({marks})\d*\b", words)), None)
+    return next((kind for kind, marks in _NOT_ORDINARY.items() if re.search(rf"\b({marks})(?![A-Z])", words)), None)
 
 
 def _words(text: str) -> str:

@@ -154,12 +154,6 @@ def choose_stack(stacks: list[Stack], series: str | int | None, strays: str) -> 
 
 
 def _names(stack: Stack) -> list[str]:
-    info = stack.info
-    names: tuple[str | None, ...] = (
-        info.series_number,
-        stack.first.text("SeriesNumber"),
-        stack.first.text("SeriesDescription"),
-        stack.uid,
-    )
-    names += (info.series_description, info.series_uid)
+    info, written = stack.info, map(stack.first.text, ("SeriesNumber", "SeriesDescription"))
+    names = (info.series_number, info.series_description, info.series_uid, stack.uid, *written)
     return [name.strip().casefold() for name in names if name]
