@@ -79,7 +79,7 @@ def _judge(values: np.ndarray, is_small: bool, is_crop: bool) -> Iterator[Note]:
     is_capped = high < 1000 and _is_cut(values, high)
     is_noiseless = is_capped and low < -500 and high <= 100  # a phantom's lung and lesion, with a blur between them
     is_floored = low > -975 and _is_cut(values, low) and not is_noiseless
-    if is_floored or (is_capped and high <= 0) or (-600 < low < 0 and is_on_floor):
+    if is_floored or (is_capped and high <= 0) or (-500 < low < min(0, high) and is_on_floor):
         raise InputError(f"{span}, and were cut off there as by a display window{_NOT_HU}")
     if is_capped:
         text = f"The scan's values seem to have been cut off at {high:.0f} HU, which changes features of dense tissue."
