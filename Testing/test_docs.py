@@ -11,7 +11,7 @@ import typer
 import lungtexture as lt
 from lungtexture import synthetic
 from lungtexture.analysis import resolve_settings
-from lungtexture.cli import app
+from lungtexture.cli import application
 from lungtexture.io import write_line
 from lungtexture.studies.demo import write_cohort
 
@@ -61,7 +61,7 @@ def test_settings_examples_are_valid(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_and_their_options_exist(page):
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application()).commands
     for words in re.findall(r"(?:^ {4}|^|`)lungtexture ([a-z][^`#>\n]*)", text_of(page), re.MULTILINE):
         name, *rest = shlex.split(words.removesuffix("\\"))
         known = {option for each in commands[name].params for option in (*each.opts, *each.secondary_opts)}

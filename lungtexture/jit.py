@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import pickle
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, update_wrapper
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_BLAS = "scipy.linalg.cython_blas"
 
 
 def kernel(function: Function) -> Function:
@@ -25,6 +28,20 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A `kernel` that may add its numbers in any order, without which loops of sums are not vectorised."""
     return cast(Function, Kernel(function, fastmath={"reassoc"}))
+
+
+@contextmanager
+def without_blas() -> Iterator[None]:
+    """numba starts by importing scipy's BLAS, if there is one. No kernel uses it, and it is a ninth of `map`.
+
+    Nothing within may import scipy.linalg.
+    """
+    sys.modules.setdefault(_BLAS, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[_BLAS] is None:
+            del sys.modules[_BLAS]
 
 
 class Kernel:

@@ -6,7 +6,7 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import typer
@@ -27,21 +27,14 @@ class _Commands(TyperGroup):
             raise
 
 
-app = typer.Typer(
-    cls=_Commands,
-    name="lungtexture",
-    help="Lung CT radiomics from one RECIST line. For research use only.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    *(studies.demo, case.analyze, steps.segment, steps.lung, steps.rinds, steps.features, maps.feature_map),
-    *(steps.compare, steps.export, batch.draft, batch.check, batch.batch, models.train, models.predict),
-    *(studies.study, case.presets, case.list_features),
-):
-    app.command("map" if command is maps.feature_map else None)(command)
+COMMANDS = {
+    "map" if command is maps.feature_map else command.__name__.replace("_", "-"): command
+    for command in (
+        *(studies.demo, case.analyze, steps.segment, steps.lung, steps.rinds, steps.features, maps.feature_map),
+        *(steps.compare, steps.export, batch.draft, batch.check, batch.batch, models.train, models.predict),
+        *(studies.study, case.presets, case.list_features),
+    )
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,22 +43,38 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version and exit."),
 ) -> None:
     pass
 
 
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """With these commands. Building the options of all would slow a short one by a twentieth."""
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_options,
+        help="Lung CT radiomics from one RECIST line. For research use only.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        app.command(name)(COMMANDS[name])
+    return app
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: 0 when all is done, 1 when some cases failed, 2 when the input is refused."""
     # By default, imports and the interpreter's exit spend a third of a second looking for garbage that isn't there.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console's code page may lack a character.
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        app(args=arguments, prog_name="lungtexture")
+        application(COMMANDS.keys() & words[:1] or COMMANDS)(args=arguments, prog_name="lungtexture")
     except InputError as error:
         typer.echo(f"Error: {worded(str(error), as_flag)}", err=True)
         sys.exit(2)

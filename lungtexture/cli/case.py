@@ -78,10 +78,9 @@ def presets(name: Annotated[str | None, typer.Argument(help="Print this preset a
 
 def list_features(preset: the.Preset = None, settings: the.SettingsFile = None) -> None:
     """List the features that settings give, with IBSI code and unit, as CSV."""
-    import pandas as pd
-
     from lungtexture.cli.inputs import settings_from
     from lungtexture.features import describe
-    from lungtexture.io.tables import table_text
+    from lungtexture.io.table_writing import table_text
 
-    typer.echo(table_text(pd.DataFrame(describe(settings_from(preset, settings).features))).encode(), nl=False)
+    rows = [row._asdict() for row in describe(settings_from(preset, settings).features)]
+    typer.echo(table_text(rows).encode(), nl=False)

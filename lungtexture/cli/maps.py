@@ -35,14 +35,14 @@ def feature_map(
     """Map a feature voxel by voxel within a mask, as a volume on the CT's grid."""
     import numpy as np
 
-    from lungtexture import features, io
+    from lungtexture import features, io, jit
 
     outputs.check_image(output, ct, mask)
     if outputs.holds_segments(output):
         raise InputError(f"A map holds values, and '{output.name}' would be a segmentation. End its name with .nrrd.")
     scan = io.read_ct(ct, series=series)
     region = io.read_mask(mask, scan, name)
-    with progress_bar() as progress:
+    with progress_bar() as progress, jit.without_blas():
         result = features.feature_map(
             scan,
             region,

@@ -130,7 +130,7 @@ def features(
     """Measure the features of a mask, as it is. `analyze --mask` measures its shells too."""
     from lungtexture.cli import inputs
     from lungtexture.io.atomic import json_text
-    from lungtexture.io.tables import table_text, write_table
+    from lungtexture.io.table_writing import table_text, write_table
 
     folder = output and outputs.check_table(output)
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
@@ -140,9 +140,9 @@ def features(
     warn(result.all_warnings())
     if output and folder:
         beside = {outputs.settings_beside(output).name: json_text(chosen.model_dump(mode="json"))}
-        warn(folder.write({output.name: partial(write_table, result.table()), **beside}))
+        warn(folder.write({output.name: partial(write_table, result.rows()), **beside}))
     else:
-        typer.echo(table_text(result.table()).encode(), nl=False)
+        typer.echo(table_text(result.rows()).encode(), nl=False)
 
 
 def compare(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from lungtexture.image import Volume
 from lungtexture.image.hull import convex_slices
@@ -51,14 +50,16 @@ def _fits(hu: np.ndarray, mask: np.ndarray, spacing: np.ndarray, reach_mm: float
 
     The mask may be a plain lesion, a shell around a lesion, or a lesion whose wall encloses a cavity.
     """
+    filling = [(0, -count % 8) for count in hu.shape]  # A prime length makes the transforms several times slower.
+    hu, mask, scanned = np.pad(hu, filling, "wrap"), np.pad(mask, filling), np.pad(np.ones_like(mask), filling)
     layer = np.maximum(np.round(LAYER_MM / spacing), 1).astype(int)
     offsets = np.ix_(*(np.fft.fftfreq(count, 1 / count) * step for count, step in zip(hu.shape, spacing, strict=True)))
     shifts = np.sqrt(sum(each**2 for each in offsets))
     for reading in ("plain", "shell", "wall"):
         body = convex_slices(mask) if reading == "shell" else mask
-        around = _grown(body, layer) & ~body
-        body = body & _grown(~body, layer) if reading == "wall" else body
-        weights = np.float32(body / max(body.sum(), 1) - around / max(around.sum(), 1))
+        around = _grown(body, layer) & ~body & scanned
+        body = body & _grown(scanned & ~body, layer) if reading == "wall" else body
+        weights = np.subtract(*(part / np.float32(max(np.count_nonzero(part), 1)) for part in (body, around)))
         contrasts = np.fft.irfftn(np.fft.rfftn(hu) * np.fft.rfftn(weights).conj(), hu.shape, (0, 1, 2))
         best = np.where(shifts <= reach_mm, contrasts, -np.inf).argmax()
         yield contrasts.flat[0], contrasts.flat[best], shifts.flat[best]
@@ -66,7 +67,10 @@ def _fits(hu: np.ndarray, mask: np.ndarray, spacing: np.ndarray, reach_mm: float
 
 def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     """Dilated by a box. Importing scipy's filters for it would add a tenth to the command `features`."""
-    mask = np.pad(mask, voxels[:, None])
+    mask = mask.copy()
     for axis, count in enumerate(voxels):
-        mask = sliding_window_view(mask, 2 * count + 1, axis).max(axis=-1)
+        view = np.moveaxis(mask, axis, 0)
+        for _ in range(count):
+            view[1:] |= view[:-1]
+            view[:-1] |= view[1:]
     return mask

@@ -35,7 +35,7 @@ def _compile_in_turns(lock_file: str) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(100_000)  # Imports and DICOM headers make many objects and little garbage.
+    gc.set_threshold(1_000_000)  # Imports and DICOM headers make many objects and little garbage.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:

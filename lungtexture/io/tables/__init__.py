@@ -1,5 +1,6 @@
 """Tables as people save them: CSV, TSV and xlsx, with any separator, a title above the header, or empty rows."""
 
+from lungtexture.io.table_writing import table_text, write_table
 from lungtexture.io.tables.cells import (
     NO,
     UNKNOWN,
@@ -12,7 +13,6 @@ from lungtexture.io.tables.cells import (
     unit_apart,
 )
 from lungtexture.io.tables.reading import read_table
-from lungtexture.io.tables.writing import table_text, write_table
 
 __all__ = [
     "NO",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lungtexture.errors import InputError
+from lungtexture.io.table_writing import unguard
 
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 YES = frozenset(
@@ -35,7 +36,6 @@ _IDENTIFIERS = frozenset(
     ("case", "patient", "lesion", "region", "series", "reader", "subject", "mrn", "lungtextureversion")
 )
 _ID_ENDING = re.compile(r"(?i:(?:^|[\W_]|case|patient|subject|lesion)u?id)$|[a-z]U?I[Dd]$")
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 def plain_name(name: str) -> str:
@@ -58,15 +58,6 @@ def is_identifier(name: str) -> bool:
     """Whether a column is named as IDs are. PyRadiomics' `glcm_Id` is a feature: the inverse difference."""
     plain = plain_name(name)
     return plain in _IDENTIFIERS or (_ID_ENDING.search(name.strip()) is not None and "glcm" not in plain)
-
-
-def guard(text: str) -> str:
-    """Keep a spreadsheet from taking text for a formula."""
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def unguard(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def typed_columns(cells: pd.DataFrame, identifiers: Collection[str], separator: str) -> pd.DataFrame:

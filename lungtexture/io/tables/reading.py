@@ -16,9 +16,10 @@ import pandas as pd
 
 from lungtexture.errors import InputError
 from lungtexture.io.atomic import PathLike
+from lungtexture.io.table_writing import WORKBOOKS
 from lungtexture.io.tables import layout
 from lungtexture.io.tables.cells import holds_decimals, is_identifier, is_summary, plain_name, typed_columns
-from lungtexture.io.tables.workbooks import WORKBOOKS, sheet_as_csv
+from lungtexture.io.tables.workbooks import sheet_as_csv
 
 _SEPARATORS = ",;\t|"
 

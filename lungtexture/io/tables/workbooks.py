@@ -17,7 +17,6 @@ from lungtexture.io.tables.cells import is_identifier, plain_name
 from lungtexture.io.tables.layout import Rows
 from lungtexture.notes import Note, Severity
 
-WORKBOOKS = (".xlsx", ".xlsm")
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _LEAST_CELL_BYTES = 8
 

@@ -1,4 +1,7 @@
-"""Writing tables, with every bit of their numbers, and with text that stays text in a spreadsheet."""
+"""Writing tables, with every bit of their numbers, and with text that stays text in a spreadsheet.
+
+Rows are written as text without pandas, whose import would be a quarter of the command `features`.
+"""
 
 from __future__ import annotations
 
@@ -7,19 +10,33 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from pydantic_core import to_json
 
 from lungtexture.io.atomic import PathLike, replacing
-from lungtexture.io.tables.cells import guard
-from lungtexture.io.tables.workbooks import WORKBOOKS
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table: TypeAlias = "pd.DataFrame | list[dict[str, Any]]"
+"""Rows must all have the same keys, in one order."""
+WORKBOOKS = (".xlsx", ".xlsm")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 _CELLS_PER_WRITE = 250_000
 
 
-def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+def guard(text: str) -> str:
+    """Keep a spreadsheet from taking text for a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_table(frame: Table, path: PathLike) -> None:
     """Write CSV, TSV or xlsx, by the ending. Text formats keep every bit of a float, and may end in `.gz`.
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off again.
@@ -34,13 +51,16 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
             file.writelines(_text_lines(frame, "\t" if ".tsv" in path.name.lower() else ","))
 
 
-def table_text(frame: pd.DataFrame) -> str:
+def table_text(frame: Table) -> str:
     """The CSV that `write_table` writes."""
     return "".join(_text_lines(frame, ","))
 
 
-def _text_lines(frame: pd.DataFrame, separator: str) -> Iterator[str]:
-    yield separator.join(_quoted(guard(str(name))) for name in frame.columns) + "\n"
+def _text_lines(frame: Table, separator: str) -> Iterator[str]:
+    if isinstance(frame, list):
+        yield from (separator.join(map(_field, row)) + "\n" for row in (frame[0], *map(dict.values, frame)))
+        return
+    yield separator.join(_field(str(name)) for name in frame.columns) + "\n"
     step = max(_CELLS_PER_WRITE // max(frame.shape[1], 1), 256)
     for start in range(0, len(frame), step):
         yield from _lines(frame.iloc[start : start + step], separator)
@@ -53,17 +73,23 @@ def _lines(frame: pd.DataFrame, separator: str) -> Iterator[str]:
     for is_float, group in groupby(frame.dtypes, key=lambda dtype: isinstance(dtype, np.dtype) and dtype.kind == "f"):
         block = frame.iloc[:, start : (start := start + len(list(group)))]
         if is_float:
-            numbers = to_json(block.to_numpy(float).tolist(), inf_nan_mode="constants").decode()
-            parts.append(numbers[2:-2].replace("NaN", "").replace(",", separator).split(f"]{separator}["))
+            numbers = _numbers(block.to_numpy(float).tolist())
+            parts.append(numbers[2:-2].replace(",", separator).split(f"]{separator}["))
         else:
-            parts.extend(map(_field, column.tolist()) for _, column in block.items())
+            parts.extend(map(_field, column.to_numpy(object, na_value=None)) for _, column in block.items())
     return (separator.join(row) + "\n" for row in zip(*parts, strict=True))
 
 
 def _field(value: object) -> str:
     if isinstance(value, str):
         return _quoted(guard(value))
-    return "" if pd.isna(value) is True else _quoted(str(value))
+    if isinstance(value, float):
+        return _numbers(value)
+    return "" if value is None else _quoted(str(value))
+
+
+def _numbers(values: object) -> str:
+    return to_json(values, inf_nan_mode="constants").decode().replace("NaN", "")
 
 
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -74,15 +100,16 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
+def _write_sheet(table: Table, path: Path) -> None:
     import openpyxl
+    import pandas as pd
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     def text(cell: str) -> str:
         """The cell's type keeps it from being run. Only what looks guarded already needs a guard, to be read back."""
         return ILLEGAL_CHARACTERS_RE.sub(" ", guard(cell) if cell.startswith("'") else cell)
 
-    book = openpyxl.Workbook()
+    book, frame = openpyxl.Workbook(), pd.DataFrame(table)
     for row in (frame.columns, *frame.astype(object).where(frame.notna(), None).itertuples(index=False)):
         book.active.append([text(cell) if isinstance(cell, str) else cell for cell in row])
     for row in book.active.iter_rows():
