@@ -6,8 +6,7 @@ import hashlib
 import pickle
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, update_wrapper
 from pathlib import Path
 from types import ModuleType
@@ -30,18 +29,22 @@ def summing_kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, fastmath={"reassoc"}))
 
 
-@contextmanager
-def without_blas() -> Iterator[None]:
-    """numba starts by importing scipy's BLAS, if there is one. No kernel uses it, and it is a ninth of `map`.
+@cache
+def start_without_blas() -> None:
+    """Start numba while it can't find scipy's BLAS, which no kernel uses. Importing that is a ninth of `map`.
 
-    Nothing within may import scipy.linalg.
+    For our own processes only, before any other thread imports: meanwhile scipy.linalg can't be imported.
     """
     sys.modules.setdefault(_BLAS, None)  # type: ignore[arg-type]
     try:
-        yield
+        kernel(_nothing)()
     finally:
         if sys.modules[_BLAS] is None:
             del sys.modules[_BLAS]
+
+
+def _nothing() -> None:
+    pass
 
 
 class Kernel:

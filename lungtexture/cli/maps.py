@@ -42,7 +42,8 @@ def feature_map(
         raise InputError(f"A map holds values, and '{output.name}' would be a segmentation. End its name with .nrrd.")
     scan = io.read_ct(ct, series=series)
     region = io.read_mask(mask, scan, name)
-    with progress_bar() as progress, jit.without_blas():
+    jit.start_without_blas()
+    with progress_bar() as progress:
         result = features.feature_map(
             scan,
             region,

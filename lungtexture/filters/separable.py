@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -118,10 +119,8 @@ def laws_margin(settings: Laws, spacing: Point) -> Margin:
 def laws_responses(settings: Laws, window: Padded) -> Iterator[np.ndarray]:
     radius, delta = _laws_radius(settings), settings.energy_delta
     keep = margin_of([delta or 0] * settings.dimensions)
-    margin = laws_margin(settings, window.volume.spacing)
-    block = window.read(margin)
-    for word in settings.words():
-        response = _pooled(window, block, margin, *_laws_kernel(word, radius), settings.pooling)
+    kernels = (_laws_kernel(word, radius) for word in settings.words())
+    for response in _products(window, laws_margin(settings, window.volume.spacing), kernels, settings.pooling):
         if delta is not None:
             magnitude = window.pad_again(np.abs(response, out=response), keep)
             response = _average(magnitude, [(1.0,) * (2 * delta + 1)] * settings.dimensions)
@@ -146,11 +145,8 @@ def wavelet_margin(settings: Wavelet, spacing: Point) -> Margin:
 
 def wavelet_responses(settings: Wavelet, window: Padded) -> Iterator[np.ndarray]:
     for level in settings.level:
-        margin = _wavelet_margin(settings, level)
-        block = window.read(margin)
-        for word in settings.words():
-            chains = tuple(_wavelet_chain(settings.wavelet, letter, level) for letter in word)
-            yield _pooled(window, block, margin, chains, 1.0, settings.pooling)
+        chains = (tuple(_wavelet_chain(settings.wavelet, each, level) for each in word) for word in settings.words())
+        yield from _products(window, _wavelet_margin(settings, level), zip(chains, repeat(1.0)), settings.pooling)
 
 
 def _wavelet_margin(settings: Wavelet, level: int) -> Margin:
@@ -172,26 +168,32 @@ def _wavelet_chain(name: str, letter: str, level: int) -> tuple[Taps, ...]:
     return tuple(chain)
 
 
-def _pooled(
-    window: Padded, block: np.ndarray, margin: Margin, chains: Chains, gain: float, pooling: Pooling | None
-) -> np.ndarray:
-    """The response to a kernel, or to all its rotations, of the window's `block`, which was read with `margin`."""
+def _products(
+    window: Padded, margin: Margin, kernels: Iterable[tuple[Chains, float]], pooling: Pooling | None
+) -> Iterator[np.ndarray]:
+    """The response to each kernel times its gain, or to all its rotations.
 
-    def respond(chains: Chains) -> np.ndarray:
-        values, left = block, list(margin)
-        for axis, chain in zip((2, 1, 0), chains, strict=False):
-            for n, taps in enumerate(chain):
+    Kernels that begin as the one before share its passes, which halves those of a bank.
+    """
+    done: dict[Chains, np.ndarray] = {(): window.read(margin)}
+
+    def respond(chains: Chains, gain: float) -> np.ndarray:
+        for stale in [start for start in done if start != chains[: len(start)]]:
+            del done[stale]
+        for depth in range(len(done) - 1, len(chains)):
+            values, axis = done[chains[:depth]], 2 - depth
+            left = [*margin[: axis + 1], *[0] * depth]
+            for n, taps in enumerate(chains[depth]):
                 values = window.pad_again(values, tuple(left)) if n else values
-                last = axis == 3 - len(chains) and n == len(chain) - 1
+                last = depth == len(chains) - 1 and n == len(chains[depth]) - 1
                 values, left[axis] = convolve(values, taps, axis, gain if last else 1.0), left[axis] - len(taps) // 2
-        return values
+            done[chains[: depth + 1]] = values
+        return done.pop(chains)
 
-    if pooling is None:
-        return respond(chains)
-    turned = {
-        tuple(tuple(taps[::sign] for taps in chains[axis]) for axis, sign in turn) for turn in rotations(len(chains))
-    }
-    return pool(map(respond, sorted(turned)), pooling)
+    for chains, gain in kernels:
+        turns = rotations(len(chains))[: None if pooling else 1]
+        turned = {tuple(tuple(taps[::sign] for taps in chains[axis]) for axis, sign in turn) for turn in turns}
+        yield pool((respond(each, gain) for each in sorted(turned)), pooling)
 
 
 METHODS: dict[str, tuple[Any, Any]] = {

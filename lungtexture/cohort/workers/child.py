@@ -44,7 +44,9 @@ if __name__ == "__main__":
         send(answers, os.getpid())
         while task := pickle.load(sys.stdin.buffer):
             try:
-                send(answers, (True, pickle.loads(task)()))
+                function = pickle.loads(task)
+                gc.freeze()  # What it has imported need not be searched for garbage.
+                send(answers, (True, function()))
             except Exception as error:
                 send(answers, (False, f"{type(error).__name__}: {error}"))
             gc.collect(1)
