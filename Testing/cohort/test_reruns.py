@@ -112,6 +112,14 @@ def test_added_columns_follow_their_lesions_but_not_to_another_scan(folder, case
     assert "sabr_dose" in fewer and "stat_mean" not in fewer
 
 
+def test_added_columns_stay_where_a_spreadsheet_took_the_cases_for_numbers(cases, tmp_path):
+    edit(cases, "\nc", "\n00")
+    path = batch(cases, tmp_path / "run", settings=QUICK).folder / "features.csv"
+    table = pd.read_csv(path).copy()
+    table.assign(days=table["case"] + 10).to_csv(path, index=False)
+    assert resume(path.parent).table["days"].tolist()[::2] == [10, 11, 12]
+
+
 def test_a_table_that_excel_opens_meanwhile_leaves_the_earlier_run_whole(folder, cases, monkeypatch):
     files, replace = {path: path.read_bytes() for path in folder.glob("*.*") if "run.json" not in path.name}, os.replace
 

@@ -38,8 +38,7 @@ def check_cases(
 
     from lungtexture.cohort.steps.collect import first_notes, mixed_scans
 
-    cases = cases if isinstance(cases, Cases) else read_cases(cases, use_lines=use_lines)
-    cases = cases.keeping(keep) if keep else cases
+    cases = read_cases(cases, use_lines=use_lines, keep=keep)
     scan_info = cache(_scan_info)
     problems, scans = [], []
     for place, case in enumerate(cases):

@@ -84,15 +84,11 @@ def batch(
     """
     executors.require_sane(jobs, scheduler, minutes_per_case)
     settings = resolve_settings(preset, settings)
-    if not isinstance(cases, Cases):
-        cases = read_cases(cases, use_lines=use_lines)
-    elif use_lines and not cases.use_lines:
-        raise InputError("These cases were read with their masks. Give `use_lines` to `read_cases`.")
-    cases = cases.keeping(keep) if keep else cases
+    cases = read_cases(cases, use_lines=use_lines, keep=keep)
     results, run = ResultsFolder(folder, "batch", (FEATURES, SETTINGS, REPORT)), RunFolder(folder)
     with run.locked():
         if (run.path / RUN_FILE).exists():
-            run.manifest()
+            run.manifest()  # It refuses a later release's run.
             plan.upgrade(cases, run, results, progress)
         work = plan.jobs(cases, run, settings, extra, dicom)
         pending, notes = plan.pending(work, run, progress)

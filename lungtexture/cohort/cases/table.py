@@ -40,9 +40,8 @@ _TEXT_COLUMNS = {
     "lung_segment": ("lung_segment",),
 }
 _HEADERS = {**_TEXT_COLUMNS, **{name: (name,) for name in LINE_COLUMNS}, "months": ("months", "months_since_sabr")}
-_FACTS = ("case", "patient", "lesion", "reader", "months")
+_KEYS = ("case", "patient", "lesion", "reader")
 """These also ride along where the table names them otherwise than `features.csv` does. Paths never do."""
-_OUTPUT_NAMES = ("case", "patient", "lesion", "reader", "months_since_sabr")
 _SOURCES = ("ct", "series", "mask", "segment", "line", "lung", "lung_segment", *LINE_COLUMNS)
 _SIDES = {"left", "right", "l", "r", "both"}
 
@@ -99,14 +98,18 @@ class Cases:
         return replace(self, carried=carried, keep=keep, notes=(*others, *notes))
 
 
-def read_cases(path: PathLike, *, use_lines: bool = False, keep: Sequence[str] = ()) -> Cases:
+def read_cases(path: Cases | PathLike, *, use_lines: bool = False, keep: Sequence[str] = ()) -> Cases:
     """Read a cases table. Where a row has both a mask and a line, the mask is used unless `use_lines` is set.
 
     `keep` names the columns of free text or dates that may ride along into results.
-    A fault of the whole table is refused. A fault of one row becomes that row's `obstacle`.
+    A fault of the whole table is refused. A fault of one row becomes that row's `obstacle`. `Cases` pass through.
     """
     from lungtexture.io.tables import find_column, read_table
 
+    if isinstance(path, Cases):
+        if use_lines and not path.use_lines:
+            raise InputError("These cases were read with their masks. Give `use_lines` to `read_cases`.")
+        return path.keeping(keep) if keep else path
     path = Path(path).parent.resolve() / Path(path).name
     frame = read_table(path, text=[name for names in _TEXT_COLUMNS.values() for name in names], by_line=True)
     headers = {
@@ -125,12 +128,12 @@ def read_cases(path: PathLike, *, use_lines: bool = False, keep: Sequence[str] =
         _require_distinct(rows)
     except InputError as error:
         raise InputError(f"'{path.name}': {error}") from None
-    used = [name for role, name in headers.items() if role not in _FACTS]
-    used += filter(None, (find_column(frame, name) for name in (*_OUTPUT_NAMES, DRAFT_COLUMN)))
+    used = [name for role, name in headers.items() if role in _SOURCES]
+    used += filter(None, (find_column(frame, name) for name in (*_KEYS, "months_since_sabr", DRAFT_COLUMN)))
     others = frame.drop(columns=used).reset_index(drop=True)
     if "reader" in cells:
         others.insert(0, "reader", [case.reader for case in rows.values()])
-    facts = others[[name for name in others if name == "reader" or name in headers.values()]]
+    facts = others[[name for name in others if name in ("reader", *map(headers.get, _KEYS))]]
     cases = Cases(tuple(rows.values()), facts, others, path, use_lines, (*frame.attrs.get("notes", ()), *notes))
     return cases.keeping(keep)
 

@@ -25,7 +25,7 @@ def with_added_columns(table: pd.DataFrame, path: Path, is_same: Sequence[bool])
         carried = {
             name for names in old["not_features"].dropna().unique() for name in names.split(columns.LIST_SEPARATOR)
         }
-        rows = old[keys].astype(object).fillna("")
+        rows = _identities(old[keys])
     except (OSError, InputError, KeyError, AttributeError):
         return table, []  # An edited table that can't be matched is still kept as a file.
     added = [name for name in old if not (name in table or name in carried)]
@@ -36,10 +36,13 @@ def with_added_columns(table: pd.DataFrame, path: Path, is_same: Sequence[bool])
         added = [name for name in added if name not in features]
     if not added:
         return table, []
-    cells = (
-        old[added].convert_dtypes().set_axis(pd.MultiIndex.from_frame(rows))[~rows.duplicated(keep=False).to_numpy()]
-    )
-    cells = cells.reindex(pd.MultiIndex.from_frame(table[keys].astype(object).fillna(""))).set_axis(table.index)
+    cells = old[added].convert_dtypes().set_axis(rows)[~rows.duplicated(keep=False)]
+    cells = cells.reindex(_identities(table[keys])).set_axis(table.index)
     cells.loc[[not same for same in is_same]] = None
     text = f"The columns that you added to {path.name} are kept as they were: {', '.join(added):.400}."
     return pd.concat([table, cells], axis=1), [Note("added-columns-kept", text, Severity.INFO)]
+
+
+def _identities(keys: pd.DataFrame) -> pd.MultiIndex:
+    """A spreadsheet saves the case 007 as 7."""
+    return pd.MultiIndex.from_frame(keys.astype(object).fillna("").map(lambda cell: str(cell).lstrip("0")))

@@ -53,8 +53,7 @@ def _corrected(case: Case, folder: RunFolder, path: Path | None) -> Case:
     if path is None:
         return case
     scan = folder.segmentations.drawn_on(case.key)
-    outline = replace(case.outline, mask=path, corrected=case.lesion, problem=None)
-    return replace(case, outline=replace(outline, drawn_on=None if scan is None else tuple(scan)))
+    return replace(case, outline=replace(case.outline, mask=path, corrected=case.lesion, problem=None, drawn_on=scan))
 
 
 def upgrade(cases: Cases, folder: RunFolder, results: ResultsFolder, progress: Progress) -> None:
@@ -66,7 +65,7 @@ def upgrade(cases: Cases, folder: RunFolder, results: ResultsFolder, progress: P
     records = {case.key: folder.record(case.key) for case in cases.everyone if not files.scans(case.key)}
     names = {key: record["correction"] for key, record in records.items() if record.get("correction")}
     then = [_corrected(c, folder, files.folder / names[c.key] if c.key in names else None) for c in cases.everyone]
-    marks: dict[str, Sequence[float]] = {}
+    marks: dict[str, tuple[float, ...]] = {}
     for case, others in _with_neighbours(then):
         if case.ct and (recorded := records.get(case.key, {}).get("digest")):
             progress(0.0, "Looking for earlier results")

@@ -9,14 +9,13 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 from lungtexture.io.atomic import replacing, write_json
 from lungtexture.io.results_folder import is_edited, sealed
 
 SCANS = ".scans"
-Mark = Sequence[float] | None
+Mark = tuple[float, ...] | None
 """A `scan_mark`. It is empty for a scan that is gone, and `None` where nothing is known."""
 _NAME = re.compile(r"([\w-]+)(?:\.([1-9]\d*))?\.seg\.nrrd")
 
@@ -45,7 +44,8 @@ class Segmentations:
     def scans(self, key: str) -> list[Mark]:
         """The scan of each of the row's files, by its number."""
         try:
-            return list(json.loads((self.folder / SCANS / f"{key}.json").read_bytes()))
+            marks = json.loads((self.folder / SCANS / f"{key}.json").read_bytes())
+            return [None if mark is None else tuple(mark) for mark in marks]
         except (OSError, ValueError, TypeError, RecursionError):
             return []
 
