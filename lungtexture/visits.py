@@ -32,9 +32,8 @@ def contradictions(rows: Iterable[Mapping[Any, Any]]) -> dict[int, Note]:
     for visits in courses.values():
         for visit, other in permutations(visits, 2):
             stated, passed = visit[0] - other[0], visit[1] - other[1]
-            if passed and (
-                stated * passed < 0 or abs(stated - passed) > max(_SLACK_MONTHS, _SLACK_SHARE * abs(stated))
-            ):
+            slack = max(_SLACK_MONTHS, _SLACK_SHARE * abs(stated))
+            if passed and (stated * passed < 0 or abs(stated - passed) > slack):
                 text = (
                     f"The scan at {visit[0]:g} months is dated {abs(passed):.1f} months "
                     f"{'after' if passed > 0 else 'before'} the one at {other[0]:g} months. Check the months and scans."

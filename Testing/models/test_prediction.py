@@ -69,6 +69,9 @@ AGAIN = own_table(seed=5)
         (NEW.assign(patient=AGAIN["patient"] + "_rescan"), None),
         (NEW.assign(patient="Doe, J" + NEW["patient"]), None),
         (NEW.drop(columns=["case", "patient"]), None),
+        (NEW.drop(columns="patient"), None),
+        (NEW.assign(patient=NEW["case"]), None),
+        (NEW.assign(patient=NEW["patient"].mask(NEW.index < 3, "scan-0a1b2c3d")), None),
         (NEW, True),
     ],
 )

@@ -90,8 +90,8 @@ def test_the_methods_give_the_lasso_that_was_fitted_and_the_values_that_were_mis
     training = train(table, **LABEL, settings={**QUICK, "model": "lasso"})
     share = training.tuned["share_of_largest_penalty"]
     for words in (
-        "33 of the candidates' 540 values, or 6.11%, were missing, in 30 samples and 2 features, and up to 50%",
-        "1 more were constant or empty; with them, 15.5% of values",
+        "missing in 30 of 60 samples: 33 of 540 in all (6.11%), and up to 50% of one feature",
+        "Counting 1 more, constant or empty, 15.5% of values",
         "L1 penalty selected the features",
         "80%, 50%, 30%, 15%, 5% of the smallest one that leaves no feature",
         f"features with a weight: {len(training.model.used_features)}, penalty: {share:.0%}",

@@ -40,6 +40,7 @@ def methods_paragraph(
         if survival
         else "its held-out scores also gave the cut-off (Youden's index) and the calibration (Platt's method)"
     )
+    repeats = len(validation.folds)
     choices = ", ".join(_CHOICES[name].format(value) for name, value in tuned.items())
     sentences = [
         *_cohort(dataset),
@@ -51,7 +52,7 @@ def methods_paragraph(
         f"Where there was a choice, an inner cross-validation of up to {settings.inner_folds} folds made it by "
         f"{measure}; {learned}.",
         f"All of this was learned within the training folds of a stratified {validation.folds.max() + 1}-fold "
-        f"cross-validation by patient ({len(validation.folds)} repeats, seed {settings.seed}).",
+        f"cross-validation by patient ({repeats} repeat{'s' * (repeats > 1)}, seed {settings.seed}).",
         f"The {measure} counts pairs within test folds. The 95% intervals are Wilson intervals on the jackknife "
         f"variance over patients, multiplied by {validation.inflation:.2f} for the overlap of training sets (the "
         "software's own approximation, from how much the scores vary between repeats).",
@@ -63,32 +64,30 @@ def methods_paragraph(
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
 
 
-def _cohort(dataset: Dataset) -> list[str]:
+def _cohort(dataset: Dataset) -> list[object]:
     rows, features = dataset.features.shape
     regions = [name for name in dataset.samples.regions if dataset.features.columns.str.startswith(f"{name}/").any()]
     source = f" from the region{'s' * (len(regions) > 1)} {listed(regions, 20)}" if regions else ""
-    left_out = sum(map(len, dataset.left_out.values()))
+    left_out, span = sum(map(len, dataset.left_out.values())), span_of(dataset.samples)
     return [
         f"We modelled {dataset.target.title} in {rows} samples of {dataset.patients.max() + 1} patients; "
         f"{events(dataset.outcome).sum()} samples had the event"
         + (f", and {left_out} more were left out." if left_out else "."),
-        *([f"The scans were at {in_words(span)}."] if (span := span_of(dataset.samples)) else []),
+        span and f"The scans were at {in_words(span)}.",
         f"There were {features} candidate features{source}.",
-        *(
-            [f"{dataset.unused} more were constant or empty; with them, {dataset.missing:.1%} of values were missing."]
-            if dataset.unused
-            else []
-        ),
+        _gaps(dataset.features.isna().to_numpy()),
+        dataset.unused
+        and f"Counting {dataset.unused} more, constant or empty, {dataset.missing:.1%} of values were missing.",
     ]
 
 
-def _imputation(missing: np.ndarray) -> str:
+def _gaps(missing: np.ndarray) -> str:
     if not missing.any():
-        return "median imputation (no value of a candidate was missing)"
+        return "None of their values was missing."
+    worst = missing.mean(axis=0).max()
     return (
-        f"median imputation ({missing.sum():,} of the candidates' {missing.size:,} values, or "
-        f"{100 * missing.mean():.3g}%, were missing, in {missing.any(axis=1).sum()} samples and "
-        f"{missing.any(axis=0).sum()} features, and up to {missing.mean(axis=0).max():.0%} of one feature)"
+        f"Values were missing in {missing.any(axis=1).sum()} of {len(missing)} samples: {missing.sum():,} of "
+        f"{missing.size:,} in all ({100 * missing.mean():.3g}%), and up to {worst:.0%} of one feature."
     )
 
 
@@ -97,7 +96,7 @@ def _steps(settings: TrainSettings, dataset: Dataset) -> list[str]:
     counts = [count for count in FEATURE_COUNTS if 2 * count <= dataset.features.shape[1]]
     steps = [
         settings.stable and "keeping the features that were listed as reproducible",
-        _imputation(dataset.features.isna().to_numpy()),
+        "median imputation",
         settings.combat and f"ComBat by {dataset.site_column}, without covariates",
         settings.quantiles == "features" and "quantile normalisation of each feature to a normal distribution",
         settings.quantiles == "cases" and "quantile normalisation of all cases to one distribution",

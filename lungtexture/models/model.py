@@ -106,9 +106,8 @@ class Model(Options):
 
     def column_of(self, feature: str) -> str:
         """A feature's name without its region."""
-        return next(
-            (feature.removeprefix(f"{each}/") for each in self.regions if feature.startswith(f"{each}/")), feature
-        )
+        region = next((each for each in self.regions if feature.startswith(f"{each}/")), None)
+        return feature.removeprefix(f"{region}/") if region else feature
 
     @classmethod
     def from_dict(cls, content: object) -> Model:

@@ -98,20 +98,14 @@ def predict(
     notes += [*model.warnings, *_check_settings(model, table, extraction)]
     samples = _samples(model, table)
     named = {"label": label, "time": time, "event": event, "positive": positive}
-    labelled = _labelled(
-        samples, model.target, {key: str(named[key]) for key in named if named[key] is not None}, outcomes, notes
-    )
+    named = {key: str(value) for key, value in named.items() if value is not None}
+    labelled = _labelled(samples, model.target, named, outcomes, notes)
     samples = labelled.samples if labelled else samples
     features = without_codes(_features(model, samples), notes, np.stack([model.low, model.high]))
     by_id, unchecked = find_trained(samples, model.training_ids)
-    site = (model.site_column and find_column(samples.other, model.site_column)) or roles.role_column(
-        samples.other, "site"
-    )
-    facts = samples.facts(site, model.acquisition.keys() - {"site"})
-    rows = set(model.training_rows)
-    flags = [
-        [TRAINED_ON] * bool(known or each in rows) for known, each in zip(by_id, fingerprints(features), strict=True)
-    ]
+    site = model.site_column and find_column(samples.other, model.site_column)
+    facts = samples.facts(site or roles.role_column(samples.other, "site"), model.acquisition.keys() - {"site"})
+    flags = [[TRAINED_ON] if known else [] for known in by_id | np.isin(fingerprints(features), model.training_rows)]
     for row, flag in (*_doubts(model, samples, features), *_unseen(model, facts), *_timing(model, samples, months)):
         flags[row].append(flag)
     scored = np.array([all(flag.severity < Severity.SERIOUS for flag in row) for row in flags])
@@ -176,9 +170,8 @@ def _check_settings(model: Model, table: pd.DataFrame, extraction: identity.Cont
         )
         if grave := [str(each) for each in differences if each.changes_meaning]:
             raise InputError(f"These features do not mean what the model's did: {'; '.join(grave)}. {cure}")
-        return [
-            Note("other-settings", f"The features may scatter more than in training: {each}.") for each in differences
-        ]
+        text = "The features may scatter more than in training"
+        return [Note("other-settings", f"{text}: {each}.") for each in differences]
     if model.settings_id in (found, roles.settings_id(table, with_label=True)):
         return []
     if found and model.settings_id:
@@ -193,9 +186,7 @@ def _check_settings(model: Model, table: pd.DataFrame, extraction: identity.Cont
 def _samples(model: Model, table: pd.DataFrame) -> Samples:
     """The table's samples, with its feature columns spelt as the model spells them."""
     names = [name for name in (*model.features, model.volume) if name]
-    wanted = dict.fromkeys(
-        model.column_of(name) for name in names if not model.regions or model.column_of(name) != name
-    )
+    wanted = dict.fromkeys(column for name in names if (column := model.column_of(name)) != name or not model.regions)
     spelling = {plain_name(name): name for name in wanted if name not in table}
     table = table.rename(columns=lambda name: name if name in wanted else spelling.get(plain_name(name), name))
     settings = model.training_settings
@@ -216,9 +207,7 @@ def _features(model: Model, samples: Samples) -> pd.DataFrame:
     """All the model's features. Those that it does not use, and those of a region that no lesion has, may be absent."""
     others = {name.casefold() for name in samples.other}
     known = [name for name in model.features if name in samples.measured or name.partition("=")[0].casefold() in others]
-    absent = (
-        () if samples.measured.empty else tuple(f"{name}/" for name in model.regions if name not in samples.regions)
-    )
+    absent = tuple(f"{name}/" for name in model.regions if name not in samples.regions and not samples.measured.empty)
     lacking = sorted(name for name in set(model.used_features).difference(known) if not name.startswith(absent))
     if lacking and (samples.reason != FAILED).any():
         raise InputError(f"The table lacks features that the model needs: {listed(lacking)}. Extract them as before.")
@@ -240,13 +229,9 @@ def _doubts(model: Model, samples: Samples, features: pd.DataFrame) -> Iterator[
             continue
         if len(absent := names[np.isnan(excess)]):
             which = f"{listed(absent, 3)} ({len(absent)} of {len(used)} features)."
-            if 2 * len(absent) > len(used):
-                yield (
-                    row,
-                    Note("mostly-missing", f"No score, since most features are missing: {which}", Severity.SERIOUS),
-                )
-            else:
-                yield row, Note("imputed", f"Filled with training medians: {which}")
+            few = Note("imputed", f"Filled with training medians: {which}")
+            most = Note("mostly-missing", f"No score, since most features are missing: {which}", Severity.SERIOUS)
+            yield row, most if 2 * len(absent) > len(used) else few
         if (outside := (excess > 1e-9).sum()) > _SHARE_OUTSIDE * len(used) or (excess > _FAR_OUTSIDE).any():
             worst = names[np.nanargmax(excess)]
             text = f"Outside the training range in {outside} of {len(used)} features, most in {worst}."
@@ -256,9 +241,8 @@ def _doubts(model: Model, samples: Samples, features: pd.DataFrame) -> Iterator[
 def _unseen(model: Model, facts: pd.DataFrame) -> Iterator[tuple[int, Note]]:
     for name, seen in model.acquisition.items():
         column = facts.get(name, pd.Series("", facts.index))
-        for row, (fact, key) in enumerate(
-            zip(column, as_key(column) if name == "site" else as_levels(column, seen), strict=True)
-        ):
+        keys = as_key(column) if name == "site" else as_levels(column, seen)
+        for row, (fact, key) in enumerate(zip(column, keys, strict=True)):
             if name == "site" and model.harmonised_sites and key not in model.harmonised_sites:
                 text = f"The site '{fact or 'unknown'}' was unseen or rare in training, so it is not harmonised."
                 yield row, Note("not-harmonised", text)
@@ -270,30 +254,28 @@ def _timing(model: Model, samples: Samples, stated: str | tuple[float, float] | 
     yield from timing.contradictions(samples).items()
     if not (span := window(stated) if stated is not None else model.months):
         return
-    (low, high), holds = span if stated is not None else timing.widened(span), timing.in_words(span)
+    low, high = span if stated is not None else timing.widened(span)
+    holds = f"model is for scans at {timing.in_words(span)}"
     for row, (months, reason) in enumerate(zip(timing.months_of(samples), samples.reason, strict=True)):
         if np.isnan(months) and reason != FAILED:
-            yield (
-                row,
-                Note("months-unknown", f"The model is for scans at {holds}, and this scan's months are not given."),
-            )
+            yield row, Note("months-unknown", f"The {holds}, and this scan's months are not given.")
         elif months < low or months > high:
-            text = f"No score, since the model is for scans at {holds}, and this one is at {months:g}."
+            text = f"No score, since the {holds}, and this one is at {months:g}."
             yield row, Note("outside-months", text, Severity.SERIOUS)
 
 
 def _labelled(
-    samples: Samples, target: OutcomeColumns, named: dict[str, str], outcomes: pd.DataFrame | None, notes: list[Note]
+    samples: Samples, target: OutcomeColumns, named: dict[str, Any], outcomes: pd.DataFrame | None, notes: list[Note]
 ) -> Labelled | None:
     """Outcomes that merely ride along in the table are no reason to refuse the scores."""
     if outcomes is not None or named:
         # The value that meant the event in one column may mean the opposite in another.
         renamed = plain_name(named.get("label") or named.get("event") or "") not in ("", plain_name(target.columns[-1]))
         return label_samples(samples, target.changed({"positive": None} | named if renamed else named), outcomes)
+    if not all(find_column(samples.other, name) for name in target.columns):
+        return None
     try:
-        return (
-            label_samples(samples, target) if all(find_column(samples.other, name) for name in target.columns) else None
-        )
+        return label_samples(samples, target)
     except InputError as error:
         notes.append(Note("not-measured", f"The model was not measured against the table's outcomes. {error}"))
         return None
@@ -312,13 +294,10 @@ def _evaluate(
         return None, None
     patients = as_loose_key(samples.keys["patient"])
     performance, baseline, test = Performance.of_fixed_model(outcome, scores - model.threshold, patients), None, None
-    if (
-        model.volume in samples.measured
-        and (volume := without_codes(samples.measured[[model.volume]], [])[model.volume]).notna().any()
-    ):
-        baseline = Performance.of_fixed_model(
-            outcome, model.volume_sign * (volume - volume.median()).fillna(0), patients
-        )
+    volume = without_codes(samples.measured.reindex(columns=[model.volume]), []).iloc[:, 0]
+    if volume.notna().any():
+        sizes = model.volume_sign * (volume - volume.median()).fillna(0)
+        baseline = Performance.of_fixed_model(outcome, sizes, patients)
     if labelled.follow_up is not None:
         test = log_rank(*risk_groups(labelled.follow_up, performance.scores, performance.patients))
     return performance, performance_as_json(performance, baseline, model.volume, test) | labelled.as_json()

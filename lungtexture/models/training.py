@@ -33,6 +33,7 @@ from lungtexture.notes import Note, Severity, ranked
 from lungtexture.progress import Progress, silent
 
 METRICS_VERSION = 1
+_LASTING = (leaks.LEAK, timing.POOLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +66,10 @@ class Training:
         Among equals, the one that goes most strongly with the outcome by itself comes first.
         """
         features, details = self.dataset.features, self.validation.details
-        shares = pd.Series(
-            np.bincount(np.concatenate(details), minlength=features.shape[1]) / len(details), features.columns
-        )
+        shares = pd.Series(np.bincount(np.concatenate(details), minlength=features.shape[1]), features.columns)
         strength = np.abs(rank_association(Impute().fit_transform(features), self.dataset.outcome)).round(9)
         ordered = shares.iloc[np.lexsort((features.columns, -strength, -shares))]
-        return ordered[ordered > 0]
+        return ordered[ordered > 0] / len(details)
 
     @property
     def most_chosen(self) -> str:
@@ -102,9 +101,8 @@ class Training:
     def scores(self) -> pd.DataFrame:
         """Each sample's outcome, and its fold and out-of-fold score in each repeat. Scores above 0 are positive."""
         outcome = self.dataset.outcome
-        columns = (
-            {"time": outcome["time"], "event": outcome["event"] * 1} if is_survival(outcome) else {"label": outcome}
-        )
+        happened = events(outcome).astype(int)
+        columns = {"time": outcome["time"], "event": happened} if is_survival(outcome) else {"label": happened}
         for repeat, (folds, scores) in enumerate(zip(self.validation.folds, self.validation.scores, strict=True), 1):
             columns |= {f"fold_{repeat}": folds + 1, f"score_{repeat}": scores}
         return pd.concat([self.dataset.keys.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
@@ -217,11 +215,7 @@ def _validated(validation: Validation, baseline: Validation | None) -> Validated
 
 def _doubts(dataset: Dataset, validated: Validated) -> tuple[Note, ...]:
     """The warnings that stay with the model, for everyone who applies it."""
-    doubts = [
-        note
-        for note in dataset.warnings
-        if note.code in (leaks.LEAK, timing.POOLED) and note.severity == Severity.SERIOUS
-    ]
+    doubts = [note for note in dataset.warnings if note.code in _LASTING and note.severity == Severity.SERIOUS]
     leaking = any(note.code == leaks.LEAK for note in doubts)
     figure = f"{MEASURES[validated.measure]} {validated.concordance}"
     if validated.concordance.low <= 0.5:

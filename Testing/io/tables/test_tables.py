@@ -62,6 +62,16 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
     pd.testing.assert_frame_equal(read(content), EXPECTED)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("letter", "éÄµ€")
+def test_a_single_accent_in_a_short_table_is_read_rightly(read, letter, encoding):
+    assert read(f"case,x\n{letter},1\n".encode(encoding)).to_numpy().tolist() == [[letter, 1]]
+
+
+def test_another_code_page_loses_no_row_or_number(read):
+    assert read("a,b\nŤ,1\n".encode("cp1250"))["b"].tolist() == [1]
+
+
 def test_a_workbook_reads_as_its_user_sees_it(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me", "first"])

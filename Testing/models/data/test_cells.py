@@ -29,6 +29,12 @@ def planted(values, *codes):
         (NORMAL, [-9999.9, 888]),
         (NORMAL, [-1000, -1000]),
         (NORMAL, [1e30, 1e30]),
+        (NORMAL, [99]),
+        (NORMAL, [-1, -1, -1]),
+        (NORMAL * 150 - 400, [-9, -9, -9]),
+        (AGE % 4 + 1, [-1]),
+        (AGE % 2, [-9]),
+        (VOLUME, [99, 99, 99]),
         (VOLUME, [-999]),
         (VOLUME, [-1, -1]),
         (VOLUME, [999, 999]),
@@ -51,7 +57,12 @@ def test_a_code_for_missing_gives_what_an_empty_cell_gives(values, codes):
         planted(AGE * 3 - 1150, -999, -999, -1000, -1000),
         planted(AGE, 99, 99, 88),
         planted(VOLUME.round(), 999, 999),
-        planted(NORMAL, -1, -1),
+        planted(-VOLUME / VOLUME.max() / 4, -1, -1),
+        planted(AGE - 100, -1024, -1024, -1000, -1000),
+        planted(-AGE, -888),
+        planted(AGE * 3, 3071, 3071),
+        planted(VOLUME / VOLUME.max() / 50, 1, 1),
+        planted(AGE % 4, 9),
         planted(NORMAL, 5000.5),
         planted(NORMAL + 100, 0, 0, 0),
         AGE % 2 * 2 - 1,
@@ -60,6 +71,12 @@ def test_a_code_for_missing_gives_what_an_empty_cell_gives(values, codes):
 )
 def test_real_values_that_look_like_codes_stay(values):
     assert without_codes(pd.DataFrame({"x": values}, dtype=float), []).notna().all(axis=None)
+
+
+@pytest.mark.parametrize("values", [planted(AGE % 2, -1, -1), planted(AGE, 99, 99, 99), planted(AGE % 3, 9)])
+def test_what_may_be_a_code_or_a_value_stays_and_is_told_of(values):
+    assert without_codes(pd.DataFrame({"x": values}), notes := [])["x"].tolist() == values.tolist()
+    assert [note.code for note in notes] == ["possible-code"]
 
 
 def test_the_public_tables_have_no_codes(data):
@@ -94,10 +111,14 @@ def test_a_cell_with_another_unit_is_refused(odd):
         read_dataset(cohort().assign(f1=[f"{age} mm" for age in AGE[1:]] + [odd]), **LABEL)
 
 
-def test_a_pattern_says_what_it_took_and_what_it_could_not():
-    notes = read_dataset(cohort().assign(follow_up=AGE, family="x"), **LABEL).warnings
-    assert notes[0] == "The features are: f0 to f5, follow_up."
-    assert "mostly text: family" in notes[1]
+def test_a_pattern_takes_no_other_word_and_says_what_it_took_and_what_it_did_not():
+    table = cohort().assign(follow_up=AGE, Fallnummer=AGE + 1, f_mean=NORMAL, family="x")
+    notes = {note.code: note for note in read_dataset(table, **LABEL).warnings}
+    assert notes["features-named"] == "The features are: f0 to f5, f_mean."
+    assert "words: Fallnummer, follow_up." in notes["pattern-strays"]
+    assert "mostly text: family" in notes["text-features"]
+    assert list(read_dataset(table, label="label", features=["fo*", "f1"]).features) == ["f1", "follow_up"]
+    assert "follow_up" in read_dataset(table, label="label", features=["f*", "Follow_up"]).features
 
 
 def test_an_included_column_is_a_number_despite_its_unit_and_has_one_indicator_for_two_sexes():

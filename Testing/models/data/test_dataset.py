@@ -94,8 +94,10 @@ def test_a_foreign_table_has_the_features_that_are_named_and_no_others(name):
 
 
 def test_a_pattern_never_takes_in_the_outcome_or_the_ids():
-    table = cohort(follow_up=True).assign(patient=np.arange(40) + 0.5)
+    rows = np.arange(40)
+    table = cohort(follow_up=True).assign(patient=rows + 0.5, StudyID=rows * 7 % 41, lfd=rows + 1)
     assert list(read_dataset(table, **SURVIVAL | {"features": ["*"]}).features) == ["volume", *PLAIN]
+    assert list(read_dataset(table.assign(stage=rows % 3), **SURVIVAL, include=["st*"]).features) == [*PLAIN, "stage"]
 
 
 def test_a_recoded_outcome_is_dropped_unless_named_and_a_near_perfect_feature_is_called_a_leak():

@@ -27,6 +27,18 @@ def test_a_column_that_may_mark_the_living_needs_the_events_value_and_none_is_su
     assert read_dataset(table, **outcome, positive=positive).outcome["event"].tolist() == DIED.tolist()
 
 
+@pytest.mark.parametrize("name", ["ueberlebt", "censored", "cens", "Survival", "not_dead", "local_control"])
+def test_a_header_alone_may_show_that_1_marks_the_living(name):
+    table = TABLE.assign(**{name: TABLE.index % 2})
+    with pytest.raises(InputError, match="as its name suggests"):
+        read_dataset(table, **SURVIVAL | {"event": name})
+
+
+@pytest.mark.parametrize("name", ["survival_status", "Local control failure", "PFS event (0=no 1=yes)", "verstorben"])
+def test_ordinary_headers_of_events_are_taken_as_they_are(name):
+    assert read_dataset(TABLE.assign(**{name: DIED}), **SURVIVAL | {"event": name}).outcome["event"].sum() == DIED.sum()
+
+
 def test_values_that_say_what_happened_need_no_more():
     table = TABLE.assign(dead_or_alive=DIED.map({1: "Dead", 0: "Alive"}))
     assert read_dataset(table, **SURVIVAL | {"event": "dead_or_alive"}).outcome["event"].tolist() == DIED.tolist()
@@ -50,6 +62,16 @@ def test_dates_are_no_durations(days):
 @pytest.mark.parametrize("days", [pd.to_timedelta(DAYS, "D"), DAYS.map("{:.0f} days".format)])
 def test_durations_with_a_unit_are_durations(days):
     assert read_dataset(TABLE.assign(days=days), **SURVIVAL).outcome["time"].tolist() == DAYS.tolist()
+
+
+def test_times_as_text_with_thousands_separators_are_not_read_as_decimals():
+    with pytest.raises(InputError, match=r"in the column 'days' could be 1\.?\d* or 1\d\d\d"):
+        read_dataset(TABLE.assign(days=DAYS.map("{:,.0f}".format).str.replace(",", ".")), **SURVIVAL)
+
+
+def test_strangers_who_died_on_the_same_day_stay_apart():
+    table = cohort(60, follow_up=True)
+    assert read_dataset(table.assign(days=table["days"].map("{:.0f} days".format)), **SURVIVAL).patients.max() == 59
 
 
 @pytest.mark.parametrize("settings", [{}, {"horizon": 730}])

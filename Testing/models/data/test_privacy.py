@@ -19,6 +19,7 @@ def shown(ids):
         "Doe^Jane{n}",
         "Zoë Doe-{w}{a}",
         "{W}{a}",
+        "{U}",
         "{W}_Hans_{n}",
         "{n}_{w}",
         "JD{y}0317",
@@ -27,16 +28,22 @@ def shown(ids):
     ],
 )
 def test_ids_that_tell_who_it_is_are_shown_as_numbers(form):
-    ids = [form.format(n=n, w=word, W=word.title(), a="a" * (n // 20), y=1930 + n) for n, word in enumerate(WORDS)]
+    ids = [
+        form.format(n=n, w=word, W=word.title(), U=word.upper() + "E" * (n // 20), a="a" * (n // 20), y=1930 + n)
+        for n, word in enumerate(WORDS)
+    ]
     assert shown(ids) == [f"patient {number}" for number in range(1, 41)]
 
 
 @pytest.mark.parametrize(
-    "form", ["P{n}", "LIDC-IDRI-{n:04}", "Lung Study {n}", "{site}_{n}", "{hash}", "P{n}_2020-03-17"]
+    "form", ["P{n}", "LIDC-IDRI-{n:04}", "Lung Study {n}", "{site}_{n}", "{hash}", "P{n}_2020-03-17", "{code}"]
 )
 def test_a_studys_codes_are_shown(form):
     sites, digest = ("Bonn", "Lyon", "Leeds", "Turin", "Delft"), lambda n: hashlib.sha256(bytes([n])).hexdigest()[:12]
-    ids = [form.format(n=n, site=sites[n % 5], hash=digest(n)) for n in range(40)]
+    ids = [
+        form.format(n=n, site=sites[n % 5], hash=digest(n), code=f"X{chr(65 + n // 8)}{'QRZ12345'[n % 8]}")
+        for n in range(40)
+    ]
     assert shown(ids) == ids
 
 

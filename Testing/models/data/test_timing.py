@@ -33,6 +33,13 @@ def test_pooled_visits_are_told_of_and_a_window_takes_one():
     assert "The scans were at 3 months since SABR" in training.methods
 
 
+@pytest.mark.parametrize("odd", [9, 36, -1])
+def test_a_few_scans_at_another_time_are_no_codes_for_missing(odd):
+    table = visit(np.r_[odd, odd, np.resize([2.5, 3, 3.2, 3.5, 4], 22)].repeat(3), 2)
+    model = train(EARLY, label="suspicious", settings=QUICK).model
+    assert predict(model, table).table["score"].isna().tolist() == [True] * 2 + [False] * 22
+
+
 def test_visits_are_also_known_by_their_dates():
     dated = pd.concat([visit(np.nan, scan_date="2020-01-01"), visit(np.nan, 1, scan_date="2021-01-01")])
     assert "several dates" in notes(dated)["visits-pooled"]

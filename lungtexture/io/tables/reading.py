@@ -22,6 +22,8 @@ from lungtexture.io.tables.cells import holds_decimals, is_identifier, is_summar
 from lungtexture.io.tables.workbooks import sheet_as_csv
 
 _SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+"""Tried where there is no byte-order mark. The last takes any bytes, so no detector is ever asked to guess."""
 
 
 def read_table(path: PathLike, *, text: Collection[str] = (), by_line: bool = False) -> pd.DataFrame:
@@ -64,7 +66,7 @@ def _text(path: Path) -> bytes:
         if file.seek(most) and file.read(1):
             raise layout.too_large(most, "bytes")
         file.seek(0)
-        text = UnicodeDammit(file.read() or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = UnicodeDammit(file.read() or b"\n", user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError("it is not text in UTF-8 or a western code page. Save it as 'CSV UTF-8' or as xlsx.")
     return text.encode()

@@ -83,7 +83,7 @@ def read_dataset(
     samples = replace(labelled.samples, reason=labelled.samples.reason.mask(early, ""))
     samples = timing.within(samples, settings.months) if settings.months else samples
     notes += labelled.warnings
-    names, named = _feature_names(samples, columns, target, settings)
+    names, named = _feature_names(samples, columns, target, settings, notes)
     values = missing.without_codes(samples.values(names), notes)
     # A table with patient IDs alone repeats them as a matter of course.
     repeated = samples.names[samples.keys.duplicated()].unique() if samples.case_column else ()
@@ -99,7 +99,10 @@ def read_dataset(
     chosen = values.loc[samples.keys.index]
     values = leaks.without_give_aways(varying := _varying(chosen, notes), outcome, named, notes)
     notes += missing.gaps(values)
-    patients = find_patients(samples, values, outcome, named=bool(settings.patient), notes=notes)
+    # Rows with the same time share their outcome as a matter of course.
+    stated = [find_column(samples.other, name) for name in target.columns]
+    blind = replace(samples, other=samples.other.drop(columns=stated))
+    patients = find_patients(blind, values, outcome, named=bool(settings.patient), notes=notes)
     notes += labelled.accounts() + _check_counts(labelled, patients)
     if not samples.keys.equals(samples.shown_keys):
         text = "The IDs may hold names or birth dates, so the results number them in the order of the table."
@@ -144,7 +147,7 @@ def _measured_columns(
             f"The candidates are: {summarised(choices.numeric)}."
         )
     foreign = [each for each in settings.features if not roles.matching(columns, [each.rpartition("/")[2]])]
-    if named := roles.matching(choices.numeric, foreign):
+    if named := roles.picked(table, choices.numeric, foreign, notes):
         notes.append(Note("features-named", f"The features are: {summarised(named)}.", Severity.INFO))
     if text := [name for name in roles.matching(choices.others, foreign) if name not in choices.numeric]:
         cure = "For categories, use `include=`."
@@ -154,7 +157,7 @@ def _measured_columns(
 
 
 def _feature_names(
-    samples: Samples, columns: list[str], target: OutcomeColumns, settings: TrainSettings
+    samples: Samples, columns: list[str], target: OutcomeColumns, settings: TrainSettings, notes: list[Note]
 ) -> tuple[list[str], list[str]]:
     """All features to learn from, and those of them that the user included by name."""
     if unknown := [name for name in settings.regions if name not in samples.regions]:
@@ -167,7 +170,7 @@ def _feature_names(
             raise InputError(f"No feature matches '{pattern}' and holds numbers. The columns include: {known}.")
     for wanted in filter(None, (settings.features, settings.stable)):
         names = roles.matching(names, wanted)
-    named = [name for pattern in settings.include for name in _included(samples, pattern, target)]
+    named = [name for pattern in settings.include for name in _included(samples, pattern, target, notes)]
     for pattern in settings.exclude:
         if not roles.matching([*samples.measured, *samples.other], [pattern]):
             raise InputError(f"No column matches '{pattern}', which is to be excluded. Check its spelling.")
@@ -177,11 +180,12 @@ def _feature_names(
     return names, named
 
 
-def _included(samples: Samples, pattern: str, target: OutcomeColumns) -> list[str]:
+def _included(samples: Samples, pattern: str, target: OutcomeColumns, notes: list[Note]) -> list[str]:
     if measured := roles.matching(samples.measured, [pattern]):
         return measured
-    columns = roles.matching(samples.other, [pattern]) or [roles.named_column(samples.other, pattern, "feature")]
-    if outcome := {find_column(samples.other, name) for name in target.columns}.intersection(columns):
+    other = samples.other
+    columns = roles.picked(other, other.columns, [pattern], notes) or [roles.named_column(other, pattern, "feature")]
+    if outcome := {find_column(other, name) for name in target.columns}.intersection(columns):
         raise InputError(f"{listed(outcome)} is the outcome, so it can't be a feature too. Remove it from `include=`.")
     return [name for column in columns for name in samples.encoded(column)]
 

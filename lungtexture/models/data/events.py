@@ -16,7 +16,11 @@ from lungtexture.notes import Note
 
 _ANSWERS = frozenset(("1", "true", "yes", "y", "positive"))
 """Values that answer the header's question, and do not themselves say what happened."""
-_OPPOSITE = re.compile(r"censor|zensi|alive|living|leb(t|en)|vivant|vivo|surviv(ed|or)|free$|frei$|control", re.I)
+_OPPOSITE = re.compile(
+    r"censor|zensi|alive|living|leb(t|en)|viv(ant|o)|surviv(ed|or)|(cens|survival|free|frei|control(led)?)$"
+    r"|^(no[nt]?|kein|without)[ _.-]",
+    re.IGNORECASE,
+)
 _DATE = re.compile(r"\d{1,4}([-./ ])\w{1,9}\.?\1 ?\d{2,4}\b")
 _LONGEST_DAYS = 10_000
 _BY_CHANCE = 0.005
@@ -30,9 +34,10 @@ def as_events(column: pd.Series, positive: str | None) -> tuple[np.ndarray, str]
     found = sorted(set(cells) - {""})
     yes = YES if positive is None else {positive.strip().casefold().removesuffix(".0")}
     others = [value for value in found if value not in yes]
-    if len(others) > 1 and len(found) > 2 and (not NO.issuperset(others) or {"0", "-1"} <= set(others)):
+    plainly_no = NO.issuperset(others) and not {"0", "-1"} <= set(others)
+    if len(others) > 1 and len(found) > 2 and not plainly_no:
         raise InputError(f"'{name}' must have two values, but has {len(found)}: {listed(found)}. Recode or clear some.")
-    if positive is None and (not NO.issuperset(others) or {"0", "-1"} <= set(others)):
+    if positive is None and not plainly_no:
         raise InputError(f"'{name}' holds {listed(found)}, and it is not clear which means the event. {_ASK}")
     if len(others) == len(found) > 1 and positive is not None:
         raise InputError(f"'{name}' holds {listed(found)}, but never '{positive}'. {_ASK}")
@@ -64,8 +69,7 @@ def check_follow_up(time: np.ndarray, happened: np.ndarray, name: str) -> None:
     timed, dead, alive = time > 0, happened == 1, happened == 0
     counts = [[int((each & timed).sum()), int((each & ~timed).sum())] for each in (dead, alive)]
     (dead_timed, dead_not), (alive_timed, alive_not) = counts
-    uneven = stats.fisher_exact(counts).pvalue < _BY_CHANCE or (dead_timed and alive_not > max(alive_timed, 1))
-    if uneven:
+    if stats.fisher_exact(counts).pvalue < _BY_CHANCE or (dead_timed and alive_not > max(alive_timed, 1)):
         raise InputError(
             f"The time is empty or 0 for {alive_not} of {alive.sum()} rows without the event, and for {dead_not} of "
             f"{dead.sum()} with it, so a model of the rest would be biased. Give every patient a time: to the event, "

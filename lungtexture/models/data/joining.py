@@ -157,12 +157,11 @@ def _join_keys(samples: Samples, outcomes: pd.DataFrame) -> dict[str, str]:
         raise InputError("The feature table has no ID column to join the outcomes by. Name it with `id=`.")
     case, patient = roles.id_columns(outcomes)
     same_case, same_patient = (name and find_column(outcomes, name) for name in own_columns)
+    differ = as_loose_key(keys.patient) != as_loose_key(keys.case)
     for key, column in zip(cycle(("case", "patient")), (same_case, same_patient, case, patient, patient, case)):
         if not (column and _matches(keys[key], outcomes[column]).any()):
             continue
-        as_patients = _matches(keys["patient"], outcomes[column]) & (
-            as_loose_key(keys.patient) != as_loose_key(keys.case)
-        )
+        as_patients = _matches(keys.patient, outcomes[column]) & differ
         if key == "case" and column == case != same_case and "case" not in column.lower() and as_patients.mean() > 0.5:
             raise InputError(
                 f"'{column}' of the outcomes matches both the cases and the patients of the features. "

@@ -45,9 +45,8 @@ def without_give_aways(
     if len(dropped) == features.shape[1]:
         raise InputError(f"The only features, {listed(dropped)}, are the outcome in another coding. Add real features.")
     if dropped:
-        notes.append(
-            Note("recoded-outcome", f"Not used, since it is the outcome in another coding: {listed(dropped)}.")
-        )
+        text = f"Not used, since it is the outcome in another coding: {listed(dropped)}."
+        notes.append(Note("recoded-outcome", text))
     if kept:
         text = (
             f"Possible leak: the outcome is predicted almost perfectly by {listed(kept)} alone. If that was derived "

@@ -8,24 +8,35 @@ import pandas as pd
 from lungtexture.models.data.parsing import listed
 from lungtexture.notes import Note
 
-_LONG = [float(f"{digit * length}{end}") for digit in "789" for length in range(3, 10) for end in ("", ".9", ".99")]
-_LONG += [998, 9998]
-_SHORT = [9, 77, 88, 98, 99, 99.9, 99.99]
-_FAR_FOR_ANY_NUMBER = 10
+LONG_CODES = [float(digit * length + end) for digit in "789" for length in range(3, 10) for end in ("", ".9", ".99")]
+_CUSTOMARY = [sign * code for code in (9, 77, 88, 98, 99, 99.9, 99.99, 998, 9998, *LONG_CODES) for sign in (1, -1)]
+_ROUND = [-1e3, -1e4, -1e5, -1e6, 1e20, 1e30]
+"""Not a million, which is PyRadiomics' coarseness of a flat region."""
 _MUCH_MISSING = 0.2
 
 
 def without_codes(table: pd.DataFrame, notes: list[Note], known: np.ndarray | None = None) -> pd.DataFrame:
-    """The table with its codes as missing values. `known` are further rows to judge them by, as a model's range."""
-    values = table.to_numpy()
-    coded = _codes(values if known is None else np.vstack([values, known]))[: len(values)]
-    if coded.any():
-        codes = listed(f"{code:g}" for code in np.unique(values[coded]))
-        text = (
-            f"{codes} is read as a code for 'missing', since it does not fit the other values of "
-            f"{listed(table.columns[coded.any(axis=0)])} ({coded.sum()} cells)."
-        )
-        notes.append(Note("missing-code", text))
+    """The table with its codes as missing values. `known` are further rows to judge them by, as a model's range.
+
+    Only a customary code that can't be a value of its column is taken out. One that may be either stays, with a note.
+    """
+    values = table.to_numpy() if known is None else np.vstack([table, known])
+    suspect = np.isin(values, [-1, *_CUSTOMARY, *_ROUND])
+    coded, doubtful = np.zeros((2, *table.shape), bool)
+    for column in np.flatnonzero(suspect[: len(table)].any(axis=0)):
+        cells = values[:, column]
+        rest = cells[~suspect[:, column] & ~np.isnan(cells)]
+        for value in np.unique(cells[suspect[:, column]]) if len(np.unique(rest)) > 1 else ():
+            here = cells[: len(table)] == value
+            coded[here, column], doubtful[here, column] = _judge(value, here.sum(), rest)
+    for code, marked, verdict in (
+        ("missing-code", coded, "is read as a code for 'missing', since it does not fit the other values of {}."),
+        ("possible-code", doubtful & ~coded, "is read as a number in {}. If it means 'missing', clear those cells."),
+    ):
+        if marked.any():
+            where = f"{listed(table.columns[marked.any(axis=0)])} ({marked.sum()} cells)"
+            codes = listed(f"{each:g}" for each in np.unique(table.to_numpy()[marked]))
+            notes.append(Note(code, f"{codes} {verdict.format(where)}"))
     return table.mask(coded) if coded.any() else table
 
 
@@ -36,31 +47,19 @@ def gaps(features: pd.DataFrame) -> list[Note]:
     return [Note("much-missing", f"Often missing, and filled with medians: {listed(many)}.")] if many else []
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
-    """A code is a customary one that does not fit its column, or a repeated whole number very far from the rest.
-
-    It does not fit if it lies further from the other values than they span, if it alone is negative, or if it recurs
-    among fractions. So -999 HU stays a number where the lung's other values are near it.
-    """
-    long = np.isin(np.abs(values), _LONG)
-    customary = long | np.isin(np.abs(values), _SHORT) | (values == -1)
-    coded = np.zeros(values.shape, bool)
-    extremes = [values == reduce(values) for reduce in (np.fmin.reduce, np.fmax.reduce)]
-    suspect = customary | (np.any([each & (each.sum(axis=0) > 1) for each in extremes], axis=0) & (values % 1 == 0))
-    for column in np.flatnonzero(suspect.any(axis=0)):
-        cells = values[:, column]
-        for value in np.unique(cells[suspect[:, column]]):
-            rest = cells[(cells != value) & ~customary[:, column] & ~np.isnan(cells)]
-            if len(distinct := np.unique(rest)) < 2:
-                continue
-            here, span = cells == value, distinct[-1] - distinct[0]
-            distance, repeated = max(distinct[0] - value, value - distinct[-1]) / span, here.sum() > 1
-            if customary[here, column][0]:
-                is_long = long[here, column][0]
-                far = distance > 1 and (is_long or repeated or value < -1)
-                alone_negative = value < 0 <= distinct[0] and (value < -1 or (repeated and len(distinct) > 4))
-                found = far or alone_negative or (is_long and repeated and (rest % 1 != 0).mean() > 0.8)
-            else:
-                found = value != 0 and len(distinct) > 4 and distance > _FAR_FOR_ANY_NUMBER and here.sum() < len(rest)
-            coded[here, column] = found
-    return coded
+def _judge(value: float, count: int, rest: np.ndarray) -> tuple[bool, bool]:
+    """Whether a value is surely a code among the `rest` of its column, and whether it may be one."""
+    low, high, fractions = rest.min(), rest.max(), (rest % 1 != 0).mean() > 0.8
+    distance = max(low - value, value - high) / (high - low)
+    stands_out = count >= 2 * np.unique(rest, return_counts=True)[1].max()
+    if value == -1:
+        # It may also be the step below 0 of a scale, or the lower bound of a correlation.
+        return low > 0 or (fractions and (low == 0 or (stands_out and low < -1))), low == 0
+    if value in _ROUND:
+        # Air is -1000 HU, so a round number must lie much further off.
+        return count > 1 and distance > 100, False
+    # One stray whole number may well be a count of 9, or the lowest HU of a lesion that touches air.
+    may_stray = count == 1 and not fractions and (value == 9 or (low < 0 and -1024 < value < -9))
+    far = distance > 1 and abs(value) > 2 * max(-low, high) and not may_stray
+    may_be = distance > 1 or (abs(value) > 9 and count > 2 and (stands_out or distance > 0.1))
+    return far or value < 0 <= low or (fractions and stands_out), may_be

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lungtexture.errors import InputError
-from lungtexture.io.tables import UNKNOWN, lone_number, numbers_of, unit_apart
+from lungtexture.io.tables import UNKNOWN, holds_decimals, lone_number, numbers_of, unit_apart
 
 _WRAPPED = re.compile(r"^(?:array\(|np\.\w+\(|\[)([^,]+)[)\]]$|^\((.+)[+-]0j\)$")
 """How Python prints a number that PyRadiomics gave as an array or as a complex one."""
@@ -82,8 +82,9 @@ def _unwrapped(column: pd.Series) -> list[str]:
 
 def _numbers(column: pd.Series) -> np.ndarray:
     cells = _unwrapped(column)
-    with suppress(ValueError):
-        return np.array([cell or "nan" for cell in cells], float)
+    if holds_decimals(cells, "") or "." not in "".join(cells):
+        with suppress(ValueError):
+            return np.array([cell or "nan" for cell in cells], float)
     if (numbers := numbers_of(str(column.name), cells)) is not None:
         return numbers
     filled = [cell for cell in cells if cell and cell.casefold() not in UNKNOWN]

@@ -63,20 +63,24 @@ def find_patients(
 
 def find_trained(samples: Samples, trained: Sequence[tuple[str, str]]) -> tuple[np.ndarray, str]:
     """Which samples are of the `trained` cases and patients by their IDs; and why the rest might be too, or ""."""
-    old = pd.DataFrame(list(trained), columns=["case", "patient"], dtype=object)
-    stand_ins = any(map(STAND_IN.fullmatch, [*old["patient"], *samples.shown_keys["patient"]]))
-    old, new = (pd.DataFrame({key: as_loose_key(keys[key]) for key in old}) for keys in (old, samples.keys))
-    known = new["patient"].isin([*old["patient"], *old["case"]]) | new["case"].isin(old["patient"])
-    known &= ~_without_id(samples)
-    if not trained:
-        return known.to_numpy(), "the model is not in the folder that it was trained into, which holds their IDs"
-    if stand_ins:
-        return known.to_numpy(), "one of the tables has no IDs, or names or paths in their place"
+    stored = pd.DataFrame(list(trained), columns=["case", "patient"], dtype=object)
+    old, new = (pd.DataFrame({key: as_loose_key(keys[key]) for key in stored}) for keys in (stored, samples.keys))
+    known = (new.patient.isin([*old.patient, *old.case]) | new.case.isin(old.patient)) & ~_without_id(samples)
     # A start that many IDs share is the study's, and one that few share may be a patient's.
-    shared = Counter(start for each in set(old["patient"]) for start in set(_starts(each)))
-    telling = {start for start, count in shared.items() if count <= max(1, old["patient"].nunique() / 10)}
-    similar = new["case"].isin(old["case"]) | new["patient"].map(lambda each: not telling.isdisjoint(_starts(each)))
-    return known.to_numpy(), f"some IDs resemble theirs ({listed(samples.names[similar])})" if similar.any() else ""
+    shared = Counter(start for each in set(old.patient) for start in set(_starts(each)))
+    telling = {start for start, count in shared.items() if count <= max(1, old.patient.nunique() / 10)}
+    similar = new.case.isin(old.case) | new.patient.map(lambda each: not telling.isdisjoint(_starts(each)))
+    # Where the IDs of the training cases don't tell their patients, that of a new case doesn't either.
+    untold = bool(samples.case_column) and not all(map(str.__contains__, old.case, old.patient))
+    nameless = (new.patient == new.case) & untold
+    stand_ins = any(map(STAND_IN.fullmatch, [*stored.patient, *samples.shown_keys.patient]))
+    doubts = {
+        "the model is not in the folder that it was trained into, which holds their IDs": not trained,
+        "one of the tables has no IDs, or names or paths in their place": stand_ins,
+        f"some cases name no patient ({listed(samples.names[nameless])})": nameless.any(),
+        f"some IDs resemble theirs ({listed(samples.names[similar])})": similar.any(),
+    }
+    return known.to_numpy(), next(filter(doubts.get, doubts), "")
 
 
 def _without_id(samples: Samples) -> pd.Series:

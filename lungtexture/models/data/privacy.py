@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-STAND_IN = re.compile(r"(?:case|patient|row) \d+")
-"""What is shown for an ID that is private or absent."""
+STAND_IN = re.compile(r"(?:case|patient|row) \d+|scan-[0-9a-f]{6,}")
+"""What is shown for an ID that is private or absent, and what an image file without one is called."""
 _HEADER = re.compile(r"name|birth|dob", re.IGNORECASE)
 _PATH = re.compile(r"\\|/.*/|\.(?:nii|nrrd|nhdr|mh[ad]|dcm)", re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d](?:\^|, ?)[^\W\d]|^\D*[^\W\d]{2} [^\W\d]{2}\D*$")
@@ -43,5 +43,5 @@ def is_private(column: str, ids: Iterable[str]) -> bool:
 
 
 def _is_name(text: str) -> bool:
-    """Words with capitals, and no number."""
-    return len(text) > 2 and (text.istitle() or text.isupper()) and not any(map(str.isdigit, text))
+    """Words that start with a capital, and no number. A random code may be all capitals."""
+    return len(text) > 2 and text.istitle() and not any(map(str.isdigit, text))

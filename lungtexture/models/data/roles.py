@@ -14,6 +14,7 @@ from lungtexture import columns
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column, is_identifier, plain_name
 from lungtexture.models.data.parsing import as_text, is_mostly_numbers, summarised
+from lungtexture.notes import Note
 
 _MARKS = frozenset(("settings_id", "not_features", "table_version"))
 _NUMBERED = "(?:id|no|nr|number|code|key)"
@@ -119,6 +120,30 @@ def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
         return name in exact or any(fnmatchcase(name, pattern) for pattern in wild)
 
     return [name for name in names if matches(name.casefold()) or matches(name.casefold().rpartition("/")[2])]
+
+
+def picked(table: pd.DataFrame, names: Collection[str], patterns: Iterable[str], notes: list[Note]) -> list[str]:
+    """Those of a table's columns that the user means as features. A name takes any column, but a pattern takes no IDs.
+
+    Nor does it run on into another word: where 'f*' finds `f1`, the f is a word, and `follow_up` is not meant.
+    """
+    meant, met = set[str](), set[str]()
+    for pattern in patterns:
+        met.update(found := matching(names, [pattern]))
+        if pattern.casefold() not in map(str.casefold, found):
+            end = len(pattern) - 1 if re.fullmatch(r"[^*?]*[^\W\d_]\*", pattern) else None
+            whole_word = [name for name in found if end and not name[end : end + 1].isalpha()]
+            found = [name for name in whole_word or found if not _holds_ids(table[name])]
+        meant.update(found)
+    if strays := sorted(met - meant):
+        text = f"Not used, since a pattern takes no IDs and no other words: {summarised(strays)}."
+        notes.append(Note("pattern-strays", f"{text} To use one, give its whole name."))
+    return [name for name in names if name in meant]
+
+
+def _holds_ids(column: pd.Series) -> bool:
+    """By its name, or as a count of the rows."""
+    return is_identifier(str(column.name)) or (column.dtype.kind == "i" and (column.diff()[1:] == 1).all())
 
 
 def settings_id(table: pd.DataFrame, *, with_label: bool = False) -> str | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from lungtexture import visits
 from lungtexture.errors import InputError
 from lungtexture.io.tables import find_column
-from lungtexture.models.data.missing import without_codes
+from lungtexture.models.data.missing import LONG_CODES
 from lungtexture.models.data.parsing import as_key, as_numbers, listed
 from lungtexture.models.data.samples import Samples
 from lungtexture.models.learning.selection import rank_p_values
@@ -23,9 +23,10 @@ Span = tuple[float, float]
 
 
 def months_of(samples: Samples) -> pd.Series:
-    """NaN where they are not given."""
+    """NaN where they are not given. A visit far from the others, or before SABR, is no code for that."""
     if column := find_column(samples.other, MONTHS):
-        return without_codes(as_numbers(samples.other[[column]]), [])[column]
+        months = as_numbers(samples.other[[column]])[column]
+        return months.mask(months.abs().isin(LONG_CODES) | (months == -99))
     return pd.Series(np.nan, samples.keys.index)
 
 
