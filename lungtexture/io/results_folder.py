@@ -83,14 +83,7 @@ class ResultsFolder:
             covers = (digests[name] for name in files if not name.endswith(".html")) if covers is None else covers
             ledger = _Ledger(self.kind, digests, tuple(sorted(set(covers))))
             _put(json.dumps(ledger._asdict()), new / self._ledger)
-            moves, notes = [], []
-            for name in (name for name in {**old.files, **files} if (self.path / name).is_file()):
-                path, kept, recorded = self.path / name, gone / name, old.files.get(name, "not ours")
-                if recorded and is_edited(path, recorded):
-                    stem, dot, ending = path.name.partition(".")
-                    kept = _free(path.parent, f"{stem}-edited-", dot + ending)
-                    notes.append(Note("edit-kept", f"The {name} here may hold your work, and is kept as {kept.name}."))
-                moves.append((path, kept))
+            moves, notes = self._clearance(old, files, gone)
             has_results = any(path.stat().st_size for path, kept in moves if gone in kept.parents)
             others = {**along, self._ledger: self.path / self._ledger}
             moves += [(path, gone / name) for name, path in others.items() if path.exists()]
@@ -98,8 +91,22 @@ class ResultsFolder:
                 moves.append((gone, home := _free(self.path / EARLIER)))
                 text = f"The folder held other results, which are kept in {EARLIER}/{home.name}."
                 notes.append(Note("earlier-results-kept", text, Severity.INFO))
-            self._move(moves + [(new / name, self.path / name) for name in (self._ledger, *files)])
+            self._move_all(moves + [(new / name, self.path / name) for name in (self._ledger, *files)])
         return notes
+
+    def _clearance(self, old: _Ledger, names: Iterable[str], gone: Path) -> tuple[list[tuple[Path, Path]], list[Note]]:
+        """Where each file that is in the way goes: to `gone`, or aside if it is its user's."""
+        moves, notes = [], []
+        for name in dict.fromkeys([*old.files, *names]):
+            path, kept, recorded = self.path / name, gone / name, old.files.get(name, "not ours")
+            if not path.is_file():
+                continue
+            if recorded and is_edited(path, recorded):
+                stem, dot, ending = path.name.partition(".")
+                kept = _free(path.parent, f"{stem}-edited-", dot + ending)
+                notes.append(Note("edit-kept", f"The {name} here may hold your work, and is kept as {kept.name}."))
+            moves.append((path, kept))
+        return moves, notes
 
     @contextmanager
     def _alone(self) -> Iterator[_Ledger]:
@@ -121,20 +128,20 @@ class ResultsFolder:
                 "Choose a folder that you can write to and that has free space."
             ) from error
 
-    def _move(self, moves: list[tuple[Path, Path]]) -> None:
+    def _move_all(self, moves: list[tuple[Path, Path]]) -> None:
         self._journal.write_text(json.dumps([[os.path.relpath(path, self.path) for path in move] for move in moves]))
         for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
+            _move(source, target)
         self._journal.unlink()
 
     def _undo(self) -> None:
         """Take back the moves of a journal that is still there. This too may be stopped and begun again."""
-        with suppress(FileNotFoundError, ValueError, TypeError, RecursionError):
-            for move in filter(self._are_inside, reversed(json.loads(self._journal.read_bytes()))):
+        with suppress(ValueError, TypeError, RecursionError):  # A journal that is not whole has moved nothing.
+            moves = json.loads(self._journal.read_bytes()) if self._journal.exists() else []
+            for move in filter(self._are_inside, reversed(moves)):
                 source, target = (self.path / name for name in move)
                 if target.exists() and not source.exists():
-                    target.replace(source)
+                    _move(target, source)
         self._journal.unlink(missing_ok=True)
         shutil.rmtree(self._stage, ignore_errors=True)
 
@@ -225,3 +232,8 @@ def _put(content: Content, path: Path) -> str:
 
 def _free(folder: Path, before: str = "", after: str = "") -> Path:
     return next(path for number in count(1) if not (path := folder / f"{before}{number}{after}").exists())
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
