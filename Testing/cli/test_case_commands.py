@@ -65,6 +65,18 @@ def test_the_steps_follow_one_another(command, chest, tmp_path):
     assert row.stat_mean == pytest.approx(lt.extract(ct, lt.rinds(ct, lt.read_mask(lesion, ct))["outer"])["stat_mean"])
 
 
+def test_a_saved_region_is_measured_as_analyze_did_and_not_taken_for_a_misplaced_lesion(command, data, tmp_path):
+    ct, mask = (data / "lesions" / "Interobs-05" / name for name in ("ct.nrrd", "mask.nrrd"))
+    regions = ["outer", "core", "periconsolidative"]
+    (settings := tmp_path / "mine.json").write_text(json.dumps({"version": 2, "shells": {"regions": regions}}))
+    command("analyze", ct, "--mask", mask, "--settings", settings, "-o", tmp_path / "out")
+    names = [f"--name=lesion-1 {region}" for region in regions]
+    done = command("features", ct, tmp_path / "out" / "segmentation.seg.nrrd", *names)
+    assert "serious" not in done.err
+    tables = (pd.read_csv(source) for source in (io.StringIO(done.out), tmp_path / "out" / "features.csv"))
+    pd.testing.assert_frame_equal(*(table.loc[:, "morph_volume":] for table in tables), rtol=1e-9)
+
+
 def test_an_excluded_point_is_obeyed(command, chest, tmp_path):
     point = chest.line.midpoint + np.array((0, 0, 9))
     words = ["--line", "line.mrk.json", "--exclude=" + ",".join(map(str, point)), "-o", tmp_path / "lesion.nrrd"]
@@ -183,6 +195,17 @@ def test_a_console_that_lacks_a_character_still_gets_the_result_and_tables_stay_
     words = ["p007.nii.gz", mask, "--name", "腫瘍"]
     assert b"\\u80ba" in printed("analyze", words[0], "--mask", *words[1:], "-o", tmp_path / "肺")
     assert "腫瘍" in printed("features", *words, "--preset", "sabr-recurrence").decode()
+
+
+def test_features_imports_no_library_that_would_slow_it_by_a_tenth_and_hides_none_afterwards():
+    script = (
+        "import atexit, sys; from lungtexture.cli import main; atexit.register(__import__, 'scipy.linalg');"
+        "atexit.register(lambda: print({'pandas', 'scipy.ndimage', 'scipy.linalg'} & set(sys.modules))); main()"
+    )
+    words = ["features", "p007.nii.gz", "two.seg.nrrd", "--name", "Tumour"]
+    environment = os.environ | {"PYTHONPATH": str(Path(lt.__file__).parents[1])}
+    done = subprocess.run([sys.executable, "-c", script, *words], env=environment, capture_output=True, text=True)
+    assert (done.stdout.splitlines()[-1], done.stderr) == ("set()", "")
 
 
 def test_help_imports_nothing_heavy():

@@ -45,7 +45,7 @@ def test_masks_that_do_not_meet_get_a_warning(run):
     [
         (["readers.seg.nrrd"], "several regions"),
         (["absent.nrrd"], "absent.nrrd"),
-        (["mask.nii.gz", "-o", "a.csv"], "JSON"),
+        (["mask.nii.gz", "-o", "a.csv"], "Use one of: .json"),
     ],
 )
 def test_refusals(run, arguments, cause):

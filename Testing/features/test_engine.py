@@ -1,6 +1,5 @@
 import math
 import pickle
-import threading
 from itertools import product
 
 import numpy as np
@@ -70,22 +69,6 @@ def test_regions_give_together_what_they_give_alone_on_any_number_of_threads():
         together = extract_regions(ct, group, settings, threads=3)
         assert list(together) == list(group)
         assert all(same(together[name], extract(ct, mask, None, settings, threads=1)) for name, mask in group.items())
-
-
-def test_progress_stays_in_the_callers_thread_and_can_stop_the_work():
-    ct, _, _ = scene()
-    regions, calls = {"large": block(ct, (2, 5, 5), (20, 40, 30))}, []
-    extract_regions(
-        ct, regions, EVERYTHING, threads=2, progress=lambda done, _: calls.append((done, threading.get_ident()))
-    )
-    assert calls == sorted(calls) and {thread for _, thread in calls} == {threading.get_ident()} and calls[-1][0] <= 1
-
-    def cancel(done, step):
-        if done:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        extract_regions(ct, regions, EVERYTHING, threads=1, progress=cancel)
 
 
 def test_a_users_image_is_measured_as_a_filters_response_is():

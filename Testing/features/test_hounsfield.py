@@ -34,13 +34,16 @@ def test_what_is_not_hu_is_refused_by_every_setting_that_assumes_hu(chest, kind)
         lt.feature_map(image, chest.lesion)
     with pytest.raises(lt.InputError, match="not Hounsfield units"):
         steered.riesz_moments(image, {"whole": chest.lesion})
+    assert ("not-hu", 2) in [(note.code, note.severity) for note in lt.rinds(image, chest.lesion).warnings]
+    assert [note.code for note in lt.extract(image, chest.lesion, "reproducibility").warnings] == ["not-hu"]
 
 
 def test_settings_without_hu_measure_any_values(chest):
     ct, lesion = chest.ct, chest.lesion
     scaled = ct.with_array(ct.array / 4 + 2000)
     found, expected = (lt.extract(image, lesion, settings=WITHOUT_HU) for image in (scaled, ct))
-    assert found["stat_mean"] == pytest.approx(expected["stat_mean"] / 4 + 2000) and not found.warnings
+    assert found["stat_mean"] == pytest.approx(expected["stat_mean"] / 4 + 2000)
+    assert [note.code for note in found.warnings] == ["not-hu"] and not expected.warnings
     assert lt.extract(scaled, lesion, settings={"resample_mm": None, "features": "stat"})["stat_min"] > 1700
     maps = [lt.feature_map(image, lesion, bin_count=8).array for image in (scaled, ct)]
     assert np.array_equal(*maps, equal_nan=True)
@@ -59,3 +62,10 @@ def test_a_digital_phantom_is_measured_and_flagged_where_hu_are_assumed():
     assert lt.extract(phantom, mask, "ibsi-digital").warnings == ()
     assert [note.code for note in lt.extract(phantom, mask).warnings] == ["digital-phantom"]
     assert [note.code for note in lt.feature_map(phantom, mask).info.notes] == ["digital-phantom"]
+
+
+@pytest.mark.parametrize("clip_to_lung", [True, False])
+def test_rinds_refuse_a_spacing_in_metres_before_they_fill_the_memory(chest, clip_to_lung):
+    grid = lt.Grid(chest.ct.shape, np.divide(chest.ct.spacing, 1000))
+    with pytest.raises(lt.InputError, match="spacing is in mm"):
+        lt.rinds(lt.Volume(chest.ct.array, grid), lt.Volume(chest.lesion.array, grid), clip_to_lung=clip_to_lung)

@@ -40,6 +40,15 @@ def test_rinds_are_16_mm_and_a_region_that_most_lesions_lack_gets_no_score(cohor
     assert any("no 'core' region, so it is left out" in note for note in result.warnings)
 
 
+def test_visits_whose_months_give_the_outcome_away_are_not_pooled_without_a_word(cohorts, edited, tmp_path):
+    cases = edited(cohorts("halo"), lambda table: table.assign(months=3 + 21 * table["recurrence"]))
+    first, *_ = run(cases, tmp_path, label="recurrence", rind_mm=6).warnings
+    assert first.severity == 2 and "3 to 24 months since SABR are pooled" in first
+    cases = edited(cohorts("halo"), lambda table: table.assign(months=[3, 3, 24, 24] * 6))
+    (pooled,) = [note for note in run(cases, tmp_path, label="recurrence", rind_mm=6).warnings if "pooled" in note]
+    assert pooled.endswith("changes with time.")
+
+
 def test_rows_without_a_label_teach_nothing_and_the_cut_is_the_median():
     random = np.random.default_rng(0)
     values = random.normal(size=(41, 3))

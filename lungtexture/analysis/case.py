@@ -20,6 +20,7 @@ from lungtexture.image.checks import require_ct, require_volume
 from lungtexture.io import check_hounsfield
 from lungtexture.notes import ranked
 from lungtexture.progress import Progress, silent
+from lungtexture.shells.settings import is_shell_name
 
 if TYPE_CHECKING:
     from lungtexture.models import Model
@@ -77,6 +78,8 @@ def with_shells(
         with naming(lesion.name, len(outlines)):
             regions = shells.build_shells(ct, lesion.mask, settings.shells, line=line, lung=lung, others=neighbours)
         said = {note.code for note in lesion.warnings}
+        if is_shell_name(lesion.name):  # A shell that we saved is not denser than its surroundings.
+            said.add("mask-misplaced")
         notes = [note for note in regions.warnings if note.code not in said]
         built.append((replace(lesion, warnings=ranked([*lesion.warnings, *notes])), regions))
     return built

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,7 @@ def feature_map(
 
     from lungtexture import features, io, jit
 
-    outputs.check_image(output, ct, mask)
+    save = outputs.check_image(output, ct, mask)
     if outputs.holds_segments(output):
         raise InputError(f"A map holds values, and '{output.name}' would be a segmentation. End its name with .nrrd.")
     scan = io.read_ct(ct, series=series)
@@ -58,7 +59,7 @@ def feature_map(
     inside = region.tight()
     values = result.on_grid(inside.grid).array[inside.array]
     defined = values[~np.isnan(values)]
-    io.write(result, output)
+    save(partial(io.write, result))
     warn(dict.fromkeys([*scan.info.notes, *region.info.notes]))
     if defined.size < values.size:
         text = f"{feature} is undefined at {values.size - defined.size:,} of {values.size:,} voxels, which hold NaN."

@@ -46,12 +46,12 @@ def segment(
     from lungtexture import analysis
     from lungtexture.cli import inputs
 
-    outputs.check_image(output, ct, lung)
+    save = outputs.check_image(output, ct, lung)
     settings = inputs.settings_from(None, None, method)
     scan = lt.read_ct(ct, series=series)
     targets = inputs.targets_from(scan, line, None, None, include, exclude, short_axis)
     lesions = analysis.outline_all(scan, targets, settings, inputs.lung_from(lung, lung_name, scan))
-    _write({lesion.name: ("whole", lesion.mask) for lesion in lesions}, output)
+    save(partial(_write, {lesion.name: ("whole", lesion.mask) for lesion in lesions}))
     warn([*scan.info.notes, *(note.about(lesion.name) for lesion in lesions for note in lesion.warnings)])
     for lesion in lesions:
         size = lt.measure(scan, lesion.mask)
@@ -63,11 +63,11 @@ def segment(
 
 def lung(ct: the.Ct, output: MaskFile, series: the.Series = None) -> None:
     """Outline the whole lung, and in a .seg.nrrd its aerated parenchyma too."""
-    outputs.check_image(output, ct)
+    save = outputs.check_image(output, ct)
     scan = lt.read_ct(ct, series=series)
     found = lt.find_lung(scan)
     parenchyma = {"parenchyma": ("parenchyma", found.parenchyma)} if outputs.holds_segments(output) else {}
-    _write({"lung": ("lung", found.whole), **parenchyma}, output)
+    save(partial(_write, {"lung": ("lung", found.whole), **parenchyma}))
     warn([*scan.info.notes, *found.warnings])
 
 
@@ -95,7 +95,7 @@ def rinds(
     from lungtexture import analysis, shells
     from lungtexture.cli import inputs
 
-    outputs.check_image(output, ct, mask, lung)
+    save = outputs.check_image(output, ct, mask, lung)
     widths = {"inner_mm": inner_mm, "outer_mm": outer_mm, "bands_mm": [words.split(",") for words in band or ()]}
     group = {"regions": region or shells.RIND_REGIONS, **widths, "clip_to_lung": clip_to_lung, "slicewise": slicewise}
     settings = lt.Settings(shells=shells.ShellSettings.parse(group))
@@ -110,7 +110,7 @@ def rinds(
             lines.append(f"{title}: {shell.volume_mm3() / 1000:.3f} mL, {built.share_lost[kind]:.0%} lost to clipping")
     if not segments:
         raise InputError("None of the regions exists, so nothing is written. Choose others with --region.")
-    _write(segments, output)
+    save(partial(_write, segments))
     warn(scan.info.notes)
     typer.echo("\n".join(lines))
 
@@ -157,10 +157,7 @@ def compare(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .json file. Default: print it.")] = None,
 ) -> None:
     """Compare two masks: Dice, F1, precision, recall, boundary distances and volume difference."""
-    from lungtexture.io.atomic import write_json
-
-    if output is not None and output.suffix.lower() != ".json":
-        raise InputError(f"The comparison is written as JSON. End '{output.name}' with .json.")
+    save = outputs.check_image(output, endings=(".json",)) if output else typer.echo
     scan = lt.read_ct(ct, series=series) if ct else None
     found = lt.read_mask(mask, scan or _own_grid(mask), name)
     truth = lt.read_mask(reference, scan or _own_grid(reference), reference_name)
@@ -169,10 +166,7 @@ def compare(
     if not result["dice"]:
         warn([Note("masks-apart", "The masks do not overlap. Check that both were drawn on the same scan.")])
     figures = {key: round(value, 6) if math.isfinite(value) else None for key, value in result.items()}
-    if output is None:
-        typer.echo(json.dumps(figures, indent=2))
-    else:
-        write_json(output, figures)
+    save(json.dumps(figures, indent=2))
 
 
 def _own_grid(path: Path) -> lt.Volume:

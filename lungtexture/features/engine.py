@@ -27,7 +27,6 @@ from lungtexture.image.checks import require_ct, require_volume
 from lungtexture.image.grid import box_shape, enclosing
 from lungtexture.image.volume import EMPTY_MASK, Block
 from lungtexture.notes import Note
-from lungtexture.progress import Progress, silent
 
 _MOST_THREADS_UNASKED = 8
 _VOXELS_FOR_THREADS = 10_000
@@ -56,7 +55,6 @@ def extract_regions(
     *,
     images: Mapping[str, Volume] = MappingProxyType({}),
     threads: int | None = None,
-    progress: Progress = silent,
 ) -> dict[str, Features]:
     """The features of several regions, each as `extract` gives them. An empty region's are all missing.
 
@@ -67,16 +65,12 @@ def extract_regions(
     _check(ct, images, settings, threads)
     if not isinstance(regions, Mapping):
         raise InputError("The regions must be masks by name. Give a dictionary, or call extract for one mask.")
-    doubts = hounsfield_doubts(ct) if settings.assumes_hu else []
+    doubts = hounsfield_doubts(ct, settings.assumes_hu)
     ct = ct.to_lps()
     blocks, absent, warnings = measured_blocks(ct, regions, settings.largest_slice)
-    results, groups = {}, _sharing_images(blocks, settings)
-    for n, group in enumerate(groups):
-
-        def report(done: float, step: str, before: int = n) -> None:
-            progress((before + done) / len(groups), step)
-
-        for name, measurement in _measure(ct, group, settings, images, threads, report).items():
+    results = {}
+    for group in _sharing_images(blocks, settings):
+        for name, measurement in _measure(ct, group, settings, images, threads).items():
             results[name] = measurement.features(ct, blocks[name], doubts + warnings[name])
     for name in regions.keys() - results.keys():
         names, reason = feature_names(settings, images), absent.get(name, RESAMPLED_AWAY)
@@ -111,12 +105,7 @@ def _sharing_images(blocks: dict[str, Block], settings: FeatureSettings) -> list
 
 
 def _measure(
-    ct: Volume,
-    blocks: dict[str, Block],
-    settings: FeatureSettings,
-    images: Mapping[str, Volume],
-    threads: int | None,
-    progress: Progress,
+    ct: Volume, blocks: dict[str, Block], settings: FeatureSettings, images: Mapping[str, Volume], threads: int | None
 ) -> dict[str, Measurement]:
     stage = Resampled(ct, blocks, settings)
     found = {name: Measurement(block, stage.image, stage.spacing_kji, settings) for name, block in stage.blocks.items()}
@@ -124,12 +113,11 @@ def _measure(
         return {}
     large = max(measurement.region.count for measurement in found.values()) >= _VOXELS_FOR_THREADS
     workers = (threads or min(os.cpu_count() or 1, _MOST_THREADS_UNASKED)) if large else 1
-    total, running = 1 + len(images) + len(response_names(settings.filters)), deque[Future[None]]()
+    running = deque[Future[None]]()
     with ThreadPoolExecutor(workers) as pool:
-        for n, (name, image) in enumerate(chain([(CT, stage.image)], stage.responses(images))):
-            progress(n / total, "Measuring features")
+        for name, image in chain([(CT, stage.image)], stage.responses(images)):
             for measurement in found.values():
-                for job in measurement.jobs(name, image, own=name in images, finely=n == 0 and len(found) < workers):
+                for job in measurement.jobs(name, image, own=name in images, finely=len(found) < workers):
                     if workers == 1:
                         job()
                     else:

@@ -60,7 +60,7 @@ class Measurement:
             low, high = self._extremes(name, values, own)
             scale = self._scale(name, values, low, high)
             if selection.textures and region.count > 1 and scale:
-                textures = selection.texture_halves() if finely else [selection.textures]
+                textures = selection.texture_halves() if finely and name == CT else [selection.textures]
                 parts += [partial(self._texture.measure, values, scale, some) for some in textures]
             if "loc" in selection.families:
                 parts.append(lambda: intensity_peaks(region, values, padding_as_air(image) if name == CT else image))

@@ -42,8 +42,7 @@ def riesz_moments(ct: Volume, regions: Mapping[str, Volume], settings: SettingsL
         raise InputError("Steered models work on the scan's own slices. Set the last of 'resample_mm' to null.")
     settings = settings.changed({"filters": [Riesz(dimensions=2, order=2, level=LEVELS)]})
     require_ct(ct)
-    if settings.assumes_hu:
-        hounsfield_doubts(ct)
+    hounsfield_doubts(ct, settings.assumes_hu)
     ct = ct.to_lps()
     sums, pixels = {name: np.zeros(len(MOMENTS)) for name in regions}, dict.fromkeys(regions, 0)
     for name, coefficients in _coefficients(ct, regions, settings):

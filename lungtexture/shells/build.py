@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite
+from math import isfinite, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.diameter import long_axis
 from lungtexture.image.distance import TIE_MM, signed_distance
 from lungtexture.image.grid import widen
+from lungtexture.image.hounsfield import require_hounsfield
 from lungtexture.image.masks import lesion_on, voxels_on
 from lungtexture.image.pieces import pieces
+from lungtexture.image.resample import MOST_VOXELS
 from lungtexture.notes import Note, Severity, ranked
 from lungtexture.shells.placement import misplacement
 from lungtexture.shells.settings import RIND_REGIONS, ShellSettings
@@ -92,15 +95,20 @@ def build_shells(
     """
     settings = ShellSettings.parse(settings)
     require_ct(ct)
+    needs_lung = "periconsolidative" in settings.regions or (settings.clip_to_lung and _outward_mm(settings) > 0)
     lesion = lesion_on(ct.grid, mask)
     builder = _Builder(ct, lesion, settings, lung, others)
     builder.notes += (note for note in lesion.info.notes if note not in mask.info.notes)
+    if needs_lung or {"solid", "ground_glass"} & {*settings.regions}:
+        try:
+            require_hounsfield(ct)
+        except InputError as error:  # Shells around a plain phantom are still of use.
+            builder.notes.append(Note("not-hu", str(error), Severity.SERIOUS))
     builder.add_lesion_parts()
     if settings.spans_mm:
         builder.add_spans()
     if "periconsolidative" in settings.regions:
         builder.add_periconsolidative(solid, line)
-    needs_lung = "periconsolidative" in settings.regions or (settings.clip_to_lung and _outward_mm(settings) > 0)
     notes = [*misplacement(ct, lesion, needs_lung), *builder.notes, *(builder.lung.warnings if needs_lung else ())]
     notes += (Note("region-absent", f"There is no region '{name}': {why}.") for name, why in builder.absent.items())
     regions = {name: builder.regions[name] for name in settings.names if name in builder.regions}
@@ -130,6 +138,8 @@ class _Builder:
         self.ct, self.settings, self.given_lung, self.pieces = ct, settings, lung, pieces(lesion)
         margin_mm = _outward_mm(settings) + max(ct.spacing) * 1.01
         self.grid = lesion.grid.crop(widen(lesion.grid.box, lesion.grid, margin_mm))
+        if prod(self.grid.shape) > MOST_VOXELS:
+            raise InputError(f"The shells' box has more than {MOST_VOXELS:,} voxels. Check that the spacing is in mm.")
         scan = ct.crop(ct.grid.box_around(self.grid.corners()))
         self.mask, self.lesion = lesion.on_grid(ct.grid), lesion.on_grid(self.grid).array
         self.solid = self.lesion & (scan.on_grid(self.grid).array >= settings.solid_hu)

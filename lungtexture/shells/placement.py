@@ -24,7 +24,7 @@ def misplacement(ct: Volume, lesion: Volume, needs_lung: bool) -> Iterator[Note]
     reach_mm = max(0.6 * size_mm, 5)
     near = ct.crop(ct.grid.box_around(lesion.grid.corners(), reach_mm + LAYER_MM + 1)).to_lps()
     inside, spacing = lesion.on_grid(near.grid).array, np.array(near.grid.spacing_kji)
-    steps = np.maximum(size_mm / _SAMPLES_ACROSS / spacing, 1).astype(int)
+    steps = np.maximum(size_mm / _SAMPLES_ACROSS / spacing, 1).round().astype(int)
     sampled = tuple(map(slice, np.unravel_index(inside.argmax(), inside.shape) % steps, near.shape, steps))
     hu = near.array[sampled].clip(-1000, 0).astype(np.float32)
     fits = _fits(hu, inside[sampled], spacing * steps, reach_mm)

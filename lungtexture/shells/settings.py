@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import pairwise
 from math import inf
 from typing import Annotated, Literal, Self
@@ -78,6 +79,12 @@ class ShellSettings(Options):
         }
         spans: dict[str, tuple[float, float]] = {name: named[name] for name in self.regions if name in named}
         return spans | {_band_name(*band): band for band in self.bands_mm}
+
+
+def is_shell_name(segment: str) -> bool:
+    """Whether a segment bears the name of a region that has no edge in the scan, alone or behind its lesion's."""
+    names = r"outer|whole_plus_outer|core|periconsolidative|ground_glass|(inner|outer|border)_[\d.]+_[\d.]+"
+    return bool(re.fullmatch(names, segment.rpartition(" ")[2]))
 
 
 def _band_name(low: float, high: float) -> str:

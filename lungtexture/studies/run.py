@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from lungtexture.models.data.joining import OutcomeColumns, label_samples
 from lungtexture.models.data.outcomes import patient_numbers, require_patients
 from lungtexture.models.data.parsing import as_key, listed
 from lungtexture.models.data.samples import read_samples, tidy
+from lungtexture.models.data.timing import check_visits
 from lungtexture.notes import Note
 from lungtexture.options import Options
 from lungtexture.progress import Progress
@@ -36,6 +38,7 @@ _MINUTES_PER_FIT = 10_000
 _WORKING_SHARE = 0.95
 _NOT_REPEATED = ("possible-leak", "constant-features", "mixed-scans")
 """Notes that ask for other columns, where a study measures its own; and those that the batch has given."""
+_CURE_OF_TRAIN = re.compile(r" [^.]*`(?!positive)\w+=`[^.]*\.$")
 
 
 class StudyOptions(Options):
@@ -158,7 +161,8 @@ class Run:
         if absent := sorted(set(names) - set(feature_names(self.settings.features))):
             raise InputError(f"With these settings the study lacks {listed(absent)}. Keep the preset's features.")
 
-    def cohort(self, measured: BatchResult, target: OutcomeColumns) -> Cohort:
+    def cohort(self, measured: BatchResult, target: OutcomeColumns, *, pooled: bool = True) -> Cohort:
+        """`pooled` says that one model learns from the scans of all visits."""
         dataset = models.read_dataset(
             measured.table,
             label=target.label,
@@ -167,7 +171,12 @@ class Run:
             outcomes=self.outcomes,
             settings={"positive": target.positive},
         )
-        self.notes += [note for note in dataset.warnings if note.code not in _NOT_REPEATED]
+        visits = check_visits(dataset.samples, dataset.outcome, chosen=True) if pooled else []
+        self.notes += [
+            Note(note.code, _CURE_OF_TRAIN.sub("", note), note.severity)
+            for note in (*dataset.warnings, *visits)
+            if note.code not in _NOT_REPEATED
+        ]
         self.left_out |= dataset.left_out
         rows = dataset.keys.index.to_numpy()
         volume = region_values(measured, "whole", ["volume_mm3"])[rows, 0]

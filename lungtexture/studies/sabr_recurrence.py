@@ -52,7 +52,7 @@ def conduct(run: Run) -> Findings:
         run.note("no-outcome", "No outcome is named, so only the outlines are compared. Give `label=`.")
         return Findings(summary, _outlining(run), metrics, agreement)
 
-    cohort = run.cohort(measured, target)
+    cohort = run.cohort(measured, target, pooled=False)
     arms = _arms(run, cohort, readers, _periods(run, lesion_rows(measured))[cohort.rows])
     results = {arm: {feature: arm.classify(feature, run) for feature in (*published.LABELS, VOLUME)} for arm in arms}
     first = results[arms[0]]

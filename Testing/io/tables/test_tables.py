@@ -232,3 +232,12 @@ def test_real_tables_read_as_pandas_reads_them(data):
     for path in (data / "tables").glob("*.csv*"):
         expected = pd.read_csv(path).select_dtypes(float)
         pd.testing.assert_frame_equal(read_table(path)[expected.columns], expected, check_exact=True)
+
+
+def test_rows_are_written_as_their_frame_is():
+    rows = [
+        {"case": "=1+1", "n": 3, "x": np.float64(0.1) + 0.2, "y": None, "z": 1e-7},
+        {"case": 'a;"b', "n": -4, "x": np.nan, "y": "NaN", "z": np.inf},
+    ]
+    expected = 'case,n,x,y,z\n\'=1+1,3,0.30000000000000004,,1e-7\n"a;""b",-4,,NaN,Infinity\n'
+    assert table_text(rows) == table_text(pd.DataFrame(rows)) == expected

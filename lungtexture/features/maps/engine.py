@@ -68,7 +68,7 @@ def feature_map(
     bins = fixed if bin_count is None else {"count": bin_count}
     settings = _Settings.parse({"radius": radius, "aggregation": aggregation, "bins": bins, "threads": threads})
 
-    doubts = hounsfield_doubts(ct) if bin_count is None and not feature.startswith("stat_") else []
+    doubts = hounsfield_doubts(ct, bin_count is None and not feature.startswith("stat_"))
     block = mask_on(ct.grid, mask).nonzero_block()
     if block is None:
         raise InputError(EMPTY_MASK)

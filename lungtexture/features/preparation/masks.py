@@ -19,13 +19,15 @@ _FEW_VOXELS = 27
 _OTHER_VALUES = "If it is not meant to be a CT, choose settings without HU in them, such as a count of grey levels."
 
 
-def hounsfield_doubts(ct: Volume) -> list[Note]:
-    """For settings that assume HU: refuse other values, and give the doubts that reading the scan has not."""
+def hounsfield_doubts(ct: Volume, assumed: bool) -> list[Note]:
+    """The doubts that reading the scan has not given. Values that are no HU are refused where HU are `assumed`."""
     try:
         notes = require_hounsfield(ct)
     except InputError as error:
-        raise InputError(f"{error} {_OTHER_VALUES}") from None
-    return [note for note in notes if note.severity > Severity.INFO and note not in ct.info.notes]
+        if assumed:
+            raise InputError(f"{error} {_OTHER_VALUES}") from None
+        return [Note("not-hu", f"If this is meant to be a CT: {error}")]
+    return [note for note in notes if assumed and note.severity > Severity.INFO and note not in ct.info.notes]
 
 
 def measured_blocks(
