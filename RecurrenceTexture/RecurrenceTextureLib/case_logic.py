@@ -84,7 +84,8 @@ class CaseLogic(Logic):
         )
         targets.require_unchanged(ct)
         analysis = _store(ct, targets, resolved, found)
-        analysis.set(months=months, images=list(filtered))
+        scoring = {"model": str(Path(model).absolute()), "prevalence": prevalence} if model else {}
+        analysis.set(months=months, images=list(filtered), scoring=scoring, asked=None)
         return analysis
 
     @blocking

@@ -38,10 +38,8 @@ class CaseSection:
         self._reports = tempfile.TemporaryDirectory(prefix="lungtexture-", ignore_cleanup_errors=True)
         self.notes = wording.NoteList(self.ui.warnings)
         self.table = FeatureTable(window)
-        self._scoring: dict[str, Any] = {}
-        """The model and prevalence of the analysis that is shown, if it has scores."""
-        self._asked: tuple[Analysis, object] | None = None
-        """An analysis of this window's, and what the controls said then."""
+        self.shown = ""
+        """The name of the lesion whose numbers are shown, and on which the views centre."""
         self._plot: str | None = None
         self._months: float | None = None
         """Those of the analysis that was last shown."""
@@ -67,7 +65,9 @@ class CaseSection:
         """Nothing of the last patient stays, least of all the time since treatment."""
         analysis = Analysis.first(self._window.ct)
         self.lesions.choose(analysis.segments("lesions") if analysis else [])
-        self.ui.months.text, self._months, self._scoring, self._asked = "", None, {}, None
+        self.ui.months.text, self._months, self.shown = "", None, ""
+        asked = analysis and analysis.get("asked")
+        self.ui.use_rind.checked = not asked or asked["use_rind"]
         if (case := CohortCase.first(self._window.ct)) and case.get("months") is not None:
             self.ui.months.text = f"{round(case.get('months'), 2):g}"
         self.table.close()
@@ -86,49 +86,50 @@ class CaseSection:
 
     @property
     def can_analyze(self) -> bool:
-        return bool(self._window.ct and self.lesions.chosen) and not self.jobs.busy
+        return bool(self._window.ct and self.lesions.chosen) and not (self.jobs.busy or self._window.follower.jobs.busy)
 
     def analyze(self, **scoring: Any) -> None:
         """Analyse the ticked lesions. With a `model` and a `prevalence`, the model's settings replace the panel's."""
-        ct, lesions, choices = self._window.ct, self.lesions.chosen, self._choices(is_scored=bool(scoring))
-        if problem := choices.pop("problem"):
-            raise InputError(problem)
+        ct, record = self._window.ct, ShellRecord.first(self._window.ct)
+        asked = (
+            None
+            if scoring
+            else {**self._settings.chosen(), "shells": self._rind(), "use_rind": self.ui.use_rind.checked}
+        )
+        if asked and asked["shells"] and record and record.get("problem"):
+            raise InputError(record.get("problem"))
+        options = scoring or {**self._settings.chosen(), "shells": self._rind()}
         months = parts.number_in(self.ui.months, _("Months since SABR"))
-        asked = lesions, self._choices(is_scored=bool(scoring))
 
         def show(analysis: Analysis) -> None:
+            analysis.set(asked=asked)
             if analysis.ct is self._window.ct:
-                self._scoring, self._asked = scoring, (analysis, asked)
-                self._reveal(lesions[0])
+                self._reveal()
 
-        self.jobs.run(steps_of(self._logic.analyze, ct, lesions, months=months, **choices, **scoring), show)
+        lung = record.lung if record else []
+        self.jobs.run(steps_of(self._logic.analyze, ct, self.lesions.chosen, months=months, lung=lung, **options), show)
 
-    def _choices(self, *, is_scored: bool) -> dict[str, Any]:
-        """What this panel and RadiomicsRind say of the settings now."""
+    def _rind(self) -> dict[str, Any] | None:
+        """The shells that are set in RadiomicsRind, if they are to be used."""
         record = ShellRecord.first(self._window.ct)
-        choices: dict[str, Any] = {"lung": record.lung if record else [], "problem": ""}
-        if not is_scored:
-            choices |= self._settings.chosen()
-            if record and record.settings and self.ui.use_rind.checked:
-                choices |= {"shells": record.settings, "problem": record.get("problem", "")}
-        return choices
+        return record.settings if record and self.ui.use_rind.checked else None
 
-    def _reveal(self, segment: SceneSegment) -> None:
-        lesion = LesionRecord.owning(segment)
-        views.focus_on(segment, self._window.ct, lesion and lesion.centre)
+    def _reveal(self) -> None:
+        measured = self._analysis.segments("lesions")
+        for segment in [each for each in measured if each.name == self.shown] or measured[:1]:
+            views.focus_on(segment, self._window.ct)
         self.ui.case_section.collapsed = False
         parts.scroll_to(self.ui.patient, self.ui.save)
 
     def _on_lesion_chosen(self) -> None:
-        for segment in self._analysis.segments("lesions"):
-            if segment.name == self.ui.shown_lesion.currentText:
-                self._reveal(segment)
+        self.shown = self.ui.shown_lesion.currentText
+        self._reveal()
 
     def _on_months_typed(self) -> None:
         """Other months bring other published groups, without a further click."""
         analysis, self.ui.months.modified = Analysis.first(self._window.ct), False
         if analysis and self._has_other_months(analysis) and self._window.ct and self.lesions.chosen:
-            self.analyze(**self._scoring)
+            self.analyze(**analysis.get("scoring", {}))
 
     @property
     def _analysis(self) -> Analysis:
@@ -139,7 +140,10 @@ class CaseSection:
     def _show(self, analysis: Analysis) -> None:
         ui, lesions, changed = self.ui, analysis.lesions, [*analysis.changes(), *self._other_choices(analysis)]
         parts.show_out_of_date(ui.out_of_date, changed)
-        parts.show_choices(ui.shown_lesion, [lesion["name"] for lesion in lesions])
+        names = [lesion["name"] for lesion in lesions]
+        parts.show_choices(ui.shown_lesion, names)
+        with parts.quietly(ui.shown_lesion):
+            ui.shown_lesion.currentIndex = names.index(self.shown) if self.shown in names else 0
         ui.shown_lesion.visible = len(lesions) > 1
         lesion = lesions[ui.shown_lesion.currentIndex]
         ui.patient.text, ui.key.text = wording.patient(analysis.ct), wording.colour_key(analysis.ct)
@@ -149,7 +153,7 @@ class CaseSection:
         if lesion["plot"] != self._plot or not self._plot:
             self._plot = lesion["plot"]
             parts.show_picture(ui.plot, self._plot)
-        self.notes.show(analysis.warnings)
+        self.notes.show([*texts.other_settings(analysis.get("asked"), self._settings.chosen()), *analysis.warnings])
         self.table.follow(None if changed else analysis)
         if changed:
             analysis.remove_map()
@@ -164,8 +168,9 @@ class CaseSection:
         if (measured := analysis.get("months")) != self._months and not self.ui.months.modified:
             self._months, self.ui.months.text = measured, "" if measured is None else f"{round(measured, 2):g}"
         changed = [_("the time since SABR")] * self._has_other_months(analysis)
-        now = self.lesions.chosen, self._choices(is_scored=bool(self._scoring))
-        return changed + [_("the settings")] * bool(self._asked and self._asked != (analysis, now))
+        asked, record = analysis.get("asked"), ShellRecord.first(analysis.ct)
+        is_other = asked and record and (asked["shells"] != self._rind() or record.lung != analysis.segments("lung"))
+        return changed + [_("the settings")] * bool(is_other)
 
     def _has_other_months(self, analysis: Analysis) -> bool:
         measured = analysis.get("months")
@@ -184,7 +189,7 @@ class CaseSection:
         except BaseException:
             self._logic.close_ct(ct)
             raise
-        self._reveal(LesionRecord.of(ct)[0].segment)
+        views.focus_on_lesion(LesionRecord.of(ct)[0])
 
     def _open_report(self) -> None:
         path = Path(self._reports.name) / "report.html"
@@ -213,11 +218,17 @@ class CaseSection:
     def _save(self) -> None:
         """Measure afresh, just as the results on screen were. The folder keeps whatever else it held."""
         analysis = self._analysis
+        asked = analysis.get("asked")
+
+        def show(saved: Analysis) -> None:
+            saved.set(asked=asked)
+            self.jobs.say(_("The results are saved."))
+
         if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("The folder for the results")):
             options = {"months": analysis.get("months"), "lung": analysis.segments("lung"), "folder": folder}
-            options |= self._scoring or {"settings": analysis.settings}
+            options |= analysis.get("scoring") or {"settings": analysis.settings}
             steps = steps_of(self._logic.analyze, analysis.ct, analysis.segments("lesions"), **options)
-            self.jobs.run(steps, lambda done: self.jobs.say(_("The results are saved.")))
+            self.jobs.run(steps, show)
 
     def _export(self) -> None:
         kind = ("seg", "rtstruct")[self.ui.dicom_kind.currentIndex]

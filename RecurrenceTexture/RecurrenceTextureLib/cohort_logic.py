@@ -33,6 +33,10 @@ class CohortCase(Record):
         """The lesion. It is empty if the row failed."""
         return SceneSegment(self.linked("segmentation"), self.get("segment_id"))
 
+    @property
+    def has_unstored_work(self) -> bool:
+        return bool(self.corrections()) or any(lesion.is_behind for lesion in LesionRecord.of(self.ct))
+
     def corrections(self) -> list[SceneSegment]:
         """The outlines not yet stored: the lesion if it was edited, and any drawn on this CT in SemiAutoSeg."""
         outlines = dict.fromkeys((self.segment, *(lesion.segment for lesion in LesionRecord.of(self.ct))))
@@ -41,9 +45,9 @@ class CohortCase(Record):
 
 class CohortLogic(Logic):
     @blocking
-    def draft_cases(self, folder: FilePath, path: FilePath) -> Steps[Drafted]:
+    def draft_cases(self, folder: FilePath, path: FilePath, *, folder_names: bool = False) -> Steps[Drafted]:
         """Draft a cases table from a folder of DICOM or image files. Returns its number of `rows`, and `notes`."""
-        return (yield from background.call("Looking through the folder", cohorts.draft, folder, path))
+        return (yield from background.call("Looking through the folder", cohorts.draft, folder, path, folder_names))
 
     @blocking
     def check_cases(self, cases: FilePath, *, use_lines: bool = False, keep: Sequence[str] = ()) -> Steps[Checked]:

@@ -10,7 +10,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.bridge import views
-from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.panels import parts, wording
 from lungtexture.bridge.panels.module import ModuleWidget
 from lungtexture.bridge.steps import Steps, steps_of
@@ -37,6 +36,7 @@ class CohortSection:
         self.ui = ui = window.embed("RecurrenceTextureCohort", window.ui.cohort_section)
         self.runs = window.add_job_bar(ui.run_holder)
         self.reviews = window.add_job_bar(ui.review_holder)
+        self._cuts = window.follower.jobs
         self._entries: list[ListedCase] = []
         self._wanted: int | None = None
         """The row that was chosen last, until its case is being loaded."""
@@ -76,7 +76,7 @@ class CohortSection:
         ui.previous.enabled = parts.highlighted_row(ui.entries) > 0
         ui.next.enabled = parts.highlighted_row(ui.entries) + 1 < len(self._entries)
         ui.edit.enabled = bool(case and row >= 0 and case.segment.exists)
-        ui.correct.enabled = bool(case and row >= 0 and case.corrections()) and not self.runs.busy
+        ui.correct.enabled = bool(case and row >= 0 and case.corrections()) and not (self.runs.busy or self._cuts.busy)
         parts.show_text(ui.patient, wording.patient(case.ct) if case and row >= 0 else "")
         self.notes.show(texts.entry_notes(self._entries[row]) if row >= 0 else [])
 
@@ -122,7 +122,8 @@ class CohortSection:
             self.run_notes.show(draft["notes"])
 
         if path:
-            self.runs.run(steps_of(self._logic.draft_cases, folder, path), show, needs_scene=False)
+            steps = steps_of(self._logic.draft_cases, folder, path, folder_names=self.ui.folder_names.checked)
+            self.runs.run(steps, show, needs_scene=False)
 
     def _check(self) -> None:
         def show(found: Checked) -> None:
@@ -178,13 +179,12 @@ class CohortSection:
     def _open(self, row: int) -> None:
         old = self._case
         question = _("The correction of this case has not been stored. Lose it?")
-        if row == self._row or (old and old.corrections() and not slicer.util.confirmYesNoDisplay(question)):
+        if row == self._row or (old and old.has_unstored_work and not slicer.util.confirmYesNoDisplay(question)):
             return
 
         def show(case: CohortCase) -> None:
             views.show_ct(case.ct)
-            lesion = LesionRecord.owning(case.segment)
-            views.focus_on(case.segment, case.ct, lesion and lesion.centre)
+            views.focus_on(case.segment, case.ct)
             if old and old.ct:
                 self._logic.close_ct(old.ct)
 

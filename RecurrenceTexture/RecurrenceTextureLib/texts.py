@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -34,6 +35,15 @@ def caption(lesion: LesionSummary) -> str:
     if lesion["differences"]:
         text += _(" This scan differs from theirs: {items}.").format(items="; ".join(lesion["differences"]))
     return text
+
+
+def other_settings(asked: dict[str, Any] | None, chosen: dict[str, Any]) -> list[Note]:
+    """The preset and the file serve all patients, so results from others stay valid, and say what they were."""
+    if not asked or all(asked[name] == value for name, value in chosen.items()):
+        return []
+    used = ", ".join(Path(each).name for each in (asked["preset"], asked["settings"]) if each) or _("the defaults")
+    text = _("These results were measured with {used}, not with what “Settings” says now. Analyse again to use that.")
+    return [Note("other-settings", text.format(used=used))]
 
 
 def score(result: dict[str, Any]) -> str:

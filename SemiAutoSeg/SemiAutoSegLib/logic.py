@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import slicer
-
-from lungtexture.bridge import nodes, scans
+from lungtexture.bridge import cutting, nodes, scans
 from lungtexture.bridge.engine import interactive
 from lungtexture.bridge.lesions import DEFAULT_METHOD, MARKS, LesionRecord, Role, read_drawing
 from lungtexture.bridge.logic import Logic
@@ -14,9 +12,8 @@ from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.segments import choose_one
 from lungtexture.bridge.steps import Steps, blocking
 from lungtexture.bridge.targets import read_mask
-from lungtexture.errors import InputError
 from lungtexture.worker import lesions as tasks
-from lungtexture.worker.lesions import Cut, Drawing, LesionSize
+from lungtexture.worker.lesions import LesionSize
 
 
 class SemiAutoSegLogic(Logic):
@@ -52,10 +49,10 @@ class SemiAutoSegLogic(Logic):
         marks: dict[Role, Node] = {"line": line, "include": include, "exclude": exclude, "short_axis": short_axis}
         _require_marks(ct, marks)
         drawing = read_drawing(ct, marks, method)
-        scan, cut = yield from _cut(ct, drawing)
+        scan, cut = yield from cutting.cut(ct, drawing)
         _require_marks(ct, marks)
         lesion = next((each for each in LesionRecord.of(ct) if each.line is line), None) or LesionRecord.begin(ct, line)
-        _require_replaceable(lesion, overwrite)
+        cutting.require_replaceable(lesion, overwrite)
         for role, node in marks.items():
             lesion.link(role, node)
         lesion.set(method=method)
@@ -65,11 +62,7 @@ class SemiAutoSegLogic(Logic):
     @blocking
     def update(self, lesion: LesionRecord, *, overwrite: bool = False) -> Steps[None]:
         """Outline a lesion again, from its line and points as they are now."""
-        _require_replaceable(lesion, overwrite)
-        drawing = lesion.drawing()
-        scan, cut = yield from _cut(lesion.ct, drawing)
-        _require_replaceable(lesion, overwrite)
-        lesion.store_cut(drawing, scan, cut)
+        yield from cutting.update(lesion, overwrite)
 
     @blocking
     def measure(self, ct: Node, segment: Any) -> Steps[LesionSize]:
@@ -90,24 +83,8 @@ class SemiAutoSegLogic(Logic):
         return (yield from interactive.call("Comparing", tasks.compare, grid, masks))
 
 
-def _cut(ct: Node, drawing: Drawing) -> Steps[tuple[str, Cut]]:
-    """The CT's fingerprint as it was read, and the cut."""
-    if not drawing["line"]:
-        raise InputError("The line needs two ends. Draw it from one edge of the lesion to the other.")
-    scan = nodes.fingerprint(ct)
-    crop = yield from scans.crop_for(ct, "Outlining", tasks.line_box, drawing)
-    return scan, (yield from interactive.call("Outlining", tasks.cut, crop, drawing))
-
-
 def _require_marks(ct: Node, marks: dict[Role, Node]) -> None:
     nodes.read_ct(ct)
     for role, node in marks.items():
         if node is not None or role == "line":
             nodes.require(node, MARKS[role][0], role.replace("_", " "))
-
-
-def _require_replaceable(lesion: LesionRecord, overwrite: bool) -> None:
-    if not slicer.mrmlScene.IsNodePresent(lesion.node) or not lesion.ct:
-        raise InputError("The lesion or its CT is no longer in the scene.")
-    if lesion.is_edited and not overwrite:
-        raise InputError(f"'{lesion.name}' was edited by hand. To lose those edits, give overwrite=True.")

@@ -8,16 +8,16 @@ from functools import partial
 import slicer
 from slicer.i18n import tr as _
 
-from lungtexture.bridge import layers, nodes, views
+from lungtexture.bridge import nodes, views
 from lungtexture.bridge.lesions import LINE_CLASS, LesionRecord, RemovedLesion, Role
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels import wording
 from lungtexture.bridge.panels.choosers import NodeChooser, SegmentChooser
 from lungtexture.bridge.panels.module import ModuleWidget, analyze_in_recurrence_texture
 from lungtexture.bridge.panels.parts import highlighted_row, quietly, show_rows, show_text
+from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import steps_of
 from SemiAutoSegLib import texts
-from SemiAutoSegLib.follower import Follower
 from SemiAutoSegLib.logic import SemiAutoSegLogic
 
 METHODS = ("graphcut", "onecut")
@@ -27,14 +27,15 @@ METHODS = ("graphcut", "onecut")
 class SemiAutoSegWidget(ModuleWidget):
     def build(self) -> None:
         self.logic = SemiAutoSegLogic()
-        self.outlining = self.add_job_bar(self.ui.job_holder)
-        self.follower = Follower(self.logic, self.outlining, self._focus)
+        self.outlining = self.follower.jobs
         self.notes = wording.NoteList(self.ui.warnings)
         self.lines = NodeChooser(self.ui.line_selector, _other_lines, self.request_refresh)
         self.references = SegmentChooser(self.ui.reference_selector, self.ui.reference_segments, self.request_refresh)
         self.lesion: LesionRecord | None = None
         """The one that the buttons act on."""
-        self._removed: RemovedLesion | None = None
+        self._before_drawing: LesionRecord | None = None
+        self._removed: tuple[RemovedLesion, list[str]] | None = None
+        """The lesion removed last, and the key under which its shells are kept."""
         self._listed: list[LesionRecord] = []
         self._measured: dict[LesionRecord, list[str]] = {}
         self._compared: tuple[object, str] = (None, "")
@@ -58,16 +59,7 @@ class SemiAutoSegWidget(ModuleWidget):
         self.ui.lesions.connect("cellClicked(int,int)", self._on_row_chosen)
         self.ui.method.connect("currentIndexChanged(int)", self._on_method_chosen)
 
-    def cleanup(self) -> None:
-        super().cleanup()
-        self.follower.cleanup()  # Last, because each job that is cancelled above wakes it.
-
-    def on_job_changed(self) -> None:
-        super().on_job_changed()
-        self.follower.watcher.notify()
-
     def load(self) -> None:
-        self.outlining.say("")
         self._removed = None
 
     def refresh(self) -> None:
@@ -75,8 +67,8 @@ class SemiAutoSegWidget(ModuleWidget):
             if abandoned.is_undrawn and abandoned.line is not views.placing():
                 abandoned.remove()
         self._listed, problems = LesionRecord.of(self.ct), self.follower.problems
-        if self.lesion not in self._listed:
-            self.lesion = self._listed[-1] if self._listed else None
+        choices = (self.follower.touched, self.lesion, self._before_drawing, *reversed(self._listed))
+        self.lesion, self.follower.touched = next((each for each in choices if each in self._listed), None), None
         self.references.refresh()
         self.lines.refresh()
         show_rows(self.ui.lesions, [texts.row(lesion, lesion in problems) for lesion in self._listed])
@@ -129,6 +121,7 @@ class SemiAutoSegWidget(ModuleWidget):
         return self.lesion
 
     def _draw(self) -> None:
+        self._before_drawing = self.lesion
         line = self._begin(self.ct).line
         line.RemoveAllControlPoints()
         views.start_placing(line)
@@ -163,12 +156,18 @@ class SemiAutoSegWidget(ModuleWidget):
     def _remove(self) -> None:
         assert self.lesion
         if self._may_lose_edits(self.lesion):
-            self._removed = self.lesion.remove()
-            self.ui.restore.text = _("Bring back {name}").format(name=self._removed.name.replace("&", "&&"))
+            shells = ShellRecord.first(self.ct)
+            key = shells.key(self.lesion.segment) if shells and self.lesion.segment.exists else []
+            self.ui.restore.text = _("Bring back {name}").format(name=self.lesion.name.replace("&", "&&"))
+            self._removed = self.lesion.remove(), key
 
     def _restore(self) -> None:
         assert self._removed
-        self.lesion, self._removed = self._removed.restore(), None
+        (removed, key), self._removed = self._removed, None
+        self.lesion = removed.restore()
+        if key and (shells := ShellRecord.first(self.ct)):
+            shells.hand_over(key, self.lesion.segment)
+        views.focus_on_lesion(self.lesion)
 
     def _may_lose_edits(self, lesion: LesionRecord) -> bool:
         question = _("This lesion was edited by hand. Lose those edits?")
@@ -178,7 +177,9 @@ class SemiAutoSegWidget(ModuleWidget):
         """A lesion that can't be measured is left out, unless all are such: then the analysis says why."""
         outlined = [lesion for lesion in self._listed if lesion.segment.exists]
         ready = [lesion for lesion in outlined if lesion.is_ready]
-        analyze_in_recurrence_texture([lesion.segment for lesion in ready or outlined])
+        analyze_in_recurrence_texture(
+            [lesion.segment for lesion in ready or outlined], shown=self.lesion.name if self.lesion else ""
+        )
 
     def _compare(self) -> None:
         key = self._comparison_key()
@@ -197,12 +198,8 @@ class SemiAutoSegWidget(ModuleWidget):
         """By mouse or by key. The buttons act on the highlighted lesion."""
         if (row := highlighted_row(self.ui.lesions)) >= 0:
             self.lesion = self._listed[row]
-            self.act(partial(self._focus, self.lesion))
+            self.act(partial(views.focus_on_lesion, self.lesion))
         self.request_refresh()
-
-    def _focus(self, lesion: LesionRecord) -> None:
-        if lesion.segment.exists and lesion.ct is layers.shown_ct() and not views.placing():
-            views.focus_on(lesion.segment, lesion.ct, lesion.centre)
 
     def _on_method_chosen(self, index: int) -> None:
         if self.lesion:

@@ -1,6 +1,7 @@
 """An outline never lies over another scan, and one scan's trouble is not another's."""
 
 import numpy as np
+import qt
 import slicer
 
 from Testing.desktop import cases, user
@@ -38,6 +39,21 @@ def test_a_map_that_goes_leaves_no_other_scan_and_no_legend_behind(look, tmp_pat
         take_it_away()
         user.settle()
         assert [user.layers(name) for name in VIEWS] == [(ct, None)] * 3 and not legends()
+
+    user.reach(texture.ui.entropy_map)
+    user.key(texture.ui.ct_selector, qt.Qt.Key_Up)
+    user.settle()
+    assert user.layers() == (other, None) and not legends()
+
+
+def test_the_plot_keeps_its_room_for_a_second_patient_with_more_to_show(look, tmp_path):
+    cases.analyse(cases.draw(cases.patient(tmp_path, seed=1)[1]))
+    _, ends, second = cases.patient(tmp_path)
+    cases.draw(ends)
+    ui = cases.analyse(cases.draw(second)).ui
+    look("second")
+    assert ui.summary.text.startswith("lesion-2") and user.is_in_view(ui.plot) and user.is_in_view(ui.patient)
+    assert ui.plot.geometry.bottom() < ui.open_report.geometry.top()
 
 
 def test_an_outline_shows_only_in_the_views_of_its_own_scan_whichever_module_is_open(look, tmp_path):

@@ -180,7 +180,7 @@ class Application:
 
     def settle(self):
         """Run the event loop until no timer of the modules is waiting."""
-        self.run_until(lambda: not any(timer.isActive() for timer in pythonqt.timers))
+        self.run_until(lambda: not any(timer.isActive() and timer.isSingleShot() for timer in pythonqt.timers))
 
     def click(self, button):
         """Press a button as a user can, and wait for all that follows."""

@@ -18,8 +18,8 @@ class Names(NamedTuple):
 CLASSES = {
     "QObject": Names("objectName", "blockSignals children inherits"),
     "QWidget": Names(
-        "enabled font minimumSize sizeHint styleSheet toolTip visible windowTitle",
-        "activateWindow close layout parentWidget resize setFixedHeight setLayout show",
+        "enabled font minimumSize sizeHint styleSheet toolTip visible width windowTitle",
+        "activateWindow close heightForWidth layout parentWidget resize setFixedHeight setLayout setMinimumHeight show",
     ),
     "QDialog": Names(),
     "QFrame": Names("frameWidth"),

@@ -98,6 +98,13 @@ class Proxy:
         return True
 
 
+def _single_shot(milliseconds, slot):
+    timer = QtCore.QTimer(QtCore.QCoreApplication.instance(), singleShot=True)
+    timer.timeout.connect(slot)
+    timer.start(milliseconds)
+    timers.add(timer)
+
+
 class ProxyClass:
     """A class in `qt` or `ctk`: its constructor, enum values and static functions."""
 
@@ -116,4 +123,6 @@ class ProxyClass:
         if name not in CLASSES[self._name].statics.split():
             raise AttributeError(f"{self._name}.{name} is not in Testing/host/names.py")
         value = getattr(self._real, name)
+        if name == "singleShot":  # As a timer that `settle` waits for.
+            return _single_shot
         return positional(value) if callable(value) else wrap(value)

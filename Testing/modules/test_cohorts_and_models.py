@@ -10,6 +10,7 @@ import slicer
 
 import lungtexture as lt
 from lungtexture import synthetic
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.cohort.training import load_model
 from lungtexture.errors import InputError
 from lungtexture.studies.demo import write_cohort
@@ -70,6 +71,9 @@ def test_run_cancel_step_through_correct_one_and_redo_only_it(app, window, cases
     (row,) = window.logic.analyze(window.ct, settings=cases.with_name("chosen.json")).rows
     assert row["outline"] == "onecut" and row["sabr_entropy"] == pytest.approx(before.sabr_entropy[1], rel=1e-9)
 
+    doing.move_end(LesionRecord.owning(lesion).line, (0, 6, 0))
+    app.settle()
+    assert not LesionRecord.owning(lesion).is_behind and "SemiAutoSeg" not in app.windows
     doing.erase_a_slice(lesion, window.ct)
     app.settle()
     app.user.answers.append(False)

@@ -252,6 +252,37 @@ def test_a_series_from_the_database_is_held_to_the_command_lines_reading(app, tm
         analyze("mip")
 
 
+def test_a_deleted_cts_map_goes_and_its_outline_serves_no_other_patient(app, ct, tmp_path):
+    given = doing.segmentation(ct, GTV=doing.chest().lesion.array)
+    given.CreateDefaultDisplayNodes()
+    window = app.select("RecurrenceTexture")
+    app.click(window.ui.analyze)
+    app.click(window.ui.entropy_map)
+    other = doing.load(doing.chest(1).ct, tmp_path, "other")
+    app.settle()
+    assert not given.GetDisplayNode().GetVisibility2D()
+
+    slicer.mrmlScene.RemoveNode(ct)
+    app.settle()
+    assert slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") == [other] and not given.GetDisplayVisibility()
+    with pytest.raises(InputError, match="has been deleted"):
+        window.logic.analyze(other, given)
+    assert window.logic.analyze(doing.load(doing.chest().ct, tmp_path), given).rows
+
+
+def test_results_know_their_settings_after_a_visit_to_another_patient(app, ct, outliner, tmp_path):
+    app.click(outliner.ui.analyze)
+    window = app.window("RecurrenceTexture")
+    doing.load(doing.chest(1).ct, tmp_path, "other")
+    window.ui.settings_section.collapsed = False
+    app.settle()
+    window.settings.ui.preset.currentText, window.ui.ct_selector.currentText = "sabr-recurrence", "scan"
+    app.settle()
+    assert "measured with the defaults" in window.ui.warnings.text and not window.ui.out_of_date.visible
+    app.select("RadiomicsRind").ui.outer_mm.value = 12.0
+    assert "the settings changed" in app.select("RecurrenceTexture").ui.out_of_date.text
+
+
 def test_console_mistakes_are_refused_and_leave_the_scene_alone(app, ct, tmp_path):
     logic, outliner = app.window("RecurrenceTexture").logic, app.window("SemiAutoSeg").logic
     array, chest = doing.chest().lesion.array, doing.chest()

@@ -356,3 +356,34 @@ def test_an_outline_of_an_older_segmenter_says_so_until_it_is_made_again(app, ou
     assert "older version" in outliner.ui.warnings.text
     app.click(outliner.ui.outline_again)
     assert "older version" not in outliner.ui.warnings.text
+
+
+def test_a_line_that_is_begun_on_one_patient_is_not_finished_on_another(app, ct, outliner, tmp_path):
+    app.click(outliner.ui.draw)
+    doing.load(doing.chest(1).ct, tmp_path, "following")
+    app.settle()
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    assert interaction.GetCurrentInteractionMode() != interaction.Place and len(LesionRecord.all()) == 1
+
+
+def test_the_lesion_that_is_dragged_becomes_the_chosen_one_and_keeps_its_edited_shell(app, ct, outliner):
+    first = outliner.lesion
+    app.click(outliner.ui.draw)
+    doing.click_in_view(doing.chest().line.midpoint + np.array([(0, 22, 3), (1, 32, 3)]), ct)
+    app.settle()
+    doing.move_end(first.line, (1, 1, 0))
+    app.settle()
+    assert outliner.lesion == first and outliner.ui.undo.enabled
+
+    shells = app.window("RadiomicsRind").logic.build(ct)
+    doing.erase_a_slice(shells.around(first.segment)[0], ct)
+    app.click(outliner.ui.remove)
+    app.click(outliner.ui.restore)
+    assert list(shells.edited(outliner.lesion.segment)) == ["outer"]
+
+    app.click(outliner.ui.analyze)
+    texture = app.window("RecurrenceTexture")
+    assert texture.ui.summary.text.startswith("lesion-1") and texture.ui.shown_lesion.currentIndex == 1
+    outliner.lesion.segment.node.GetSegmentation().GetSegment(outliner.lesion.segment.id).SetName("other")
+    app.settle()
+    assert "lesion-1 changed" in texture.ui.out_of_date.text

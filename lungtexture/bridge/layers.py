@@ -9,6 +9,7 @@ import slicer
 
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.records import Record
+from lungtexture.bridge.segments import REFERENCE_ROLE
 
 MADE_FROM = "LungTexture.ct"
 """The role in which a map or a filtered image refers to its CT."""
@@ -43,8 +44,6 @@ def shown_overlay() -> Node:
 def show_overlay(volume: Node) -> None:
     """Lay a map over the CT. `None` takes it away."""
     slicer.util.setSliceViewerLayers(foreground=volume, foregroundOpacity=OVERLAY_OPACITY if volume else 0)
-    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
-        legend.Modified()  # By themselves, legends follow only those layers that the user changes.
 
 
 def withdraw(volume: Node) -> None:
@@ -68,22 +67,23 @@ def keep_work_on_its_scan() -> None:
         if slice_node := slicer.mrmlScene.GetSingletonNode(view.GetLayoutName(), "vtkMRMLSliceNode"):
             shown[slice_node.GetID()] = _dominant(view)
     shown |= dict.fromkeys((view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")), shown_ct())
-    for node, own in _scans_of_drawings().items():
-        _show_in(node, [view for view, volume in shown.items() if volume and _derived_from(volume) in own], len(shown))
+    for node, own in scans_of_drawings().items():
+        show_in(node, [view for view, volume in shown.items() if volume and _derived_from(volume) in own], len(shown))
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()  # By themselves, legends follow only those layers that the user changes.
 
 
-def _scans_of_drawings() -> dict[Node, set[Node]]:
-    """Each segmentation and markup that the modules made, with the scans on which it was drawn or measured."""
-    records, own = Record.all(), defaultdict(set)
-    drawn = {node for record in records for node in record.linked_nodes()}
-    for record in records:
-        for node in drawn.intersection(record.linked_nodes(sources=True)):
+def scans_of_drawings() -> dict[Node, set[Node]]:
+    """Each segmentation and markup that the modules made or measured, with the scans to which it belongs."""
+    own: dict[Node, set[Node]] = defaultdict(set)
+    for record in Record.all():
+        for node in record.linked_nodes(sources=True):
             if node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLMarkupsNode"):
-                own[node].add(record.ct)
+                own[node] |= {record.ct, node.GetNodeReference(REFERENCE_ROLE)} - {None}
     return own
 
 
-def _show_in(node: Node, views: list[str], all_views: int) -> None:
+def show_in(node: Node, views: list[str], all_views: int) -> None:
     """This leaves the eye in the Data module to the user. To Slicer, an empty list of views means all of them."""
     display, listed = node.GetDisplayNode(), views if len(views) < all_views else []
     if display:

@@ -132,9 +132,6 @@ def remove_orphans() -> None:
     """Forget deleted CTs. Their records hold pictures of the patient, which must not linger in a saved scene."""
     for node in _record_nodes():
         if not node.GetNodeReference("ct"):
-            for role in ("segmentation", "line", "short_axis", "include", "exclude"):
-                if drawn := node.GetNodeReference(role):
-                    drawn.SetDisplayVisibility(False)  # It would lie over whichever scan comes next.
             slicer.mrmlScene.RemoveNode(node)
 
 

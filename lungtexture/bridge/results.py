@@ -72,7 +72,11 @@ class Results(Record):
             for role, segment_id, label, fingerprint in self.get(name)
         }
         volumes = [label for role, label, then in self.get("volumes") if nodes.fingerprint(self.linked(role)) != then]
-        edited = [label for segment, (label, then) in seen.items() if segment.fingerprint(self.ct) != then]
+        edited = [
+            label
+            for segment, (label, then) in seen.items()
+            if segment.fingerprint(self.ct) != then or segment.name != label
+        ]
         added = [
             lesion.name for lesion in LesionRecord.of(self.ct) if lesion.segment.exists and lesion.segment not in seen
         ]

@@ -20,6 +20,8 @@ from lungtexture.palette import Colour
 
 LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
 REFERENCE_ROLE = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
+DRAWN_ON = "LungTexture.drawnOn"
+"""The attribute in which a segmentation whose CT was deleted keeps that CT's fingerprint."""
 
 _MOST_REMEMBERED = 2000
 _fingerprints: dict[tuple[Any, ...], str] = {}

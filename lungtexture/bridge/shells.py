@@ -51,7 +51,7 @@ class ShellRecord(Results):
             self.mark_table()
 
     def around(self, lesion: SceneSegment) -> list[SceneSegment]:
-        return [shell for shell, entry in self._drawn() if entry["lesion"] == self._key(lesion)]
+        return [shell for shell, entry in self._drawn() if entry["lesion"] == self.key(lesion)]
 
     def regions(self) -> dict[str, SceneSegment]:
         """One shell of each region that is drawn."""
@@ -62,7 +62,7 @@ class ShellRecord(Results):
         return {
             entry["region"]: shell
             for shell, entry in self._drawn()
-            if entry["lesion"] == self._key(lesion) and shell.fingerprint(self.ct) != entry["fingerprint"]
+            if entry["lesion"] == self.key(lesion) and shell.fingerprint(self.ct) != entry["fingerprint"]
         }
 
     def draw(self, regions: dict[SceneSegment, dict[str, Volume]], *, overwrite: bool = False) -> None:
@@ -72,7 +72,7 @@ class ShellRecord(Results):
             self.segmentation.GetDisplayNode().SetOpacity2DFill(0)
             self.segmentation.GetDisplayNode().SetSliceIntersectionThickness(1)  # Or they hide the lesion's outline.
         kept = {lesion: {} if overwrite else self.edited(lesion) for lesion in regions}
-        replaced = [self._key(lesion) for lesion in regions]
+        replaced = [self.key(lesion) for lesion in regions]
         entries = {}
         for shell, entry in self._drawn():
             if entry["lesion"] in replaced and not any(shell in each.values() for each in kept.values()):
@@ -85,8 +85,16 @@ class ShellRecord(Results):
                     name = f"{lesion.name} {region}"
                     shell = segments.add_segment(self.segmentation, name, colour_of(region), mask, self.ct)
                     fingerprint = shell.fingerprint(self.ct)
-                    entries[shell.id] = {"lesion": self._key(lesion), "region": region, "fingerprint": fingerprint}
+                    entries[shell.id] = {"lesion": self.key(lesion), "region": region, "fingerprint": fingerprint}
         self.set(drawn=entries)
+
+    def hand_over(self, key: list[str], lesion: SceneSegment) -> None:
+        """Give the shells of a removed lesion to the segment that takes its place."""
+        drawn = self.get("drawn", {})
+        for entry in drawn.values():
+            if entry["lesion"] == key:
+                entry["lesion"] = self.key(lesion)
+        self.set(drawn=drawn)
 
     def remove_orphans(self) -> None:
         """Remove the shells of lesions that are gone, unless they were changed by hand."""
@@ -104,5 +112,5 @@ class ShellRecord(Results):
         ]
         return [(shell, entry) for shell, entry in drawn if shell.exists]
 
-    def _key(self, lesion: SceneSegment) -> list[str]:
+    def key(self, lesion: SceneSegment) -> list[str]:
         return [self.role_of(lesion.node), lesion.id]

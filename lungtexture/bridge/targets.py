@@ -14,7 +14,7 @@ from lungtexture.bridge.engine import interactive
 from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.results import Results
-from lungtexture.bridge.segments import REFERENCE_ROLE, SceneSegment, choose
+from lungtexture.bridge.segments import DRAWN_ON, REFERENCE_ROLE, SceneSegment, choose
 from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.steps import Steps
 from lungtexture.errors import InputError
@@ -94,6 +94,8 @@ def read_targets(ct: Node, choice: Any = None, lung: Any = None) -> Targets:
 def read_mask(ct: Node, segment: SceneSegment) -> Volume:
     """A segment's voxels. One that is known to be of another scan is refused, and a doubtful one gets a note."""
     mask = segment.read(ct)
+    if segment.node.GetAttribute(DRAWN_ON) not in (None, nodes.fingerprint(ct)):
+        raise InputError(f"'{segment.name}' was drawn on a scan that has been deleted. Load that scan again.")
     reference = segment.node.GetNodeReference(REFERENCE_ROLE)
     if reference is None or reference is ct or reference.IsA("vtkMRMLLabelMapVolumeNode"):
         return mask
@@ -121,7 +123,7 @@ def _read_lesion(ct: Node, segment: SceneSegment) -> SceneLesion:
     if lesion.is_behind and not lesion.is_edited:
         raise InputError(
             f"The line or the CT of '{segment.name}' has changed since it was outlined. "
-            "Open SemiAutoSeg to outline it again, or call its logic's update."
+            "SemiAutoSeg outlines it again, or says why it can't."
         )
     line = RecistLine(*lesion.ends) if lesion.ends else None
     method = None if lesion.is_edited else lesion.method

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import qt
 import slicer
 import vtk
 
-from lungtexture.bridge import layers, records
+from lungtexture.bridge import layers, nodes, records, views
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.results import Results
+from lungtexture.bridge.segments import DRAWN_ON
 from lungtexture.bridge.shells import ShellRecord
 from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
@@ -33,15 +35,29 @@ def start() -> tuple[SceneWatcher, ...]:
 @vtk.calldata_type(vtk.VTK_OBJECT)
 def _before_removal(scene: Any, event: str, node: Node) -> None:
     """Whoever removes a map of ours, or a CT that we work on."""
-    if node.IsA("vtkMRMLScalarVolumeNode") and not scene.IsClosing():
-        is_map = bool(node.GetNodeReference(layers.MADE_FROM))
-        if is_map or records.has_records(node):
-            layers.withdraw(node)
+    if not node.IsA("vtkMRMLScalarVolumeNode") or scene.IsClosing():
+        return
+    if node.GetNodeReference(layers.MADE_FROM) or records.has_records(node):
+        layers.withdraw(node)
+    for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+        if volume.GetNodeReference(layers.MADE_FROM) is node:
+            layers.withdraw(volume)
+            volume.SetHideFromEditors(True)
+            qt.QTimer.singleShot(0, partial(nodes.remove, volume))  # Not in the midst of another removal.
+    with suppress(InputError):
+        for drawing, own in layers.scans_of_drawings().items():
+            if own == {node}:  # It may hold hand edits, so it stays, out of sight, for that scan alone.
+                drawing.SetAttribute(DRAWN_ON, nodes.fingerprint(node))
+                drawing.SetDisplayVisibility(False)
+                layers.show_in(drawing, ["every view"], 1)
 
 
 def _place_outlines() -> None:
     with suppress(InputError):  # The panel says why the scene can't be read.
         layers.keep_work_on_its_scan()
+        own = layers.scans_of_drawings().get(views.placing())
+        if own and layers.shown_ct() not in own:
+            views.stop_placing()
 
 
 def _mark_results() -> None:

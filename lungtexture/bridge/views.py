@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import slicer
 
 from lungtexture.bridge import layers, nodes
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.segments import SceneSegment
 from lungtexture.palette import LUNG_WINDOW_HU
@@ -33,12 +32,13 @@ def use_lung_window(ct: Node) -> None:
         ct.GetDisplayNode().SetWindowLevelMinMax(*LUNG_WINDOW_HU)
 
 
-def focus_on(segment: SceneSegment, ct: Node, centre: Any = None) -> None:
-    """Centre every view on a segment, or on a position of the CT's frame within it, and zoom in."""
+def focus_on(segment: SceneSegment, ct: Node) -> None:
+    """Centre every view on a segment, or on its line if it has one, and zoom in."""
     mask = segment.read(ct)
     if not mask.count():
         return
-    block = mask.tight().grid
+    block, lesion = mask.tight().grid, LesionRecord.owning(segment)
+    centre = lesion and lesion.centre
     size_mm = float(np.multiply(block.shape, block.spacing_kji).max())
     target = nodes.to_world(block.to_patient(np.subtract(block.shape, 1) // 2) if centre is None else centre, ct)
     field_mm = max(_NARROWEST_FIELD_MM, size_mm + 2 * _AROUND_LESION_MM)
@@ -60,6 +60,12 @@ def focus_on(segment: SceneSegment, ct: Node, centre: Any = None) -> None:
             view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
 
 
+def focus_on_lesion(lesion: LesionRecord) -> None:
+    """Unless another scan is on screen by now, or the user is aiming at this one."""
+    if lesion.segment.exists and lesion.ct is layers.shown_ct() and not placing():
+        focus_on(lesion.segment, lesion.ct)
+
+
 def placing() -> Node:
     """The line or point list that the next click in a view adds to, if any."""
     if _singleton("Interaction").GetCurrentInteractionMode() != slicer.vtkMRMLInteractionNode.Place:
@@ -73,6 +79,10 @@ def start_placing(markups: Node) -> None:
     _singleton("Selection").SetActivePlaceNodeID(markups.GetID())
     _singleton("Interaction").SetPlaceModePersistence(False)
     _singleton("Interaction").SetCurrentInteractionMode(slicer.vtkMRMLInteractionNode.Place)
+
+
+def stop_placing() -> None:
+    _singleton("Interaction").SwitchToViewTransformMode()
 
 
 def _singleton(kind: str) -> Node:

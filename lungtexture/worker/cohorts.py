@@ -68,10 +68,10 @@ def check(cases: FilePath, use_lines: bool, keep: Sequence[str]) -> Checked:
     return Checked(problems=found.problems, notes=found.notes)
 
 
-def draft(folder: FilePath, path: FilePath) -> Drafted:
+def draft(folder: FilePath, path: FilePath, folder_names: bool) -> Drafted:
     from lungtexture import cohort
 
-    drafted = cohort.draft_cases(folder, path, progress=progress)
+    drafted = cohort.draft_cases(folder, path, folder_names=folder_names, progress=progress)
     return Drafted(rows=len(drafted.table), notes=drafted.notes)
 
 

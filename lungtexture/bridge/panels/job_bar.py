@@ -29,9 +29,11 @@ class JobBar:
 
     all: ClassVar[WeakSet[JobBar]] = WeakSet()
 
-    def __init__(self) -> None:
+    def __init__(self, changed: Callable[[], None] = lambda: None) -> None:
+        """`changed`, here and in `show_in`, is called whenever a job starts or ends."""
         JobBar.all.add(self)
-        self._panels: list[tuple[Any, Callable[[], None]]] = []
+        self._panels: list[Any] = []
+        self._listeners = [changed]
         self._steps: Steps[Any] | None = None
         self._done: Callable[[Any], object] | None = None
         self._started = 0.0
@@ -43,11 +45,11 @@ class JobBar:
         self._observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
 
     def show_in(self, holder: Any, changed: Callable[[], None]) -> None:
-        """`changed` is called whenever a job starts or ends."""
         self.ui = embed(Path(__file__).with_name("job_bar.ui"), holder)
         self.ui.running.visible = self.ui.message.visible = False
         self.ui.cancel.connect("clicked()", self.cancel)
-        self._panels.append((self.ui, changed))
+        self._panels.append(self.ui)
+        self._listeners.append(changed)
 
     @property
     def busy(self) -> bool:
@@ -61,7 +63,7 @@ class JobBar:
         self._steps, self._done, self._needs_scene, self._started = steps, done, needs_scene, time.monotonic()
         self.say("")
         self._timer.start()
-        for _ui, changed in self._panels:
+        for changed in self._listeners:
             changed()
 
     def cancel(self) -> None:
@@ -73,10 +75,11 @@ class JobBar:
     def cleanup(self) -> None:
         self.cancel()
         self._panels.clear()
+        self._listeners.clear()
         slicer.mrmlScene.RemoveObserver(self._observer)
 
     def say(self, text: str, *, is_error: bool = False) -> None:
-        for ui, _changed in self._panels:
+        for ui in self._panels:
             ui.message.styleSheet = _ERROR_STYLE if is_error else ""
             show_text(ui.message, in_panel_words(text))
 
@@ -102,7 +105,7 @@ class JobBar:
         elapsed = time.monotonic() - self._started
         minutes_left = elapsed * (1 - done) / done / 60 if done > 0.02 and elapsed > 20 else 0
         left = _(" (about {minutes:.0f} min left)").format(minutes=minutes_left) if minutes_left >= 1 else ""
-        for ui, _changed in self._panels if elapsed > _QUIET_SECONDS else ():
+        for ui in self._panels if elapsed > _QUIET_SECONDS else ():
             ui.step.text = step + left
             ui.progress.maximum = 100 if done else 0
             ui.progress.value = round(100 * done)
@@ -115,8 +118,9 @@ class JobBar:
     def _finish(self) -> None:
         self._steps = None
         self._timer.stop()
-        for ui, changed in self._panels:
+        for ui in self._panels:
             ui.running.visible = False
+        for changed in self._listeners:
             changed()
 
     def _on_scene_closing(self, scene: Any, event: str) -> None:

@@ -17,6 +17,7 @@ from lungtexture.bridge import engine, installer, layers, nodes, scans, upkeep
 from lungtexture.bridge.logic import Logic
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.panels.choosers import CtChooser
+from lungtexture.bridge.panels.follower import Follower
 from lungtexture.bridge.panels.job_bar import JobBar
 from lungtexture.bridge.panels.parts import Widget, embed, show_text
 from lungtexture.bridge.panels.wording import in_panel_words
@@ -26,14 +27,15 @@ from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
 
 _REFRESH_MS = 30
+_HEIGHT_MS = 100
 _LOW_SCREEN = 900
 _DEVELOPER_MODE = "Developer/DeveloperMode"
 
 
 @cache
-def engine_jobs() -> JobBar:
-    """Installing and starting the engine, which all three modules show."""
-    return JobBar()
+def _shared() -> tuple[JobBar, Follower]:
+    """What goes on, and is shown, whichever of the three modules is open: the install, and outlines following lines."""
+    return JobBar(), Follower()
 
 
 class ModuleWidget(ScriptedLoadableModuleWidget):
@@ -69,17 +71,21 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.frame.folder.text = str(installer.home())
         self.frame.install.connect("clicked()", lambda: self._install(None))
         self.frame.install_offline.connect("clicked()", self._install_from_folder)
-        self.engine_jobs = engine_jobs()
-        self.engine_jobs.show_in(self.frame.engine_job_holder, self.on_job_changed)
+        self.engine_jobs, self.follower = _shared()
+        self.engine_jobs.show_in(self.frame.engine_job_holder, self.request_refresh)
         self.ui = self.embed(self.moduleName, self.frame.content)
         self.jobs = self.add_job_bar(self.ui.job_holder)
         self.preparing = self.add_job_bar(self.ui.job_holder)
+        self.follower.jobs.show_in(self.ui.job_holder, self.request_refresh)
+        self._height_timer = qt.QTimer()
+        self._height_timer.connect("timeout()", self._fit_height)
         self.cts = CtChooser(self.ui.ct_selector, self.request_refresh)
         self.build()
 
     def enter(self) -> None:
         self.is_entered = True
         self._watcher.start()
+        self._height_timer.start(_HEIGHT_MS)
         self._probe = _fold_data_probe()
         self._refresh_all()
         self.warm_up()
@@ -87,6 +93,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
     def exit(self) -> None:
         self.is_entered = False
         self._watcher.stop()
+        self._height_timer.stop()
         if self._probe:
             self._probe.collapsed, self._probe = False, None
 
@@ -94,7 +101,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.exit()
         for bar in (*self._bars, self.engine_jobs):
             bar.cleanup()
-        engine_jobs.cache_clear()
+        self.follower.cleanup()
+        _shared.cache_clear()
         engine.interactive.stop()
         engine.background.stop()
 
@@ -104,7 +112,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
 
     def add_job_bar(self, holder: Any) -> JobBar:
         self._bars.append(JobBar())
-        self._bars[-1].show_in(holder, self.on_job_changed)
+        self._bars[-1].show_in(holder, self.request_refresh)
         return self._bars[-1]
 
     def connect_clicks(self, actions: Mapping[Any, Callable[[], object]], jobs: JobBar | None = None) -> None:
@@ -117,9 +125,6 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
             action()
         except InputError as error:
             (jobs or self.jobs).say(str(error), is_error=True)
-        self.request_refresh()
-
-    def on_job_changed(self) -> None:
         self.request_refresh()
 
     def request_refresh(self) -> None:
@@ -136,6 +141,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         try:
             if self.cts.follow():
                 self.jobs.say("")
+                self.follower.jobs.say("")
                 self.preparing.say("")
                 self._is_prepared = False
                 self.load()
@@ -157,6 +163,10 @@ class ModuleWidget(ScriptedLoadableModuleWidget):
         self.frame.offer.visible = not is_installed
         self.frame.offer.enabled = not self.engine_jobs.busy
         self.frame.content.enabled = is_installed
+
+    def _fit_height(self) -> None:
+        """Once a module has been left and entered again, Slicer's scroll area no longer follows its wrapped text."""
+        self.parent.setMinimumHeight(max(self.parent.heightForWidth(self.parent.width), 0))
 
     def _prepare(self, ct: Node) -> Steps[None]:
         """Before a line is drawn: refuse a series that is no ordinary CT, and regrid tilted or uneven slices."""
@@ -190,9 +200,10 @@ def _is_developer_mode() -> bool:
     return bool(slicer.util.settingsValue(_DEVELOPER_MODE, False, converter=slicer.util.toBool))
 
 
-def analyze_in_recurrence_texture(lesions: list[SceneSegment], *, with_rind: bool = False) -> None:
+def analyze_in_recurrence_texture(lesions: list[SceneSegment], *, shown: str = "", with_rind: bool = False) -> None:
     slicer.util.selectModule("RecurrenceTexture")
     window = slicer.util.getModuleWidget("RecurrenceTexture")
     window.case.lesions.choose(lesions)
+    window.case.shown = shown
     window.ui.use_rind.checked |= with_rind
     window.act(window.case.analyze)

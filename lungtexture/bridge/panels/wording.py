@@ -37,6 +37,7 @@ def _controls() -> dict[str, str]:
         "preset": _("“Preset”"),
         "settings": _("“Settings file”"),
         "use_lines": _("“Use the line where a row has a mask too”"),
+        "folder_names": _("“Draft: name cases after their files”"),
         "jobs": _("“Processes”"),
         "keep": _("“Also keep”"),
         "outcomes": _("“Outcomes table”"),

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 import slicer
 
-from lungtexture.bridge import installer, nodes
+from lungtexture.bridge import cutting, installer, nodes, views
 from lungtexture.bridge.lesions import MARKS, LesionRecord, same_drawing
 from lungtexture.bridge.panels.job_bar import JobBar
-from lungtexture.bridge.steps import Steps, steps_of
+from lungtexture.bridge.steps import Steps
 from lungtexture.bridge.watcher import SceneWatcher
 from lungtexture.errors import InputError
 from lungtexture.worker.lesions import Drawing
-from SemiAutoSegLib.logic import SemiAutoSegLogic
 
 _UNDO_STEPS = 100
 
@@ -23,9 +21,10 @@ _UNDO_STEPS = 100
 class Follower:
     """No requests queue up: whenever the engine is free, the markups are read as they are then. The newest wins."""
 
-    def __init__(self, logic: SemiAutoSegLogic, jobs: JobBar, outlined: Callable[[LesionRecord], None]) -> None:
-        """`outlined` is told of each lesion that gets its first segment."""
-        self._logic, self._jobs, self._outlined = logic, jobs, outlined
+    def __init__(self) -> None:
+        self.jobs = JobBar(lambda: self.watcher.notify())
+        self.touched: LesionRecord | None = None
+        """The lesion whose line or points were changed last. Whoever acts on that resets it."""
         self._history: dict[LesionRecord, deque[Drawing]] = {}
         self._tried: dict[LesionRecord, object] = {}
         self.problems: dict[LesionRecord, str] = {}
@@ -36,6 +35,7 @@ class Follower:
         self.watcher.start()
 
     def cleanup(self) -> None:
+        self.jobs.cleanup()
         self.watcher.stop()
         self._observers.removeObservers()
 
@@ -59,21 +59,21 @@ class Follower:
             drawing = lesion.drawing()
             self._remember(lesion, drawing)
             attempt = drawing, nodes.fingerprint(lesion.ct)
-            if not self._jobs.busy and self._is_due(lesion, attempt):
+            if not self.jobs.busy and self._is_due(lesion, attempt):
                 self._tried[lesion] = attempt
-                self._jobs.run(self._update(lesion))
+                self.jobs.run(self._update(lesion))
 
     def _update(self, lesion: LesionRecord) -> Steps[None]:
         """A refusal stays with its lesion, so that outlining the next one does not hide it."""
         self.problems.pop(lesion, None)
         is_new = not lesion.segment.exists
         try:
-            yield from steps_of(self._logic.update, lesion)
+            yield from cutting.update(lesion)
         except InputError as error:
             self.problems[lesion] = str(error)
         else:
             if is_new:
-                self._outlined(lesion)
+                views.focus_on_lesion(lesion)
 
     def _is_due(self, lesion: LesionRecord, attempt: object) -> bool:
         """What failed or was cancelled is not tried again until it changes."""
@@ -84,6 +84,7 @@ class Follower:
         """A whole drag is one step."""
         history = self._history[lesion]
         if drawing["line"] and not self._is_dragging and not (history and same_drawing(drawing, history[-1])):
+            self.touched = lesion if history else self.touched
             history.append(drawing)
 
     def _watch_drags(self, lesions: list[LesionRecord]) -> None:
