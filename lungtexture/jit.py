@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import pickle
 import sys
@@ -13,7 +14,8 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_BLAS = "scipy.linalg.cython_blas"
+_UNUSED = ("scipy.linalg.cython_blas", "cffi")
+"""Optional for numba, which imports them if it can."""
 
 
 def kernel(function: Function) -> Function:
@@ -30,17 +32,19 @@ def summing_kernel(function: Function) -> Function:
 
 
 @cache
-def start_without_blas() -> None:
-    """Start numba while it can't find scipy's BLAS, which no kernel uses. Importing that is a ninth of `map`.
+def start_lean() -> None:
+    """Start numba without the libraries that no kernel uses. They would add a fifth to the command `map`.
 
-    For our own processes only, before any other thread imports: meanwhile scipy.linalg can't be imported.
+    For our own processes only, and before any other thread imports, since they are hidden meanwhile.
     """
-    sys.modules.setdefault(_BLAS, None)  # type: ignore[arg-type]
+    hidden = [name for name in _UNUSED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         kernel(_nothing)()
     finally:
-        if sys.modules[_BLAS] is None:
-            del sys.modules[_BLAS]
+        for name in hidden:
+            del sys.modules[name]
+    gc.freeze()  # What has been imported need not be searched for garbage.
 
 
 def _nothing() -> None:

@@ -12,6 +12,7 @@ import pydicom
 import pytest
 
 import lungtexture as lt
+from lungtexture import identity
 from lungtexture.analysis import PRESETS
 from lungtexture.io import mask_names, write_line, write_segmentation
 from Testing.phantoms import ball
@@ -184,6 +185,13 @@ def test_a_settings_file_without_a_version_says_whose_numbers_it_gives(command, 
     for text, is_old in (("{}", True), ('{"version": 1}', False), ('{"version": 2}', False)):
         (tmp_path / "mine.json").write_text(text)
         assert ('Add "version": 2' in command("list-features", "--settings", tmp_path / "mine.json").err) == is_old
+
+
+def test_settings_of_results_by_other_algorithms_say_so(command, monkeypatch, tmp_path):
+    (saved := tmp_path / "settings.json").write_text(command("presets", "lung").out)
+    assert not command("list-features", "--settings", saved).err
+    monkeypatch.setitem(identity.ALGORITHMS, "shells", 99)
+    assert "another version of: shells." in command("list-features", "--settings", saved).err
 
 
 def test_a_console_that_lacks_a_character_still_gets_the_result_and_tables_stay_utf_8(chest, tmp_path):

@@ -19,7 +19,9 @@ from lungtexture.notes import Note
 if TYPE_CHECKING:
     from lungtexture.models import Model
 
-_UNVERSIONED = Note("unversioned", 'Without a version, settings give the numbers of LungTexture 0.1. Add "version": 2.')
+_UNVERSIONED = Note(
+    "unversioned", 'Without a version, settings get the defaults of LungTexture 0.1. Add "version": 2.'
+)
 
 
 def settings_from(
@@ -33,7 +35,12 @@ def settings_from(
         warn([_UNVERSIONED])
     if method and isinstance(group := given.setdefault("segmentation", {}), dict):
         group["method"] = method
-    return resolve_settings(preset, given)
+    chosen = resolve_settings(preset, given)
+    recorded = given.get("algorithms", dict.fromkeys(chosen.algorithms, 1) if str(given.get("version")) == "1" else {})
+    if isinstance(recorded, dict) and (newer := [k for k, v in chosen.algorithms.items() if recorded.get(k, v) != v]):
+        text = f"The settings were made with another version of: {', '.join(newer)}. What depends on that will differ."
+        warn([Note("algorithms-changed", text)])
+    return chosen
 
 
 def lung_from(file: Path | None, names: Sequence[str] | None, ct: Volume) -> Volume | None:

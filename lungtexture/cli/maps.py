@@ -43,7 +43,7 @@ def feature_map(
         raise InputError(f"A map holds values, and '{output.name}' would be a segmentation. End its name with .nrrd.")
     scan = io.read_ct(ct, series=series)
     region = io.read_mask(mask, scan, name)
-    jit.start_without_blas()
+    jit.start_lean()
     with progress_bar() as progress:
         result = features.feature_map(
             scan,

@@ -131,13 +131,13 @@ def features(
     from lungtexture.cli import inputs
     from lungtexture.io.atomic import json_text
     from lungtexture.io.table_writing import table_text, write_table
-    from lungtexture.jit import start_without_blas
+    from lungtexture.jit import start_lean
 
     folder = output and outputs.check_table(output)
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
     scan = lt.read_ct(ct, series=series)
     targets = inputs.targets_from(scan, None, mask, name)
-    start_without_blas()
+    start_lean()
     result = lt.analyze(scan, targets, chosen, case=case or inputs.case_name(scan))
     warn(result.all_warnings())
     if output and folder:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
+from numbers import Integral
 from types import MappingProxyType
 
 import numpy as np
@@ -81,8 +82,8 @@ def extract_regions(
 
 def _check(ct: Volume, images: Mapping[str, Volume], settings: FeatureSettings, threads: int | None) -> None:
     require_ct(ct)
-    if threads is not None and threads < 1:
-        raise InputError(f"`threads=` is {threads}. Give 1 or more, or leave it out to use all processors.")
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise InputError(f"`threads=` is {threads!r}. Give 1 or more, or leave it out to use all processors.")
     if images and not settings.filtered_features:
         raise InputError("'filtered_features' is empty, so nothing would be measured on the images. List some.")
     for name, image in images.items():

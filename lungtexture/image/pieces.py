@@ -20,7 +20,7 @@ def label(mask: np.ndarray, slicewise: bool = False) -> tuple[np.ndarray, int]:
     labels = np.zeros(np.add(mask.shape, 2), np.int32)
     labels[1:-1, 1:-1, 1:-1] = -(mask != 0).view(np.int8)
     steps = (np.argwhere(TOUCHING) - 1) @ labels.strides // labels.itemsize
-    count = _flood(labels.ravel(), steps[9:18] if slicewise else steps, np.count_nonzero(mask))
+    count = _flood(labels.ravel(), steps[9:18] if slicewise else steps, int(np.count_nonzero(mask)))
     return labels[1:-1, 1:-1, 1:-1], count
 
 

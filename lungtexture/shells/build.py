@@ -21,7 +21,7 @@ from lungtexture.image.masks import lesion_on, voxels_on
 from lungtexture.image.pieces import pieces
 from lungtexture.image.resample import MOST_VOXELS
 from lungtexture.notes import Note, Severity, ranked
-from lungtexture.shells.placement import misplacement
+from lungtexture.shells.placement import grown, misplacement
 from lungtexture.shells.settings import RIND_REGIONS, ShellSettings
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class _Builder:
     def add_lesion_parts(self) -> None:
         if len(self.pieces) > 1:
             self._note("mask-in-pieces", f"The mask is in {len(self.pieces)} separate pieces, measured as one lesion.")
-        if _borders(self.lesion, ~self.allowed[_BEYOND_SCAN]):
+        if not self.allowed[_BEYOND_SCAN][grown(self.lesion, (1, 1, 1))].all():
             self._note("lesion-at-edge", "The lesion reaches the edge of the scan, so part of it may be missing.")
         parts = {
             "whole": (self.lesion, ""),
@@ -249,9 +249,3 @@ class _Builder:
 
     def _note(self, code: str, text: str, severity: Severity = Severity.CAUTION) -> None:
         self.notes.append(Note(code, text, severity))
-
-
-def _borders(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether a voxel of one shares a face with a voxel of the other."""
-    pairs = ((np.moveaxis(first, axis, 0), np.moveaxis(second, axis, 0)) for axis in range(3))
-    return bool(second.any()) and any((a[1:] & b[:-1]).any() or (a[:-1] & b[1:]).any() for a, b in pairs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -57,16 +57,16 @@ def _fits(hu: np.ndarray, mask: np.ndarray, spacing: np.ndarray, reach_mm: float
     shifts = np.sqrt(sum(each**2 for each in offsets))
     for reading in ("plain", "shell", "wall"):
         body = convex_slices(mask) if reading == "shell" else mask
-        around = _grown(body, layer) & ~body & scanned
-        body = body & _grown(scanned & ~body, layer) if reading == "wall" else body
-        weights = np.subtract(*(part / np.float32(max(np.count_nonzero(part), 1)) for part in (body, around)))
+        around = grown(body, layer) & ~body & scanned
+        body = body & grown(scanned & ~body, layer) if reading == "wall" else body
+        weights = np.subtract(*(part / np.float32(np.count_nonzero(part) or 1) for part in (body, around)))
         contrasts = np.fft.irfftn(np.fft.rfftn(hu) * np.fft.rfftn(weights).conj(), hu.shape, (0, 1, 2))
         best = np.where(shifts <= reach_mm, contrasts, -np.inf).argmax()
         yield contrasts.flat[0], contrasts.flat[best], shifts.flat[best]
 
 
-def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:
-    """Dilated by a box. Importing scipy's filters for it would add a tenth to the command `features`."""
+def grown(mask: np.ndarray, voxels: Iterable[int]) -> np.ndarray:
+    """Dilated by a box. Importing scipy's filters for it would add a fifth to the command `features`."""
     mask = mask.copy()
     for axis, count in enumerate(voxels):
         view = np.moveaxis(mask, axis, 0)

@@ -15,7 +15,7 @@ from lungtexture import models
 from lungtexture.errors import InputError
 from lungtexture.features import feature_names
 from lungtexture.models import Validation
-from lungtexture.models.data.outcomes import is_survival, patient_numbers
+from lungtexture.models.data.outcomes import is_survival
 from lungtexture.models.learning.stages import apply_all
 from lungtexture.report.study import Findings, Picture, Sections, Table
 from lungtexture.report.study_figures import interval_figure, roc_panels, survival_panels
@@ -88,7 +88,10 @@ def conduct(run: Run) -> Findings:
         for name, names in sets.items()
     }
     everyone = run.validate(0.3, candidates, cohort, _folds(run, cohort, labelled, known))
-    results = {key: _among(result, known, labelled) for key, result in everyone.items()}
+    results = {
+        key: Validation(labelled.outcome, labelled.patients, each.scores[:, known], each.folds[:, known])
+        for key, each in everyone.items()
+    }
     baseline = models.volume_baseline(labelled.volume, results[LEADING])
 
     sections = _discrimination(results, baseline)
@@ -120,11 +123,6 @@ def _folds(run: Run, cohort: Cohort, labelled: Cohort, known: np.ndarray) -> np.
     dealt = np.random.default_rng(run.options.seed).integers(stratified.max() + 1, size=shape)
     dealt[:, cohort.patients[known]] = stratified
     return dealt[:, cohort.patients]
-
-
-def _among(result: Validation, known: np.ndarray, labelled: Cohort) -> Validation:
-    patients = patient_numbers(result.patients[known], int(known.sum()))
-    return Validation(labelled.outcome, patients, result.scores[:, known], result.folds[:, known])
 
 
 def _usual_regions(run: Run, cohort: Cohort, textures: list[str]) -> list[str]:

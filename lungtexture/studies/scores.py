@@ -27,13 +27,14 @@ def score_rows(results: Mapping[Any, Performance], keys: Sequence[str], baseline
 
 
 def difference(name: str, found: Difference) -> Row:
-    return {name: found, "p": found.p_value}
+    """With the place that `corrected` fills."""
+    return {name: found, "p": found.p_value, "p_holm": None}
 
 
 def corrected(rows: Sequence[Row]) -> list[Row]:
-    """The rows with Holm's adjustment after each `p`, for all of these tests together."""
+    """The rows with Holm's adjustment of each `p`, for all of these tests together."""
     adjusted = holm([row["p"] for row in rows])
-    return [_with_holm(row, float(p_value)) for row, p_value in zip(rows, adjusted, strict=True)]
+    return [row | {"p_holm": float(p_value)} for row, p_value in zip(rows, adjusted, strict=True)]
 
 
 def headline(name: str, result: Performance, baseline: Performance) -> tuple[str, dict[str, Any]]:
@@ -55,9 +56,3 @@ def design(result: Performance) -> str:
 
 def _score(result: Performance) -> Row:
     return {result.measure: result.concordance, f"{result.measure}_sd": float(result.per_repeat.std(ddof=1))}
-
-
-def _with_holm(row: Row, p_value: float) -> Row:
-    cells = list(row.items())
-    cells.insert(list(row).index("p") + 1, ("p_holm", p_value))
-    return dict(cells)

@@ -22,7 +22,7 @@ from lungtexture.cohort.store.fingerprints import Source, digest, scan_mark, sta
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine
 from lungtexture.io.privacy import discreet
-from lungtexture.jit import start_without_blas
+from lungtexture.jit import start_lean
 from lungtexture.notes import Note, ranked, worded
 from lungtexture.report.cohort_thumbnails import thumbnail
 
@@ -87,7 +87,7 @@ class Job:
         case, files = self.case, sources_of(self.case, self.neighbours)
         fingerprints = {"recipe": self.recipe, "stamp": stamp(files), "digests": list(map(digest, files))}
         inputs = load(case, self.neighbours, self.settings)
-        start_without_blas()
+        start_lean()
         given: dict[str, Any] = {"case": case.name, "months": case.months, "lung": inputs.lung, "others": inputs.others}
         result = analyze(inputs.ct, [inputs.target], self.settings, threads=1, **given)
         extras = self.extra.function(inputs, result, self.extra.parameters) if self.extra else {}

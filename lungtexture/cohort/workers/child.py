@@ -44,9 +44,7 @@ if __name__ == "__main__":
         send(answers, os.getpid())
         while task := pickle.load(sys.stdin.buffer):
             try:
-                function = pickle.loads(task)
-                gc.freeze()  # What it has imported need not be searched for garbage.
-                send(answers, (True, function()))
+                send(answers, (True, pickle.loads(task)()))
             except Exception as error:
                 send(answers, (False, f"{type(error).__name__}: {error}"))
             gc.collect(1)
