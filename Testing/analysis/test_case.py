@@ -54,7 +54,7 @@ def test_axis_order_and_the_lines_direction_change_nothing(chest, settings):
 def test_memory_follows_the_lesion_and_not_the_scan(chest):
     def peak(ct):
         tracemalloc.start()
-        lt.analyze(ct, chest.line).segments()
+        lt.analyze(ct, chest.line, threads=1).segments()  # With threads, the peak depends on how their jobs overlap.
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most

@@ -19,9 +19,7 @@ from lungtexture.notes import Note
 if TYPE_CHECKING:
     from lungtexture.models import Model
 
-_UNVERSIONED = Note(
-    "unversioned", 'Without a version, settings get the defaults of LungTexture 0.1. Add "version": 2.'
-)
+_UNVERSIONED = Note("unversioned", 'Without a version, settings get the defaults of LungTexture 0.1. Add "version": 2.')
 
 
 def settings_from(
