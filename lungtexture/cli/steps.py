@@ -17,6 +17,7 @@ from lungtexture.cli import arguments as the
 from lungtexture.cli import outputs
 from lungtexture.cli.terminal import warn
 from lungtexture.errors import InputError
+from lungtexture.jit import start_lean
 from lungtexture.notes import Note
 from lungtexture.palette import colour_of
 
@@ -50,6 +51,7 @@ def segment(
     settings = inputs.settings_from(None, None, method)
     scan = lt.read_ct(ct, series=series)
     targets = inputs.targets_from(scan, line, None, None, include, exclude, short_axis)
+    start_lean()
     lesions = analysis.outline_all(scan, targets, settings, inputs.lung_from(lung, lung_name, scan))
     save(partial(_write, {lesion.name: ("whole", lesion.mask) for lesion in lesions}))
     warn([*scan.info.notes, *(note.about(lesion.name) for lesion in lesions for note in lesion.warnings)])
@@ -131,7 +133,6 @@ def features(
     from lungtexture.cli import inputs
     from lungtexture.io.atomic import json_text
     from lungtexture.io.table_writing import table_text, write_table
-    from lungtexture.jit import start_lean
 
     folder = output and outputs.check_table(output)
     chosen = inputs.settings_from(preset, settings).changed({"shells": {"regions": ["whole"], "bands_mm": []}})
