@@ -39,13 +39,12 @@ def add_map(values: Volume, feature: str, ct: Node) -> Node:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetTitleText(title)
     legend.SetLabelFormat("%.3g")
-    legend.SetNumberOfLabels(3)
-    legend.SetSize(0.1, 0.3)
+    legend.SetNumberOfLabels(5)
+    legend.SetSize(0.07, 0.35)  # The letters take their size from this box.
     legend.SetPosition(0.98, 0.06)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
         text.SetBackgroundOpacity(0.7)  # White letters vanish on the chest wall.
         text.SetFontFamilyToArial()
-        text.SetFontSize(8)
     return volume
 
 
