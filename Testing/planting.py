@@ -1,4 +1,7 @@
-"""Synthetic lesions on the pleura of a healthy lung, whose outline is then the truth."""
+"""Synthetic lesions on the pleura of a healthy lung, whose outline is then the truth.
+
+They are plain, and share no code with the lesions that the networks were trained on.
+"""
 
 from dataclasses import dataclass
 
@@ -7,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, KDTree
 
 from lungtexture.image import Volume
+from lungtexture.image.pieces import pieces
 from Testing.bodies import LUNG_HU, TISSUE_HU, centred_grid, positions
 
 SITES = ("costal", "apical", "mediastinal", "diaphragm")
@@ -15,6 +19,7 @@ KINDS = {
     "lens": ((15, 30), (6, 10)),
     "broad": ((30, 40), (15, 25)),
     "ground glass": ((8, 25), None),
+    "consolidation": ((18, 32), None),
 }
 """Ranges of the radius and the thickness, in mm. What has a thickness follows the wall, and thins towards its rim."""
 
@@ -82,6 +87,16 @@ class Pleura:
             ndimage.distance_transform_edt(~healthy.array, spacing) > 2
         )
         return Planted(Volume(lesion, grid), hu[lesion], Volume(beside, grid))
+
+
+def consolidations(ct, lung, count, random):
+    """For each site, so many crops of a real chest with one consolidation: the site, the crop and the lesion."""
+    pleura = Pleura(lung)
+    for site in SITES:
+        for centre in random.choice(pleura.points[site], count):
+            planted = pleura.plant(site, centre, "consolidation", random)
+            crop = diseased(ct.crop(ct.grid.box_around(centre, 90)), [planted])
+            yield site, crop, pieces(planted.lesion)[0].on_grid(crop.grid)
 
 
 def ribless_chest(spacing=(1.5, 1.6, 2.5)):

@@ -12,9 +12,10 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from lungtexture.columns import FAMILY_PREFIXES
+from lungtexture.notes import Note, Severity
 
 FORMAT_VERSION = 2
-ALGORITHMS = {"graphcut": 1, "onecut": 1, "lung": 1, "shells": 1, "features": 1, "filters": 1}
+ALGORITHMS = {"graphcut": 2, "onecut": 1, "lung": 2, "shells": 1, "features": 1, "filters": 1}
 """Raise a version with any change that moves its numbers, such as new weights. Where none is recorded, it was 1."""
 
 Content = Mapping[str, Any]
@@ -29,7 +30,6 @@ _FOR_REGIONS = {
     "shells.consolidation": "periconsolidative",
     "shells.sphere": "periconsolidative",
     "shells.solid_hu": "periconsolidative|solid|ground_glass",
-    "algorithms.lung": f"periconsolidative|{_OUTWARD}",
 }
 _AS_SCANNED = "sabr_|volume_mm3"
 _NOT_FOR_FEATURES = {
@@ -80,6 +80,17 @@ def upgraded(content: Content, outlines: Collection[str] = ()) -> dict[str, Any]
     added = before_added("mask" if outlines and method not in outlines else method)
     groups = {group: old | content[group] for group, old in added.items()}
     return {**content, **groups, "version": FORMAT_VERSION, "algorithms": dict.fromkeys(algorithms(content), 1)}
+
+
+def older_outlines(content: Content | None, outlines: Collection[str], whose: str) -> tuple[Note, ...]:
+    """A note if stored results were outlined by a segmenter that has since changed. `outlines` is as for `upgraded`."""
+    if not content or not ((method := content["segmentation"]["method"]) in outlines or not outlines):
+        return ()
+    stored = upgraded(content)["algorithms"]
+    if all(stored.get(name, 1) >= ALGORITHMS[name] for name in (method, "lung")):
+        return ()
+    text = f"{whose} outlines came from an older segmenter than the installed one, which draws somewhat other outlines."
+    return (Note("older-segmenter", text, Severity.INFO),)
 
 
 def settings_id(content: Content) -> str:
@@ -144,7 +155,5 @@ def _matters(name: str, content: Content, regions: Collection[str] = (), feature
         return False
     if name in _NOT_FOR_FEATURES and features:
         return not all(re.match(_NOT_FOR_FEATURES[name], feature) for feature in features)
-    if name == "algorithms.lung" and content["segmentation"]["method"] == "onecut":
-        return True
     regions = regions or [*content["shells"]["regions"], *["border_"] * len(content["shells"]["bands_mm"])]
     return "solid_share" in features or any(re.fullmatch(_FOR_REGIONS.get(name, ".*"), each) for each in regions)

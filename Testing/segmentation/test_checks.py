@@ -57,7 +57,9 @@ def test_a_lesion_outside_the_given_lung():
 
 
 def test_a_lesion_mostly_in_the_wall():
-    assert checks.BURIED in warnings(scan((LUMP, TISSUE_HU), (lambda x, y, z: y > -8, TISSUE_HU)), across(30))
+    ct = scan((LUMP, TISSUE_HU), (lambda x, y, z: y > -8, TISSUE_HU))
+    assert checks.BURIED in checks.doubts(ct, across(30), Volume(voxels(ct.grid, LUMP), ct.grid), None)
+    assert [note.code for note in segment(ct, across(30)).warnings] == ["outline-doubtful"]
 
 
 def test_a_line_on_plain_lung():

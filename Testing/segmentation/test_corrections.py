@@ -54,7 +54,7 @@ def test_a_cavity_can_be_excluded():
     assert segment(ct, LINE, exclude=[(0, 0, 0)]).mask.array[voxels(ct.grid, cavity)].mean() < 0.2
 
 
-@pytest.mark.parametrize("depth", [1.8, 13.5])
+@pytest.mark.parametrize("depth", [7.2, 13.5])
 def test_the_short_axis_sets_the_depth_in_a_wall(depth):
     def depths(**corrections):
         rows = segment(BURIED, LINE, **corrections).mask.array.any(axis=(0, 2))

@@ -117,6 +117,12 @@ def test_an_oblique_scan_gives_the_same_voxels(chest, chest_mask):
     assert compare(chest_mask.with_array(mask.array), chest_mask).dice > 0.9995
 
 
+@pytest.mark.parametrize("towards", [0, 9])
+def test_the_last_digit_of_the_spacing_changes_nothing(chest, chest_mask, towards):
+    grid = Grid(chest.ct.shape, np.nextafter(chest.ct.spacing, towards), chest.ct.grid.origin)
+    assert np.array_equal(segment(Volume(chest.ct.array, grid), chest.line).mask.array, chest_mask.array)
+
+
 @pytest.mark.parametrize("share", [1, 0.35])
 def test_cropping_beyond_the_window_changes_nothing(chest, chest_mask, share):
     crop = chest.ct.crop(chest.ct.grid.box_around(chest.line.midpoint, share * reach_mm(chest.line)))
@@ -133,14 +139,14 @@ def test_a_scan_that_ends_within_the_lesion_does_not_round_it_off():
 
 def test_real_lesions(data):
     scores = [compare(segment(case.ct, case.line).mask, case.mask).dice for case in read_cases(data / "lesions")]
-    assert np.mean(scores) >= 0.845
+    assert np.mean(scores) >= 0.85
     assert min(scores) >= 0.65
 
 
 def test_nodules_of_patients_held_out_of_training(data):
     cases = [case for case in read_cases(data / "nodules") if case.held_out and case.line.length_mm >= 10]
     scores = [compare(segment(case.ct, case.line).mask, case.mask).dice for case in cases]
-    assert np.mean(scores) >= 0.87
+    assert np.mean(scores) >= 0.88
     assert min(scores) >= 0.65  # One is a crescent, whose diameter runs outside it.
 
 

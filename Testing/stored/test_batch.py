@@ -24,21 +24,27 @@ def test_it_lists(run):
         ("drawn", "p2", "ok", False),
         ("mended", "p1", "ok", True),
     ]
+    assert [any(note.code == "older-segmenter" for note in entry.warnings) for entry in entries] == [False, True, False]
     masks = [lt.read_mask(entry.segmentation, lt.read_ct(entry.ct), entry.lesion) for entry in entries]
     volumes = lt.read_table(run / "features.csv").query("region == 'whole'")["volume_mm3"]
     assert [mask.volume_mm3() for mask in masks] == pytest.approx(list(volumes))
 
 
 @pytest.mark.parametrize("keeps_records", [True, False])
-def test_it_resumes_with_its_correction_and_its_numbers(run, keeps_records):
+def test_it_resumes_with_its_correction_and_the_numbers_of_given_masks(run, keeps_records):
     before = lt.read_table(run / "features.csv")
     (correction,) = run.glob("segmentations/mended_??????????.seg.nrrd")
     if not keeps_records:
         shutil.rmtree(run / "records")
-    assert cohort.resume(run, jobs=1).failed == ()
+    result = cohort.resume(run, jobs=1)
+    assert result.failed == () and "older-segmenter" in {note.code for note in result.notes}
     after = lt.read_table(run / "features.csv")
-    same = before.columns.difference([*columns.STATUS, "lungtexture_version", "table_version"])
-    pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
+    same = before.columns.difference([*columns.STATUS, "lungtexture_version", "table_version", "settings_id"])
+    given = before["outline"] != "graphcut"
+    pd.testing.assert_frame_equal(after.loc[given, same], before.loc[given, same], rtol=1e-6)
+    assert list(after["volume_mm3"]) == pytest.approx(list(before["volume_mm3"]), rel=0.15)
+    assert (run / "earlier/1/features.csv").read_bytes() == (STORED / "run/features.csv").read_bytes()
+    assert not any(note.code == "older-segmenter" for entry in cohort.list_run(run) for note in entry.warnings)
     assert correction.read_bytes() == (STORED / "run/segmentations" / correction.name).read_bytes()
     assert [entry.corrected for entry in cohort.list_run(run)] == [False, False, True]
 

@@ -57,3 +57,11 @@ def test_a_model_of_users_masks_under_onecut_keeps_growing_from_their_solid_part
 def test_a_stored_model_gives_its_scores_on_a_stored_table(folder):
     prediction = lt.predict(lt.load_model(folder / "model.json"), lt.read_table(folder / "features.csv"))
     assert list(prediction.table.score) == pytest.approx(list(lt.read_table(folder / "scores.csv").score))
+
+
+def test_a_model_and_a_table_of_version_1_say_that_an_older_segmenter_outlined_them():
+    folder = Path(__file__).parent / "version_1"
+    table, stored = lt.read_table(folder / "features.csv"), json.loads((folder / "settings.json").read_bytes())
+    assert "older-segmenter" in {note.code for note in lt.predict(lt.load_model(folder / "model.json"), table).warnings}
+    assert identity.older_outlines(stored, ["onecut"], "Its") and not identity.older_outlines(stored, ["mask"], "Its")
+    assert not identity.older_outlines(resolve_settings(None, stored).model_dump(mode="json"), ["onecut"], "Its")

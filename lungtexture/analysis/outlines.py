@@ -34,6 +34,7 @@ class Target:
     """What made `mask`, for the column `outline`. It moves no number."""
     warnings: tuple[str, ...] = ()
     """What that segmenter warned of."""
+    quality: segmentation.Quality | None = None
 
     def __post_init__(self) -> None:
         if self.line is None and self.mask is None:
@@ -62,6 +63,7 @@ class Outline:
     """Where the mask came from: a segmenter's name, or "mask" for the user's own."""
     regions: Mapping[str, Volume]
     warnings: tuple[Note, ...]
+    quality: segmentation.Quality | None
 
 
 def outline(ct: Volume, target: Target, settings: Settings, lung: Volume | None = None) -> list[Outline]:
@@ -76,12 +78,14 @@ def outline(ct: Volume, target: Target, settings: Settings, lung: Volume | None 
         found = segmentation.segment(
             ct, line, method, include=target.include, exclude=target.exclude, short_axis=axis, lung=lung
         )
-        return [Outline(name, found.mask, line, method, regions, found.warnings + (_NO_SHORT_AXIS,) * unused)]
+        return [
+            Outline(name, found.mask, line, method, regions, found.warnings + (_NO_SHORT_AXIS,) * unused, found.quality)
+        ]
     mask = lesion_on(ct.grid, target.mask).on_grid(ct.grid)
     notes = [*target.warnings, *(note for note in mask.info.notes if note not in ct.info.notes)]
     if line is not None and not mask.tight().grid.contains(line.midpoint):
         line, notes = None, [*notes, _LINE_ELSEWHERE]
-    whole = Outline(name, mask, line, target.method or "mask", regions, ranked(notes))
+    whole = Outline(name, mask, line, target.method or "mask", regions, ranked(notes), target.quality)
     pieces = segmentation.split_lesions(mask) if settings.segmentation.pieces == "split" else []
     if len(pieces) < 2:
         return [whole]
@@ -126,7 +130,7 @@ def _as_target(target: object, name: str) -> Target:
         case Volume():
             return Target(name, mask=target)
         case segmentation.Lesion():
-            return Target(name, line=target.line, mask=target.mask, method=target.method, warnings=target.warnings)
+            return Target(name, **vars(target))
     raise InputError(f"A lesion is given as {type(target).__name__}. Give a RecistLine, a mask or a Target.")
 
 

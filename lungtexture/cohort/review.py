@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lungtexture import io
+from lungtexture import identity, io
 from lungtexture.cohort.cases.row import Case
 from lungtexture.cohort.cases.table import absolute_path, read_cases
 from lungtexture.cohort.run import BatchResult, batch
@@ -52,7 +52,7 @@ def list_run(folder: PathLike) -> list[RunEntry]:
     run = RunFolder(folder)
     last = run.manifest()
     rows = _rows(run, last)
-    return [_entry(run, entry, rows.get(entry["key"])) for entry in last["entries"]]
+    return [_entry(run, entry, rows.get(entry["key"]), last["settings"]) for entry in last["entries"]]
 
 
 def store_correction(folder: PathLike, key: str, mask: Volume) -> Path:
@@ -96,7 +96,7 @@ def _rows(run: RunFolder, last: dict[str, Any]) -> dict[str, Case]:
     return {}
 
 
-def _entry(run: RunFolder, entry: dict[str, Any], case: Case | None) -> RunEntry:
+def _entry(run: RunFolder, entry: dict[str, Any], case: Case | None, settings: identity.Content) -> RunEntry:
     record = run.record(entry["key"])
     correction = run.segmentations.correction(entry["key"])
     written = run.segmentations.next_path(entry["key"])
@@ -106,6 +106,7 @@ def _entry(run: RunFolder, entry: dict[str, Any], case: Case | None) -> RunEntry
     status = f"failed: {record['failure']}" if has_same_outline and "failure" in record else "pending"
     row = record["rows"][0] if is_measured else {}
     notes, outline_notes = notes_in(record) if is_measured else ((), ())
+    older = identity.older_outlines(settings, ["corrected" if correction else row.get("outline", "")], "This run's")
     return RunEntry(
         key=entry["key"],
         case=entry["name"],
@@ -116,7 +117,7 @@ def _entry(run: RunFolder, entry: dict[str, Any], case: Case | None) -> RunEntry
         series=case.series if case else entry.get("series"),
         segmentation=written if is_measured else correction,
         status=row.get("status", status),
-        warnings=notes,
+        warnings=notes + older,
         outline_notes=outline_notes,
         corrected=correction is not None,
         outline="corrected" if correction else row.get("outline"),

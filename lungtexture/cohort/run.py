@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lungtexture import identity
 from lungtexture.analysis import Settings, resolve_settings
 from lungtexture.cohort.cases.row import Case
 from lungtexture.cohort.cases.table import Cases, read_cases
@@ -31,6 +32,11 @@ if TYPE_CHECKING:
 
 MINUTES_PER_CASE = 60.0
 _MEASURING_SHARE = 0.98
+_REDONE = Note(
+    "older-segmenter",
+    "The folder's last run used an older segmenter and lung finder, so every row was redone. "
+    "Corrections still hold, and the earlier table is kept in 'earlier'.",
+)
 
 
 @dataclass(frozen=True)
@@ -87,11 +93,13 @@ def batch(
     cases = read_cases(cases, use_lines=use_lines, keep=keep)
     results, run = ResultsFolder(folder, "batch", (FEATURES, SETTINGS, REPORT)), RunFolder(folder)
     with run.locked():
-        if (run.path / RUN_FILE).exists():
-            run.manifest()  # It refuses a later release's run.
+        # Reading it refuses a later release's run.
+        if last := run.manifest() if (run.path / RUN_FILE).exists() else {}:
             plan.upgrade(cases, run, results, progress)
         work = plan.jobs(cases, run, settings, extra, dicom)
         pending, notes = plan.pending(work, run, progress)
+        if identity.older_outlines(last.get("settings"), (), "Its"):
+            notes.append(_REDONE)
         run.begin(_manifest(run, cases, work))
         with closing(executors.completed(pending, jobs=jobs, scheduler=scheduler, minutes=minutes_per_case)) as tasks:
             _store_all(tasks, pending, run, len(work), progress)

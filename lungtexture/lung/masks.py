@@ -1,23 +1,38 @@
-"""The two lung masks, found or given."""
+"""The lung's masks, found or given."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, Box, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.lung_check import require_lung
 from lungtexture.image.masks import voxels_on
-from lungtexture.lung.parenchyma import aerated, fill_vessels, find_parenchyma
-from lungtexture.lung.whole import fill_lung
-from lungtexture.notes import Note
+from lungtexture.image.pieces import largest_piece
+from lungtexture.lung.odds import LEAST_ODDS, PLAIN_AIR_HU, locate_lung, lung_odds, without_strays
+from lungtexture.lung.parenchyma import aerated, fill_vessels
+from lungtexture.networks.lattice import resampled
+from lungtexture.notes import Note, Severity
 
 CONTEXT_MM = 30.0
 """How far around a lesion's box `lung_around` reads the scan."""
-_BESIDE_LESION_MM = 4.0
+_LEAST_ODDS_OF_TISSUE = 0.3
+_SIDE_BLUR_CELLS = 3
+
+NO_LUNG = Note(
+    "no-lung",
+    "No aerated lung was found. Check that the scan is in Hounsfield units, or give a lung mask.",
+    Severity.SERIOUS,
+)
+ONLY_GAS = Note(
+    "air-as-lung",
+    "Nothing here looks like lung tissue, so plain air was taken for the lung. Check the regions, or give a lung mask.",
+    Severity.SERIOUS,
+)
 
 
 @dataclass(frozen=True)
@@ -27,25 +42,30 @@ class Lung:
     parenchyma: Volume
     """Aerated lung with its small vessels."""
     whole: Volume
-    """The parenchyma, and the consolidation, tumour and larger vessels that it surrounds or holds against the wall."""
+    """The lung as it was before disease: the parenchyma, with the vessels, consolidation and tumour in it."""
     warnings: tuple[Note, ...] = ()
+    left: Volume | None = None
+    right: Volume | None = None
+    """The two parts of `whole`, from `find_lung`."""
 
 
 def find_lung(ct: Volume, box: Box | None = None) -> Lung:
     """The lung in the whole volume, or from the voxels of `box` alone."""
     require_ct(ct)
-    crop = ct.crop(box or ct.grid.box).to_lps()
-    # Samples are counted from the patient's origin, not the scan's corner. The odd shift keeps clear of ties.
-    return _find(crop, ct, Volume.empty_mask(ct.grid), np.floor(crop.grid.to_index((0, 0, 0)) + 0.237).astype(int))
+    crop = locate_lung(ct.crop(box or ct.grid.box).to_lps())
+    odds, leftness = lung_odds(crop)
+    lung = _from_odds(odds, crop, ct)
+    left = resampled(_sides(odds, leftness), crop.grid) > 0
+    whole = lung.whole.on_grid(crop.grid).array
+    sides = [Volume(whole & side, crop.grid).on_grid(ct.grid) for side in (left, ~left)]
+    return replace(lung, left=sides[0], right=sides[1])
 
 
 def lung_around(ct: Volume, box: Box, given: Volume | None = None) -> Lung:
     """The lung within `CONTEXT_MM` of a lesion's box. A `given` mask is the whole lung, exactly as it is."""
     crop = ct.crop(ct.grid.grow(box, CONTEXT_MM)).to_lps()
     if given is None:
-        place = ct.grid.grow(box, _BESIDE_LESION_MM)
-        lesion = Volume.from_block(np.ones(ct.grid.crop(place).shape, bool), place, ct.grid)
-        return _find(crop, ct, lesion, np.zeros(3, int))
+        return _from_odds(lung_odds(crop)[0], crop, ct)
     whole = voxels_on(crop.grid, given)
     if not whole.any():
         raise InputError(
@@ -53,17 +73,28 @@ def lung_around(ct: Volume, box: Box, given: Volume | None = None) -> Lung:
             "Check that it is of this scan and this side, or leave it out to have the lung found."
         )
     require_lung(ct, given)
-    return _place(whole & fill_vessels(whole & aerated(crop.array), crop.grid), whole, crop, ct)
+    return _place(whole, whole & aerated(crop.array), crop, ct)
 
 
-def _find(crop: Volume, ct: Volume, lesion: Volume, anchor: np.ndarray) -> Lung:
-    parenchyma, warnings = find_parenchyma(crop, lesion.on_grid(crop.grid).array, anchor)
-    return _place(parenchyma, fill_lung(parenchyma, crop, anchor), crop, ct, warnings)
+def _sides(odds: Volume, leftness: Volume) -> Volume:
+    """1 for left and -1 for right. Each side spreads from where the network is surest of it, to the gap between."""
+    from skimage.segmentation import watershed
+
+    lung = ndimage.minimum_filter(odds.array, 2, origin=-1)[::2, ::2, ::2]
+    votes = ndimage.gaussian_filter(np.tanh(leftness.array) * (lung > 0), _SIDE_BLUR_CELLS) * (lung > 0)
+    right, left = (largest_piece(sign * votes > np.abs(votes).max() / 2) for sign in (-1, 1))
+    return leftness.with_array(2 * watershed(-lung, right + 2 * left) - 3)
 
 
-def _place(
-    parenchyma: np.ndarray, whole: np.ndarray, crop: Volume, ct: Volume, warnings: tuple[Note, ...] = ()
-) -> Lung:
-    scanned = crop.array >= PADDING_BELOW_HU
-    placed = [Volume(mask & scanned, crop.grid).on_grid(ct.grid) for mask in (parenchyma, whole)]
-    return Lung(placed[0], placed[1], warnings)
+def _from_odds(odds: Volume, crop: Volume, ct: Volume) -> Lung:
+    air, at_voxels = aerated(crop.array), resampled(without_strays(odds), crop.grid)
+    in_lung = air & (at_voxels > LEAST_ODDS)
+    if (in_lung & (crop.array > PLAIN_AIR_HU)).any():
+        return _place(in_lung | (at_voxels > _LEAST_ODDS_OF_TISSUE), in_lung, crop, ct)
+    return replace(_place(air, air, crop, ct), warnings=(ONLY_GAS if air.any() else NO_LUNG,))
+
+
+def _place(whole: np.ndarray, air: np.ndarray, crop: Volume, ct: Volume) -> Lung:
+    whole = whole & (crop.array >= PADDING_BELOW_HU)
+    placed = [Volume(mask, crop.grid).on_grid(ct.grid) for mask in (whole & fill_vessels(air, crop.grid), whole)]
+    return Lung(placed[0], placed[1])

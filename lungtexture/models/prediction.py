@@ -161,6 +161,7 @@ def score_lesions(
 def _check_settings(model: Model, table: pd.DataFrame, extraction: identity.Content | None) -> list[Note]:
     """Refuse features that mean something else than the model's, and say how those differ that only scatter."""
     found, cure = roles.settings_id(table), "Extract them again with the extraction.json that lies beside the model."
+    older = identity.older_outlines(model.extraction, model.acquisition.get("outline", ()), "The model's training")
     if model.extraction and extraction:
         differences = identity.differences(
             identity.upgraded(model.extraction, model.acquisition.get("outline", ())),
@@ -171,9 +172,9 @@ def _check_settings(model: Model, table: pd.DataFrame, extraction: identity.Cont
         if grave := [str(each) for each in differences if each.changes_meaning]:
             raise InputError(f"These features do not mean what the model's did: {'; '.join(grave)}. {cure}")
         text = "The features may scatter more than in training"
-        return [Note("other-settings", f"{text}: {each}.") for each in differences]
+        return [*older, *(Note("other-settings", f"{text}: {each}.") for each in differences)]
     if model.settings_id in (found, roles.settings_id(table, with_label=True)):
-        return []
+        return [*older]
     if found and model.settings_id:
         raise InputError(
             f"The features were extracted with other settings ({found}) than the model's ({model.settings_id}), and "

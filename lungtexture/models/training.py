@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from lungtexture import __version__
 from lungtexture.errors import InputError
-from lungtexture.identity import Content
+from lungtexture.identity import Content, older_outlines
 from lungtexture.models.data import leaks, missing, timing
 from lungtexture.models.data.dataset import Dataset, read_dataset
 from lungtexture.models.data.outcomes import events, is_survival, patient_numbers
@@ -153,7 +153,8 @@ def train(
     dataset = read_dataset(table, label=label, time=time, event=event, outcomes=outcomes, settings=settings)
     outcome, patients = dataset.outcome, dataset.patients
     visits = timing.check_visits(dataset.samples, outcome, chosen=settings.months is not None)
-    dataset = replace(dataset, warnings=(*dataset.warnings, *visits))
+    older = older_outlines(extraction, set(table.get("outline", ())), "The table's")
+    dataset = replace(dataset, warnings=(*dataset.warnings, *visits, *older))
     settings = settings.resolved(survival=is_survival(outcome), patients=patients.max() + 1)
     if settings.permutations and dataset.follow_up is None:
         raise InputError("Permutations test the risk groups' survival. Give a time and an event, or leave them out.")

@@ -33,7 +33,11 @@ def _section(result: CaseResult, lesion: LesionResult) -> dict[str, Any]:
     around = lesion.features.get(published.REGION)
     five = around if around is not None and published.LABELS.keys() <= around.keys() else None
     has_plot = published.REGION in lesion.regions and published.periods(result.months)
+    quality, doubt = lesion.quality, None
+    if quality and quality.poor and quality.point:
+        doubt = page.embed(planes.draw_doubt(result.ct, lesion.mask, quality.doubtful, quality.point), dpi=150)
     return {
+        "doubt": doubt,
         "lesion": lesion,
         "outline": _OUTLINES.get(lesion.outline, lesion.outline),
         "picture": page.embed(figure, dpi=150),

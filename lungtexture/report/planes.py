@@ -14,7 +14,7 @@ from matplotlib.image import AxesImage
 
 from lungtexture import palette
 from lungtexture.features import feature_map
-from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.image import Grid, Point, RecistLine, Volume
 
 CONTEXT_MM = 30
 SCALE_BAR_MM = 20
@@ -57,6 +57,22 @@ def draw(ct: Volume, outlines: Mapping[str, Volume], line: RecistLine | None) ->
         if line is not None:
             view.line(panel, plane, line)
     _overlay_entropy(figure, panels[3], view, feature_map(ct, view.axial_union(outlines.values())))
+    return figure
+
+
+def draw_doubt(ct: Volume, mask: Volume, doubtful: Volume, point: Point) -> Figure:
+    """The three planes through the place where an outline is most in doubt, in a window that shows soft tissue."""
+    half_mm = np.abs(mask.tight().grid.corners() - point).max() + CONTEXT_MM / 3
+    near = ct.crop(ct.grid.box_around(point, half_mm)).to_lps()
+    view, figure = _View(near.grid, np.array(point), half_mm), Figure(figsize=(9.2, 2.55), facecolor="white")
+    for place, plane in enumerate(PLANES):
+        panel = figure.add_axes((0.002 + 0.25 * place, 0.02, 0.245, 0.88))
+        grey = np.interp(view.cut(near, plane), (-1000, -200, 250), (0, 0.3, 1))
+        view.show(panel, plane, grey, cmap="gray", clim=(0, 1), interpolation="bilinear")
+        view.label(panel, plane)
+        view.contour(panel, plane, doubtful, palette.DOUBT, shaded=True)
+        view.contour(panel, plane, mask, palette.colour_of("whole"), shaded=False)
+        panel.plot(0, 0, "+", color=palette.LINE, markersize=9, path_effects=_OUTLINED)
     return figure
 
 

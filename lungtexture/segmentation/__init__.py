@@ -3,7 +3,7 @@
 from lungtexture.image.diameter import longest_axial_line
 from lungtexture.image.pieces import split_lesions
 from lungtexture.segmentation.comparison import Comparison, compare
-from lungtexture.segmentation.lesion import Lesion, Method, reach_mm, segment
+from lungtexture.segmentation.lesion import Lesion, Method, Quality, reach_mm, segment
 from lungtexture.segmentation.measures import Measures, measure
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Lesion",
     "Measures",
     "Method",
+    "Quality",
     "compare",
     "longest_axial_line",
     "measure",

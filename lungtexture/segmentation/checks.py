@@ -23,7 +23,7 @@ PROBE_MM = 3.0
 NO_LUNG_SHARE, LITTLE_LUNG_SHARE = 0.05, 0.4
 """Shares of those surroundings that are aerated."""
 PERHAPS_GAS_HU = -950
-LEAST_CONTRAST_HU, LEAST_DENSE_SHARE = 50, 0.4
+LEAST_CONTRAST_HU, LEAST_DENSE_IN_MASK, LEAST_DENSE_ON_LINE = 50, 0.25, 0.4
 
 AT_EDGE = Note("lesion-at-edge", "The lesion meets the edge of the scan, so part of it may be missing.")
 OUTSIDE_LUNG = Note(
@@ -35,6 +35,7 @@ BURIED = Note(
     "outline-guessed",
     "Most of the mask borders dense tissue, where its outline is a guess from the line. Check it for leaks.",
 )
+"""For OneCut. The default method estimates its own quality."""
 LINE_IN_AIR = Note(
     "line-in-air",
     "Most of the line runs through air, as across a cavity or a crescent. Check that the mask holds no lung.",
@@ -44,13 +45,13 @@ NO_CONTRAST = Note(
 )
 
 
-def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None) -> tuple[Note, ...]:
-    """Warnings about a mask that is not empty."""
+def doubts(ct: Volume, line: RecistLine, mask: Volume, lung: Volume | None, longer_mm: float = 0.0) -> tuple[Note, ...]:
+    """Warnings about a mask that is not empty. `longer_mm` is how far its method may reach past the line by design."""
     lesion = mask.tight().to_lps()
-    return *_line_doubts(lesion, line), *_place_doubts(ct, line, lesion, lung)
+    return *_line_doubts(lesion, line, longer_mm), *_place_doubts(ct, line, lesion, lung)
 
 
-def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[Note]:
+def _line_doubts(lesion: Volume, line: RecistLine, longer_mm: float) -> Iterator[Note]:
     rise = abs(heading(line) @ lesion.grid.axes[:, 2])
     if rise > np.sin(np.radians(STEEPEST_AXIAL_DEGREES)):
         yield Note("line-not-axial", "The line does not lie in an axial slice. Draw the longest axial diameter.")
@@ -58,7 +59,8 @@ def _line_doubts(lesion: Volume, line: RecistLine) -> Iterator[Note]:
     diameter_mm = float(np.linalg.norm(np.diff(long_axis(lesion), axis=0)))
     index = np.round(lesion.grid.to_index(np.linspace(line.points[0], line.points[1], 50))).T
     covered = ndimage.map_coordinates(lesion.array.view(np.uint8), index, order=0).mean()
-    if abs(diameter_mm - line.length_mm) > LENGTH_TOLERANCE * line.length_mm + LENGTH_SLACK_MM:
+    slack_mm = LENGTH_TOLERANCE * line.length_mm + LENGTH_SLACK_MM
+    if not -slack_mm <= diameter_mm - line.length_mm <= slack_mm + longer_mm:
         yield Note(
             "mask-against-line",
             f"The mask disagrees with the line: its longest axial diameter is {diameter_mm:.0f} mm, and the line is "
@@ -89,12 +91,12 @@ def _place_doubts(ct: Volume, line: RecistLine, lesion: Volume, lung: Volume | N
         lung = Volume.empty_mask(ct.grid) if found.warnings else found.whole
     if lung is not None and voxels_on(near.grid, lung)[shell].mean() <= NO_LUNG_SHARE:
         yield OUTSIDE_LUNG
+    elif np.mean(near.array[inside] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_IN_MASK:
+        yield NO_CONTRAST
+    elif np.mean(near.array[voxels_along(near.grid, line.points)] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_ON_LINE:
+        yield LINE_IN_AIR
     elif len(air) < LITTLE_LUNG_SHARE * len(around):
         yield BURIED
-    elif np.mean(near.array[inside] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_SHARE:
-        yield NO_CONTRAST
-    elif np.mean(near.array[voxels_along(near.grid, line.points)] > air_hu + LEAST_CONTRAST_HU) < LEAST_DENSE_SHARE:
-        yield LINE_IN_AIR
 
 
 def _grown(mask: np.ndarray, voxels: np.ndarray) -> np.ndarray:

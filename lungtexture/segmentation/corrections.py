@@ -1,6 +1,7 @@
 """A clinician's corrections: points to include or exclude, and a short axis.
 
-Each pins its own voxels, and shifts the odds of like tissue nearby, so that one click mends a leak or a lost lobe.
+The network hears of the points. Whatever it makes of them, each pins its own voxels and shifts the odds of like tissue
+nearby, so that one click mends a leak or a lost lobe.
 """
 
 from __future__ import annotations
@@ -70,18 +71,18 @@ class Corrections:
         """Every position that must end up in the lesion, or on its edge."""
         return np.vstack([self.include, self.short_axis.points]) if self.short_axis else self.include
 
-    def applied(self, odds: Volume, hu: np.ndarray) -> np.ndarray:
-        """The corrected odds. Each point is judged against the same odds, so their order does not matter."""
-        before = odds.with_array(np.clip(odds.array, -SURE, SURE))
+    def applied(self, odds: Volume, unaided: Volume, hu: np.ndarray) -> np.ndarray:
+        """The corrected odds. Each point is judged against the `unaided` odds, so their order does not matter."""
+        before, after = unaided.with_array(np.clip(unaided.array, -SURE, SURE)), np.clip(odds.array, -SURE, SURE)
         if self.short_axis:
-            before = before.with_array(before.array + self._flank_shift(before, hu, self.short_axis))
-        after = before.array.copy()
+            flanks = self._flank_shift(odds.with_array(after), hu, self.short_axis)
+            before, after = before.with_array(before.array + flanks), after + flanks
         excluded = [point for point in self.exclude if odds.grid.contains(point)]
         for points, sign in ((self.include, 1), (excluded, -1)):
             shift = np.zeros_like(after)
             for point in points:
                 self._pull(shift, before, hu, point, sign)
-            after += sign * shift
+            after += sign * np.clip(shift + sign * (before.array - after), 0, shift)
         if self.short_axis:
             _pin_chord(odds.with_array(after), self.short_axis)
         after[voxel_at(odds.grid, self.include)] = PINNED

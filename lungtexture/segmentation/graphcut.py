@@ -6,12 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from lungtexture.errors import InputError
-from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
+from lungtexture.image import PADDING_BELOW_HU, Grid, RecistLine, Volume
 from lungtexture.image.grid import nonzero_box
 from lungtexture.image.pieces import TOUCHING
 from lungtexture.notes import Note, Severity
 from lungtexture.segmentation.corrections import PINNED, Corrections, pull_mm
-from lungtexture.segmentation.evidence import SURE, weigh_evidence
+from lungtexture.segmentation.evidence import SURE, Evidence
 from lungtexture.segmentation.geometry import distance_mm, voxels_along
 from lungtexture.segmentation.mincut import minimum_cut
 
@@ -33,14 +33,15 @@ NOTHING_FOUND = Note(
 )
 
 
-def graph_cut(ct: Volume, line: RecistLine, corrections: Corrections) -> tuple[Volume, tuple[Note, ...]]:
+def graph_cut(ct: Volume, evidence: Evidence, corrections: Corrections) -> tuple[Volume, tuple[Note, ...]]:
     """The lesion on the line, on a crop of the scan in LPS order, and warnings."""
-    evidence = weigh_evidence(ct, line)
-    odds = evidence.odds
+    line, odds = corrections.line, evidence.odds
     if len(corrections.wanted):
         odds = _widened(odds, ct, corrections)
     hu = ct.on_grid(odds.grid).array.astype(np.float32)
-    gains = corrections.applied(odds, hu) if corrections else odds.array.copy()
+    gains = (
+        corrections.applied(odds, _moved(evidence.unaided or odds, odds.grid), hu) if corrections else odds.array.copy()
+    )
     gains[hu < PADDING_BELOW_HU] = -PINNED
 
     mask = minimum_cut(gains, hu, odds.grid.spacing_kji, min(SMOOTHING * line.length_mm, MOST_SMOOTHING_MM))
@@ -72,6 +73,11 @@ def _widened(odds: Volume, ct: Volume, corrections: Corrections) -> Volume:
     scan = ct.grid.lps()
     added = scan.crop(scan.box_around(corrections.wanted, pull_mm(corrections.line)))
     grid = scan.crop(scan.box_around(np.vstack([odds.grid.corners(), added.corners()])))
+    return _moved(odds, grid)
+
+
+def _moved(odds: Volume, grid: Grid) -> Volume:
+    """The odds on another box of the scan, with no lesion where they end."""
     return Volume(odds.with_array(odds.array + SURE).on_grid(grid).array - SURE, grid)
 
 

@@ -9,11 +9,39 @@ from typing import Literal, get_args
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import InputError
-from lungtexture.image import RecistLine, Volume
+from lungtexture.image import Point, RecistLine, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.notes import Note, ranked
 
 Method = Literal["graphcut", "onecut"]
+POOR_DICE = 0.82
+"""An outline that is expected to score under this gets a warning."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    """An estimate, made without knowing the truth."""
+
+    dice: float
+    """The Dice to expect against an expert's outline."""
+    doubtful: Volume
+    """A mask, on the CT's grid, of the tissue on either side of the contour that may be wrongly in or out."""
+    point: Point | None
+    """The heart of the greatest doubt, in LPS millimetres, where one point to include or exclude does most."""
+    point_inside: bool
+    """Whether the outline holds that point."""
+
+    @property
+    def poor(self) -> bool:
+        return self.dice < POOR_DICE
+
+    def notes(self) -> tuple[Note, ...]:
+        text = f"The outline is in doubt: expect a Dice of about {self.dice:.2f} against an expert's. Check it"
+        if self.point:
+            place = ", ".join(f"{mm:.0f}" for mm in self.point)
+            cure = "exclude if that is no lesion" if self.point_inside else "include if that is lesion"
+            text += f", above all around {place} (LPS mm), and put a point there to {cure}"
+        return (Note("outline-doubtful", f"{text}."),) if self.poor else ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +52,8 @@ class Lesion:
     line: RecistLine
     method: str
     warnings: tuple[Note, ...] = ()
+    quality: Quality | None = None
+    """OneCut gives none."""
 
 
 def segment(
@@ -43,9 +73,11 @@ def segment(
     finds; for "graphcut" it only tells whether the lesion lies in the lung.
     """
     from lungtexture.segmentation import onecut
-    from lungtexture.segmentation.checks import doubts
+    from lungtexture.segmentation.checks import BURIED, doubts
     from lungtexture.segmentation.corrections import Corrections
+    from lungtexture.segmentation.evidence import weigh_evidence
     from lungtexture.segmentation.graphcut import graph_cut
+    from lungtexture.segmentation.quality import judge
 
     if method not in get_args(Method):
         raise InputError(f"The segmentation method {method!r} is unknown. Choose 'graphcut' or 'onecut'.")
@@ -55,12 +87,16 @@ def segment(
     line.require_inside(ct.grid)
     corrections = Corrections.checked(ct, line, include, exclude, short_axis)
     if method == "graphcut":
-        mask, warnings = graph_cut(ct, line, corrections)
+        evidence = weigh_evidence(ct, line, corrections.include, corrections.exclude)
+        mask, warnings = graph_cut(ct, evidence, corrections)
+        quality = judge(ct, evidence, mask)
+        warnings += quality.notes() + tuple(note for note in doubts(ct, line, mask, lung) if note != BURIED)
     elif corrections:
         raise InputError("OneCut takes no points and no short axis. Remove them. Or try `method=graphcut`.")
     else:
         mask, warnings = onecut.onecut(ct, line, lung=lung)
-    return Lesion(mask.on_grid(ct.grid), line, method, ranked(warnings + doubts(ct, line, mask, lung)))
+        quality, warnings = None, warnings + doubts(ct, line, mask, lung, 2 * onecut.FOREGROUND_MARGIN_MM)
+    return Lesion(mask.on_grid(ct.grid), line, method, ranked(warnings), quality)
 
 
 def reach_mm(line: RecistLine) -> float:

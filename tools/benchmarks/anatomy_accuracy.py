@@ -1,15 +1,13 @@
 """Accuracy of rinds, lung masks and OneCut: `python -m tools.benchmarks.anatomy_accuracy`."""
 
 import csv
-import dataclasses
-import itertools
 import tarfile
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from lungtexture import io, synthetic
+from lungtexture import io
 from lungtexture.errors import InputError
 from lungtexture.image import RecistLine, Volume
 from lungtexture.lung import find_lung, lung_around
@@ -18,6 +16,8 @@ from lungtexture.segmentation.onecut import onecut
 from lungtexture.shells import rinds
 from Testing import bodies, planting
 from Testing.conftest import SHARED
+from tools.training.cases import read_mask
+from tools.training.chests import HELD_BACK, healthy
 
 DATA = SHARED / "data"
 
@@ -46,21 +46,31 @@ def rind_table():
             print(f"| {body.__name__} | {slice_mm} | {ranges} |")
 
 
-def lung_dice(folder):
-    """Dice of the parenchyma and the whole lung with LUNG1-001's contours, without the tumour; and its share inside."""
+def lung_dice(ct, contours, tumours):
+    """Dice of the parenchyma and the whole lung with a planner's contours, tumours aside; and their share kept."""
+    lung = find_lung(ct)
+    found = [ct.with_array(each.array & ~tumours) for each in (lung.parenchyma, lung.whole)]
+    return *(compare(each, ct.with_array(contours & ~tumours)).dice for each in found), lung.whole.array[tumours].mean()
+
+
+def outlined_chest(folder):
+    """LUNG1-001: its scan, the contours of its lungs, and its tumour."""
     ct = io.read_ct(folder / "CT")
     contours = io.read_masks(folder / "RTSTRUCT" / "001.dcm", ct)
-    tumour, lung = contours["GTV-1"].array, find_lung(ct)
-    truth = (contours["Lung-Left"].array | contours["Lung-Right"].array) & ~tumour
-    found = (lung.parenchyma.array & ~tumour, lung.whole.array & ~tumour)
-    dices = [2 * np.count_nonzero(each & truth) / (np.count_nonzero(each) + np.count_nonzero(truth)) for each in found]
-    return *dices, lung.whole.array[tumour].mean()
+    return ct, contours["Lung-Left"].array | contours["Lung-Right"].array, contours["GTV-1"].array
 
 
-def planted_lesions(ct, pleura, kind, sites, rounds):
+def central_chest(folder):
+    ct = io.read_ct(folder / "ct.nrrd")
+    tumours = np.any([io.read_mask(path, ct).array for path in folder.glob("GTV-*.nrrd")], axis=0)
+    return ct, read_mask(folder / "lungs.nrrd").on_grid(ct.grid).array, tumours
+
+
+def planted_lesions(ct, pleura, kind, rounds):
     """Each lesion's site; and its share kept and the share taken beside it, from the whole chest and from a crop."""
     random = np.random.default_rng(1)
-    for _ in range(rounds):
+    for turn in range(rounds):
+        sites = tuple(np.roll(planting.SITES, turn))
         lesions = [(site, each) for site, each in pleura.scatter(kind, random, sites) if each.lesion.count()]
         scan = planting.diseased(ct, [each for _, each in lesions])
         whole = find_lung(scan).whole
@@ -69,44 +79,30 @@ def planted_lesions(ct, pleura, kind, sites, rounds):
             yield site, (*each.shares_in(whole), *each.shares_in(around))
 
 
-def pleura_table(real):
-    """The real chest is read at every second pixel, for speed."""
-    spacing = np.multiply(real.spacing, (2, 2, 1))
-    halved = real.array[:, ::2, ::2].copy()
-    real = Volume(halved, dataclasses.replace(real.grid, shape=halved.shape, spacing=spacing))
-    pleura, chest = planting.Pleura(find_lung(real).whole), synthetic.chest(spacing=(1.5, 1.6, 3))
-    ellipsoids, their_lungs = planting.ribless_chest()
-    chests = [
-        ("real", real, pleura, ("costal", *planting.SITES), 4),
-        ("real, bone erased", real.with_array(np.minimum(halved, 60)), pleura, ("costal",), 1),
-        ("two ellipsoids", ellipsoids, planting.Pleura(their_lungs), ("costal",), 1),
-        ("synthetic", chest.ct, planting.Pleura(chest.lung), ("costal",), 1),
-    ]
-    print("\n| chest | site | lesion | count | kept, whole chest | kept, crop | taken, whole chest | taken, crop |")
-    print("| --- " * 8 + "|")
-    for name, ct, surface, sites, rounds in chests:
-        trials = {kind: list(planted_lesions(ct, surface, kind, sites, rounds)) for kind in planting.KINDS}
-        for site, kind in itertools.product(dict.fromkeys(sites), trials):
-            shares = 100 * np.array([each for place, each in trials[kind] if place == site]).T
-            kept = " | ".join(f"{np.median(each):.0f} ({np.percentile(each, 10):.0f})" for each in shares[::2])
-            taken = " | ".join(f"{each.mean():.0f}" for each in shares[1::2])
-            print(f"| {name} | {site} | {kind} | {shares.shape[1]} | {kept} | {taken} |", flush=True)
+def pleura_table():
+    """In the chests that were held back from training."""
+    chests = [(ct, planting.Pleura(lung)) for ct, lung in map(healthy, HELD_BACK)]
+    print("\n| lesion | site | count | kept, whole chest | kept, crop | taken, whole chest | taken, crop |")
+    print("| --- " * 7 + "|")
+    for kind in ("consolidation", "lens", "broad"):
+        trials = [trial for chest in chests for trial in planted_lesions(*chest, kind, 3)]
+        for site in planting.SITES:
+            shares = np.array([each for place, each in trials if place == site])
+            means = " | ".join(f"{each:.2f}" for each in shares.mean(axis=0)[[0, 2, 1, 3]])
+            print(f"| {kind} | {site} | {len(shares)} | {means} |", flush=True)
 
 
 def lung_tables():
-    with tempfile.TemporaryDirectory() as folder:
-        for patient in ("LUNG1-001", "LIDC-IDRI-0003"):
-            with tarfile.open(DATA / "dicom" / f"{patient}.tar.xz") as archive:
-                archive.extractall(Path(folder, patient), filter="data")
-        figures = lung_dice(next(Path(folder, "LUNG1-001").rglob("CT")).parent)
-        healthy = io.read_ct(next(Path(folder, "LIDC-IDRI-0003").rglob("CT"))).to_lps()
-    print("\n| lung | figure |\n| --- | --- |")
-    for name, value in zip(("Dice of parenchyma", "Dice of whole lung", "share of tumour kept"), figures, strict=True):
-        print(f"| LUNG1-001: {name} | {value:.3f} |")
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(DATA / "dicom" / "LUNG1-001.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+        chests = {"LUNG1-001": outlined_chest(next(Path(folder).rglob("CT")).parent)}
+    print("\n| chest | Dice of parenchyma | Dice of whole lung | share of tumour kept |\n" + "| --- " * 4 + "|")
+    for name, chest in (chests | {"LUNG1-009": central_chest(DATA / "central")}).items():
+        print(f"| {name} | " + " | ".join(f"{value:.3f}" for value in lung_dice(*chest)) + " |")
     for row, ct, mask, _ in real_lesions(DATA / "lesions"):
         kept = lung_around(ct, mask.bounding_box()).whole.array[mask.array].mean()
-        print(f"| {row['case']}: share kept on a crop | {kept:.2f} |")
-    pleura_table(healthy)
+        print(f"{row['case']}: {kept:.2f} kept on a crop")
+    pleura_table()
 
 
 def real_lesions(folder):

@@ -1,22 +1,59 @@
 """The default segmenter on patients that it never saw: `python -m tools.benchmarks.segmentation_accuracy`."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
 from lungtexture.image import Grid, RecistLine, Volume
+from lungtexture.notes import Severity
 from lungtexture.segmentation import segment
+from Testing import planting
 from tools.benchmarks import baselines, reader
-from tools.training.cases import DATA, centre_line, read_cases
-from tools.training.scenes import Nodule, widened
+from tools.training.cases import DATA, WORK, centre_line, read_cases
+from tools.training.chests import HELD_BACK, SITES, healthy
+from tools.training.nodules import Nodule, widened
+from tools.training.scenes import Stock, planted_scene
 
 SLIP_MM = 2
 CLICKS = 3
+PLANTED = 16
+"""Of each kind at each site."""
+SITE_NAMES = {"costal": "ribs", "apical": "apex", "mediastinal": "mediastinum", "diaphragm": "diaphragm"}
 
 
 def dice(first, second):
     return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+
+
+def judged(lesion, truth):
+    """Its Dice, the Dice that it expected, and whether it warned. Tight crops nearly all meet the scan's edge."""
+    warned = any(note.severity >= Severity.CAUTION and note.code != "lesion-at-edge" for note in lesion.warnings)
+    return {"dice": dice(lesion.mask.array, truth), "expected": lesion.quality.dice, "warned": warned}
+
+
+def planted_lesions(random):
+    """Rows for lesions planted in the chests that were held back: plain consolidation, and as in training."""
+
+    def row(kind, site, ct, mask):
+        return {"kind": kind, "site": site, **judged(segment(ct, RecistLine(*centre_line(mask))), mask.array)}
+
+    for name in HELD_BACK:
+        for site, ct, mask in planting.consolidations(*healthy(name), PLANTED // 2, random):
+            yield row("consolidation", SITE_NAMES[site], ct, mask)
+    stock = Stock(WORK, random, held_back=True)
+    for kind, site, _ in product(("mass", "scar"), SITES, range(PLANTED)):
+        scene = planted_scene(stock, kind, site)
+        yield row(kind, site, scene.ct, scene.ct.with_array(scene.mask))
+
+
+def warnings(rows):
+    poor, good = rows[rows.dice < 0.7], rows[rows.dice > 0.85]
+    return {
+        "warned, of those under Dice 0.70": f"{poor.warned.sum()} of {len(poor)}",
+        "warned, of those over 0.85": f"{good.warned.sum()} of {len(good)}",
+        "mean error of the expected Dice": f"{(rows.expected - rows.dice).abs().mean():.2f}",
+    }
 
 
 def score(case, random):
@@ -26,14 +63,15 @@ def score(case, random):
     def cut(line=line, **corrections):
         return segment(ct, line, **corrections).mask.array
 
-    mask, k = cut(), round(ct.grid.to_index(line.midpoint)[0])
+    lesion, k = segment(ct, line), round(ct.grid.to_index(line.midpoint)[0])
+    mask = lesion.mask.array
     operators = [cut(RecistLine(*centre_line(outline))) for outline in case.readers]
     return {
         "case": case.name,
         "patient": case.patient,
         "kind": case.kind,
         "mm": round(line.length_mm, 1),
-        "dice": dice(mask, truth),
+        **judged(lesion, truth),
         "slice": dice(mask[k], truth[k]),
         "volume": mask.sum() / truth.sum(),
         "ellipsoid": dice(baselines.ellipsoid(ct, line).array, truth),
@@ -78,7 +116,7 @@ def mean_with_interval(rows, column):
 
 def pooled(rows, column, summary):
     values = rows[column].explode().dropna().to_numpy(float)
-    return f"{summary(values):.3f}"
+    return f"{summary(values):.3f}" if len(values) else ""
 
 
 def accuracy(rows):
@@ -117,6 +155,7 @@ def main():
     held_out = [case for case in read_cases(DATA / "nodules") if case.held_out]
     nodules = pd.DataFrame([score(case, random) for case in held_out])
     lesions = pd.DataFrame([score(case, random) for case in read_cases(DATA / "lesions")])
+    central = pd.DataFrame([score(case, random) for case in read_cases(DATA / "central")])
     large, small = nodules[nodules.mm >= 10], nodules[nodules.mm < 10]
     kinds = {"solid": "solid", "part-solid": "part-solid", "ground glass": "ggo"}
     groups = {
@@ -128,15 +167,28 @@ def main():
         "ground glass of any size": nodules[nodules.kind == "ggo"],
         "lesions in real surroundings": lesions,
         "of those, over 50 mm": lesions[lesions.mm > 50],
+        "outlines at the hilum": central,
     }
     print_table(groups, accuracy)
-    chosen = ("nodules of 10 mm and more", "nodules under 10 mm", "lesions in real surroundings")
+    chosen = (
+        "nodules of 10 mm and more",
+        "nodules under 10 mm",
+        "lesions in real surroundings",
+        "outlines at the hilum",
+    )
     print_table({name: groups[name] for name in chosen}, steadiness)
     wider = np.mean([dice_in_wider_lung(held_out[number], random) for number in large.index])
     print(
         f"Nodules of 10 mm and more: Dice {wider:.3f} in wider lung; median volume ratio {large.volume.median():.2f}."
     )
-    print("Lesions: " + ", ".join(f"{row.case} {row.dice:.2f}" for row in lesions.itertuples()) + ".")
+    real = pd.concat([lesions, central])
+    print(real[["case", "dice", "expected", "warned", "clicked"]].round(2).to_string(index=False), "\n")
+    planted = pd.DataFrame(planted_lesions(random))
+    print_table(
+        dict(list(planted.groupby("kind"))),
+        lambda rows: rows.groupby("site").dice.mean().reindex(SITES).map("{:.2f}".format).replace("nan", "").to_dict(),
+    )
+    print_table({"real nodules": nodules, "other real lesions": real, "planted": planted}, warnings)
 
 
 if __name__ == "__main__":

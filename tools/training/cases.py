@@ -1,6 +1,8 @@
 """Real lesions with their outlines, and the split of LIDC-IDRI by patient."""
 
 import csv
+import os
+import tempfile
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +16,8 @@ from lungtexture.image.diameter import long_axis
 from lungtexture.image.pieces import pieces
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+WORK = Path(os.environ.get("LUNGTEXTURE_TRAINING", Path(tempfile.gettempdir(), "lungtexture-training")))
+"""Where prepared chests and checkpoints are kept. They take 3 GB."""
 NEVER_TRAINED_ON = ("LIDC-IDRI-0001", "LIDC-IDRI-0003")
 
 
@@ -25,19 +29,19 @@ class Case:
     patient: str
     kind: str
     line: RecistLine
-    folder: Path
+    mask_file: Path
 
     @cached_property
     def ct(self):
-        return _read(self.folder / "ct.nrrd")
+        return _read(self.mask_file.with_name("ct.nrrd"))
 
     @cached_property
     def mask(self):
-        return _read_mask(self.folder / "mask.nrrd")
+        return read_mask(self.mask_file).on_grid(self.ct.grid)
 
     @cached_property
     def readers(self):
-        return [_read_mask(path) for path in sorted(self.folder.glob("reader*.nrrd"))]
+        return [read_mask(path) for path in sorted(self.mask_file.parent.glob("reader*.nrrd"))]
 
     @property
     def held_out(self):
@@ -49,11 +53,11 @@ def read_cases(folder):
     with (folder / "cases.csv").open(encoding="utf-8") as table:
         return [
             Case(
-                row["case"],
-                row["patient"],
-                row["kind"],
+                row.get("lesion", row["case"]),
+                row.get("patient", row["case"]),
+                row.get("kind", "solid"),
                 RecistLine(*([row[axis + end] for axis in "xyz"] for end in "12")),
-                (folder / row["ct"]).parent,
+                folder / row["mask"],
             )
             for row in csv.DictReader(table)
         ]
@@ -71,6 +75,6 @@ def _read(path):
     return Volume.from_sitk(SimpleITK.ReadImage(path))
 
 
-def _read_mask(path):
+def read_mask(path):
     image = _read(path)
     return image.with_array(image.array > 0)

@@ -1,0 +1,80 @@
+"""The network's verdict on where the lung is, or was before disease filled it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture import networks
+from lungtexture.image import Grid, Volume
+from lungtexture.image.grid import make_box
+from lungtexture.networks.lattice import HU_RANGE, centred_lattice, facing_tissue, fold, resampled, soft_tissue, unfold
+
+SAMPLE_MM = 2.0
+MULTIPLE = 8
+"""Samples are folded into cells, which the network halves twice."""
+LEAST_ODDS = -1.5
+"""Air is lung from these log-odds, and tissue needs more. So a pleura beside air runs where the voxels say."""
+PLAIN_AIR_HU = -990
+_LEAST_SHARE, _SURE_ODDS = 0.05, 2.0
+_MARGIN_MM = 8
+Network = Callable[[np.ndarray], np.ndarray]
+_SHIPPED = partial(networks.run, "lung")
+
+
+def lung_odds(ct: Volume, network: Network = _SHIPPED) -> tuple[Volume, Volume]:
+    """The log-odds of lung, and of its being the left one, on lattices that cover a scan or crop in LPS order."""
+    lattice = centred_lattice(ct.grid, (SAMPLE_MM,) * 3, MULTIPLE)
+    samples = _samples(ct, lattice)
+    flips = facing_tissue(samples)
+    cells = network(cell_inputs(np.flip(samples, flips)))
+    left = np.flip(cells[8], flips) * (-1 if 2 in flips else 1)
+    coarse = centred_lattice(lattice, (2 * SAMPLE_MM,) * 3)
+    return Volume(np.flip(unfold(cells[:8]), flips), lattice), Volume(left, coarse)
+
+
+def locate_lung(ct: Volume) -> Volume:
+    """The crop around the lung of a scan in LPS order, or the scan if it has none.
+
+    It is made of blocks that are counted from the patient's origin, so that it does not follow the scan's extent.
+    """
+    blocks = Grid((1, 1, 1), (SAMPLE_MM,) * 3, (0, 0, 0), ct.grid.direction)
+    lattice = _whole_blocks(blocks, ct.grid.corners())
+    samples = _samples(ct, lattice)
+    odds = Volume(unfold(_SHIPPED(cell_inputs(samples))[:8]), lattice)
+    lung = (without_strays(odds).array > 0) & (samples > PLAIN_AIR_HU)
+    if not lung.any():
+        return ct
+    found = Volume(lung, lattice).tight(_MARGIN_MM)
+    return ct.crop(ct.grid.box_around(_whole_blocks(blocks, found.grid.corners()).corners()))
+
+
+def without_strays(odds: Volume) -> Volume:
+    """The odds without pieces that are both small and unsure beside the main one, such as gas or a fold of blanket."""
+    labels, count = ndimage.label(odds.array > LEAST_ODDS)
+    if count < 2:
+        return odds
+    evidence = np.bincount(labels.ravel(), np.maximum(odds.array, 0).ravel())
+    stray = (evidence < _LEAST_SHARE * evidence.max()) & (evidence < _SURE_ODDS * np.bincount(labels.ravel()))
+    return odds.with_array(np.where(stray[labels] & (labels > 0), 2 * LEAST_ODDS, odds.array))
+
+
+def _whole_blocks(lattice: Grid, points: np.ndarray) -> Grid:
+    index = (lattice.to_index(points) + 0.5) / MULTIPLE
+    first, last = np.floor(index.min(axis=0) + 1e-6), np.ceil(index.max(axis=0) - 1e-6)
+    return lattice.crop(make_box(MULTIPLE * first, MULTIPLE * last))
+
+
+def _samples(ct: Volume, lattice: Grid) -> np.ndarray:
+    return resampled(ct.with_array(np.nan_to_num(np.clip(ct.array, *HU_RANGE), copy=False, nan=HU_RANGE[0])), lattice)
+
+
+def cell_inputs(samples: np.ndarray) -> np.ndarray:
+    """Each cell's samples in a lung window and a mediastinal one; and windows for gas and for bone."""
+    hu = fold(samples)
+    gas = [np.clip(values * (1 / 80) + 11, -2, 2) for values in (hu.mean(axis=0), hu.min(axis=0))]
+    bone = np.maximum(hu.max(axis=0) * (1 / 200) - 1, 0)
+    return np.concatenate([np.minimum(hu, 100) * (1 / 400) + 1, soft_tissue(hu), [*gas, bone]])

@@ -1,0 +1,59 @@
+"""How good an outline is likely to be, and where it is most in doubt."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from lungtexture import networks
+from lungtexture.image import Volume
+from lungtexture.image.line import as_point
+from lungtexture.segmentation.evidence import Evidence
+from lungtexture.segmentation.lesion import Quality
+from lungtexture.segmentation.window import on_grid
+
+DOUBTFUL_CHANCE = 0.2
+"""Tissue is in doubt where it has this chance of being on the wrong side, as a mean over its neighbourhood."""
+SAME_TISSUE_HU = 100
+
+
+def judge(ct: Volume, evidence: Evidence, mask: Volume) -> Quality:
+    """The quality of a mask that was cut from this evidence."""
+    weights, cells = _weights(), evidence.window.cells
+    loss = weights["none"] + sum(weights[name] * value for name, value in signs_of_error(evidence, mask).items())
+    chance = expit(evidence.views).mean(axis=0)
+    doubt = Volume(ndimage.uniform_filter(np.minimum(chance, 1 - chance), 3), cells)
+    doubtful = mask.with_array(doubt_at := on_grid(doubt, mask.grid) > DOUBTFUL_CHANCE)
+    point, inside = None, False
+    if doubt_at.any():
+        wide = on_grid(doubt.with_array(ndimage.gaussian_filter(doubt.array, 1.5)), mask.grid)
+        voxel = np.unravel_index((wide * doubt_at).argmax(), mask.shape)
+        point, inside = as_point(mask.grid.to_patient(voxel)), bool(mask.array[voxel])
+    return Quality(float(np.clip(1 - loss, 0, 1)), doubtful.on_grid(ct.grid), point, inside)
+
+
+def signs_of_error(evidence: Evidence, mask: Volume) -> dict[str, float]:
+    """Measures from 0 to 1 that grow as an outline gets worse."""
+    window, views = evidence.window, evidence.views > 0
+    chance, inside = expit(evidence.odds.array), mask.on_grid(evidence.odds.grid).array
+    lesion = evidence.views.mean(axis=0) > 0
+    if not lesion.any():
+        return dict.fromkeys(("unsure", "disagreement", "no edge", "outside lung"), 1.0)
+    hu, near = window.samples[::2, ::2, ::2], ndimage.binary_dilation(lesion)
+    around = hu[ndimage.binary_dilation(near) & ~near]
+    return {
+        "unsure": float(1 - 2 * chance[inside].sum() / (chance[chance > 0.01].sum() + inside.sum() + 1e-6)),
+        "disagreement": float(1 - views.all(axis=0).sum() / views.any(axis=0).sum()),
+        "no edge": float(np.sum(np.abs(around - np.median(hu[lesion])) < SAME_TISSUE_HU) / max(len(around), 1)),
+        "outside lung": float(np.mean(window.lung[lesion] < 0)),
+    }
+
+
+@cache
+def _weights() -> dict[str, float]:
+    """How much Dice each sign of error costs, as fitted on cases that the networks never saw."""
+    return json.loads((networks.FOLDER / "quality.json").read_bytes())
