@@ -28,6 +28,8 @@ def hint(ct: Node, lesion: LesionRecord | None) -> str:
         return _("This line has no outline yet.")
     if lesion.is_edited:
         return _("Edited by hand: the line and the points no longer change it.")
+    if lesion.is_doubt_shown:
+        return _("The outline is unsure where it is shaded. If it is wrong there, add a point inside or outside.")
     return _("Check every slice. Drag an end of the line to adjust the outline.")
 
 

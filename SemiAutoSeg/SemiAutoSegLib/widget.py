@@ -46,6 +46,7 @@ class SemiAutoSegWidget(ModuleWidget):
             self.ui.include: partial(self._place, "include"),
             self.ui.exclude: partial(self._place, "exclude"),
             self.ui.short_axis: partial(self._place, "short_axis"),
+            self.ui.doubt: self._go_to_doubt,
             self.ui.undo: self._undo,
             self.ui.edit: self._edit,
             self.ui.outline_again: self._outline_again,
@@ -98,6 +99,7 @@ class SemiAutoSegWidget(ModuleWidget):
             is_drawn and lesion and lesion.follows_line
         )
         ui.undo.enabled = bool(lesion and lesion.follows_line and self.follower.can_undo(lesion))
+        ui.doubt.visible = bool(lesion and lesion.most_doubtful)
         ui.edit.enabled = is_outlined
         is_stuck = bool(lesion and (lesion.is_behind or not lesion.follows_line or lesion.is_of_older_segmenter))
         ui.outline_again.visible = is_drawn and is_stuck and not self.outlining.busy
@@ -139,6 +141,11 @@ class SemiAutoSegWidget(ModuleWidget):
         if role == "short_axis":
             markups.RemoveAllControlPoints()
         views.start_placing(markups)
+
+    def _go_to_doubt(self) -> None:
+        assert self.lesion
+        self.lesion.show_doubt(True)
+        views.look_at(self.lesion.most_doubtful, self.ct)
 
     def _undo(self) -> None:
         assert self.lesion

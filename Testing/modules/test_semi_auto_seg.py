@@ -8,6 +8,7 @@ import slicer
 import lungtexture as lt
 from lungtexture.bridge import engine
 from lungtexture.bridge.lesions import LesionRecord
+from lungtexture.bridge.segments import choose
 from lungtexture.errors import InputError
 from lungtexture.identity import ALGORITHMS
 from Testing.host import doing
@@ -387,3 +388,17 @@ def test_the_lesion_that_is_dragged_becomes_the_chosen_one_and_keeps_its_edited_
     outliner.lesion.segment.node.GetSegmentation().GetSegment(outliner.lesion.segment.id).SetName("other")
     app.settle()
     assert "lesion-1 changed" in texture.ui.out_of_date.text
+
+
+def test_the_doubtful_part_is_shown_on_request_and_ends_with_an_edit(app, ct, outliner):
+    quality = lt.segment(doing.chest().ct, doing.chest().line).quality
+    app.click(outliner.ui.doubt)
+    (shaded,) = choose(outliner.lesion.linked("doubt"))
+    assert np.array_equal(doing.voxels(shaded, ct), quality.doubtful.array) and "in doubt" in outliner.ui.key.text
+    assert slicer.util.getNode("vtkMRMLSliceNodeRed").GetSliceOffset() == pytest.approx(quality.point[2])
+    assert app.select("RadiomicsRind").ui.lesion_selector.count == 2
+
+    doing.erase_a_slice(outliner.lesion.segment, ct)
+    app.select("SemiAutoSeg")
+    app.settle()
+    assert not shaded.node.GetDisplayVisibility() and not outliner.ui.doubt.visible

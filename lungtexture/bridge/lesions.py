@@ -174,6 +174,34 @@ class LesionRecord(Record):
         self.set(drawing=drawing, scan=scan, cut=seen, measures=cut.size, measured=[seen, scan])
         self.set(algorithm=ALGORITHMS[drawing["method"]])
         self.set_warnings(cut.warnings)
+        self.set(most_doubtful=cut.most_doubtful)
+        if cut.doubtful is not None and cut.most_doubtful:
+            self._store_doubt(cut.doubtful)
+        self.show_doubt(any(note.code == "outline-doubtful" for note in cut.warnings))
+
+    @property
+    def most_doubtful(self) -> Points | None:
+        """The place where a correction would help most, while the outline is the segmenter's own."""
+        return None if self.is_edited or not self.linked("doubt") else self.get("most_doubtful")
+
+    @property
+    def is_doubt_shown(self) -> bool:
+        return bool(self.linked("doubt") and self.linked("doubt").GetDisplayVisibility())
+
+    def show_doubt(self, is_shown: bool) -> None:
+        if self.linked("doubt"):
+            self.linked("doubt").SetDisplayVisibility(is_shown and bool(self.most_doubtful))
+
+    def _store_doubt(self, mask: Volume) -> None:
+        """In a node of its own that no list offers, so that it is neither measured nor painted."""
+        if not self.linked("doubt"):
+            node = segments.add_segmentation(f"{self.name} doubt", self.ct)
+            node.SetHideFromEditors(True)
+            node.GetDisplayNode().SetOpacity2DFill(0.45)
+            node.GetDisplayNode().SetOpacity2DOutline(0)
+            segments.add_segment(node, "in doubt", palette.DOUBT, mask, self.ct)
+            self.link("doubt", node)
+        segments.segments_of(self.linked("doubt"))[0].write(mask, self.ct)
 
     def store_mask(self, mask: Volume) -> None:
         if self.segment.exists:
@@ -194,7 +222,7 @@ class LesionRecord(Record):
         mask = self.segment.read(self.ct) if is_readable else None
         values = {name: value for name, value in kept.items() if value is not None}
         removed = RemovedLesion(self.ct, self.name, self.drawing(), mask, values)
-        segment, doomed = self.segment, [self.linked(role) for role in MARKS]
+        segment, doomed = self.segment, [self.linked(role) for role in (*MARKS, "doubt")]
         segment.remove()
         if not segments.segments_of(segment.node):
             doomed.append(segment.node)

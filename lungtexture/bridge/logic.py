@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from lungtexture.bridge import engine, installer, layers, nodes, scans, segments, views
@@ -72,7 +71,7 @@ class Logic(ScriptedLoadableModuleLogic):
         line = _belonging_to(ct, nodes.add_markups(LINE_CLASS, "Synthetic RECIST line", ct, LINE))
         nodes.write_points(line, recist.points, ct)
         views.show_ct(ct)
-        slicer.modules.markups.logic().JumpSlicesToLocation(*nodes.to_world(recist.midpoint, ct), False)
+        views.look_at(recist.midpoint, ct)
         return ct, line
 
     def array_of(self, ct: Node, segment: Any) -> np.ndarray:

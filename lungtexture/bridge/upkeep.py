@@ -11,6 +11,7 @@ import slicer
 import vtk
 
 from lungtexture.bridge import layers, nodes, records, views
+from lungtexture.bridge.lesions import LesionRecord
 from lungtexture.bridge.nodes import Node
 from lungtexture.bridge.results import Results
 from lungtexture.bridge.segments import DRAWN_ON
@@ -65,5 +66,7 @@ def _mark_results() -> None:
     with suppress(InputError):
         for results in Results.all():
             results.mark_table()
+        for lesion in LesionRecord.all():
+            lesion.show_doubt(lesion.is_doubt_shown)  # An edit by hand ends it.
         for shells in ShellRecord.all():
             shells.remove_orphans()

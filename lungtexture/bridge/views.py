@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import slicer
 
@@ -64,6 +66,11 @@ def focus_on_lesion(lesion: LesionRecord) -> None:
     """Unless another scan is on screen by now, or the user is aiming at this one."""
     if lesion.segment.exists and lesion.ct is layers.shown_ct() and not placing():
         focus_on(lesion.segment, lesion.ct)
+
+
+def look_at(point: Any, ct: Node) -> None:
+    """Move every view's slice to a position of the CT's frame."""
+    slicer.modules.markups.logic().JumpSlicesToLocation(*nodes.to_world(point, ct), False)
 
 
 def placing() -> Node:

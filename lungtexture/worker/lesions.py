@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, TypedDict
 
-from lungtexture.image import Box, Grid, RecistLine, Volume
+from lungtexture.image import Box, Grid, Point, RecistLine, Volume
 from lungtexture.notes import Note
 from lungtexture.worker.scans import on_scan, placed
 
@@ -35,6 +35,9 @@ class Cut:
     mask: Volume
     warnings: tuple[Note, ...]
     size: LesionSize
+    doubtful: Volume | None = None
+    """The tissue beside the contour that may be wrongly in or out."""
+    most_doubtful: Point | None = None
 
 
 def line_box(grid: Grid, drawing: Drawing) -> Box:
@@ -63,7 +66,8 @@ def cut(crop: Volume, drawing: Drawing) -> Cut:
         exclude=drawing["exclude"],
         short_axis=RecistLine(*drawing["short_axis"]) if drawing["short_axis"] else None,
     )
-    return Cut(lesion.mask, (*crop.info.notes, *lesion.warnings), measure(crop, lesion.mask))
+    doubt = (lesion.quality.doubtful, lesion.quality.point) if lesion.quality else (None, None)
+    return Cut(lesion.mask, (*crop.info.notes, *lesion.warnings), measure(crop, lesion.mask), *doubt)
 
 
 def measure(crop: Volume, mask: Volume) -> LesionSize:

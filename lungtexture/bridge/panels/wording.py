@@ -130,6 +130,7 @@ def colour_key(ct: Node) -> str:
                 colours[title] = markups.GetDisplayNode().GetSelectedColor()
     outlines = [lesion.segment for lesion in lesions if lesion.segment.exists]
     colours |= {region("whole"): each.colour for each in (*outlines, *(shells.segments("lesions") if shells else ()))}
+    colours |= {_("in doubt"): palette.DOUBT for lesion in lesions if lesion.is_doubt_shown}
     colours |= {region(name): shell.colour for name, shell in (shells.regions() if shells else {}).items()}
     swatch = '<nobr><span style="color: rgb({:.0f}, {:.0f}, {:.0f})">■</span>&nbsp;{}</nobr>'
     return " &nbsp;".join(swatch.format(*(255 * c for c in each), html.escape(name)) for name, each in colours.items())
