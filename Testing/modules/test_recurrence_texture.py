@@ -229,7 +229,7 @@ def test_a_ct_from_the_dicom_database_brings_its_facts_and_takes_its_contours_ba
 
 def test_a_series_from_the_database_is_held_to_the_command_lines_reading(app, tmp_path, monkeypatch):
     chest, logic = doing.chest(), app.window("RecurrenceTexture").logic
-    is_outside = np.indices(chest.ct.shape)[2] > chest.lesion.bounding_box()[2].stop + 2
+    is_outside = np.indices(chest.ct.shape)[2] > chest.lesion.bounding_box()[2].stop + 5
     scan = chest.ct.with_array(np.where(is_outside, -1024, np.maximum(chest.ct.array, -1020)))
     slices = ct_slices(scan)
     for dataset in slices:
@@ -245,8 +245,9 @@ def test_a_series_from_the_database_is_held_to_the_command_lines_reading(app, tm
         return logic.analyze(ct, doing.segmentation(ct, GTV=chest.lesion.array))
 
     expected = lt.analyze(lt.read_ct(tmp_path / "padded"), chest.lesion).table()
-    assert expected.volume_mm3[2] < 0.95 * lt.analyze(scan, chest.lesion).table().volume_mm3[2]
-    assert_same_numbers(analyze("padded").rows, expected)
+    padded, clipped = analyze("padded").rows, "of it lies beyond the scan's edge or field of view"
+    assert clipped in padded[0]["warnings"] and clipped not in lt.analyze(scan, chest.lesion).table().warnings[0]
+    assert_same_numbers(padded, expected)
     assert "not-as-in-files" in [note.code for note in analyze("padded", scan.with_array(scan.array + 9)).warnings]
     with pytest.raises(InputError, match="projection"):
         analyze("mip")

@@ -391,7 +391,10 @@ def test_the_lesion_that_is_dragged_becomes_the_chosen_one_and_keeps_its_edited_
 
 
 def test_the_doubtful_part_is_shown_on_request_and_ends_with_an_edit(app, ct, outliner):
-    quality = lt.segment(doing.chest().ct, doing.chest().line).quality
+    assert not outliner.ui.doubt.visible
+    doing.move_end(outliner.lesion.line, (-25, -25, 0))
+    app.settle()
+    quality = lt.segment(doing.chest().ct, lt.RecistLine(*outliner.lesion.ends)).quality
     app.click(outliner.ui.doubt)
     (shaded,) = choose(outliner.lesion.linked("doubt"))
     assert np.array_equal(doing.voxels(shaded, ct), quality.doubtful.array) and "in doubt" in outliner.ui.key.text

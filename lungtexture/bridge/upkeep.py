@@ -27,6 +27,7 @@ _BEFORE_SLICERS_WIDGETS = 100.0
 def start() -> tuple[SceneWatcher, ...]:
     scene = slicer.mrmlScene
     scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _before_removal, _BEFORE_SLICERS_WIDGETS)
+    scene.AddObserver(scene.EndImportEvent, lambda scene, event: qt.QTimer.singleShot(0, _show_lesions))
     watchers = SceneWatcher(_place_outlines, 0), SceneWatcher(_mark_results, _MARKING_DELAY_MS)
     for watcher in watchers:
         watcher.start()
@@ -51,6 +52,15 @@ def _before_removal(scene: Any, event: str, node: Node) -> None:
                 drawing.SetAttribute(DRAWN_ON, nodes.fingerprint(node))
                 drawing.SetDisplayVisibility(False)
                 layers.show_in(drawing, ["every view"], 1)
+
+
+def _show_lesions() -> None:
+    """While a scene opens, Slicer's slice controllers may switch off the first segment that they list."""
+    with suppress(InputError):
+        measured = [segment for results in Results.all() for segment in results.segments("lesions")]
+        for segment in (*measured, *(lesion.segment for lesion in LesionRecord.all())):
+            if segment.exists and segment.node.GetDisplayNode():
+                segment.node.GetDisplayNode().SetSegmentVisibility(segment.id, True)
 
 
 def _place_outlines() -> None:
