@@ -61,3 +61,9 @@ def test_one_voxel_has_no_line():
 def test_the_diameters_of_real_lesions(data):
     for row, ct, mask, _ in real_lesions(data / "lesions"):
         assert measure(ct, mask).long_axis_mm == pytest.approx(float(row["diameter_mm"]), abs=0.06)
+
+
+def test_values_that_are_not_hounsfield_units_have_sizes_but_no_solid_share(chest):
+    right, shifted = (measure(chest.ct.with_array(chest.ct.array + offset), chest.lesion) for offset in (0, 1024))
+    assert 0 < right.solid_share <= 1 and np.isnan(shifted.solid_share)
+    assert shifted.volume_mm3 == right.volume_mm3

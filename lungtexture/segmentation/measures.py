@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lungtexture.errors import InputError
 from lungtexture.image import PADDING_BELOW_HU, RecistLine, Volume
 from lungtexture.image.checks import require_ct
 from lungtexture.image.diameter import long_axis, short_axis_mm
+from lungtexture.image.hounsfield import require_hounsfield
 from lungtexture.image.line import LONGEST_MM, SHORTEST_MM
 from lungtexture.image.masks import lesion_on
 from lungtexture.image.pieces import SOLID_HU, pieces
@@ -25,6 +27,7 @@ class Measures:
     """`None` where the mask is too small, or too large, for a RECIST line."""
     volume_mm3: float
     solid_share: float
+    """NaN where the values are not Hounsfield units. The sizes hold all the same."""
     solid: Volume
     ground_glass: Volume
     pieces: int
@@ -41,6 +44,10 @@ def measure(ct: Volume, mask: Volume, *, solid_hu: float = SOLID_HU) -> Measures
     solid = lesion.with_array(lesion.array & (hu >= solid_hu))
     ground_glass = lesion.with_array(lesion.array & (hu < solid_hu) & (hu >= PADDING_BELOW_HU))
     scanned = solid.count() + ground_glass.count()
+    try:
+        require_hounsfield(ct)
+    except InputError:
+        scanned = 0
     return Measures(
         long_axis_mm=length_mm,
         short_axis_mm=short_axis_mm(parts[0], ends),
