@@ -20,7 +20,7 @@ X, Y, Z = np.moveaxis(bodies.positions(GRID), -1, 0)
 def test_an_ellipsoid_has_its_axial_diameters_volume_and_solid_half(degrees):
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     mask = Volume(((X * cos + Y * sin) / 22) ** 2 + ((Y * cos - X * sin) / 12) ** 2 + (Z / 30) ** 2 <= 1, GRID)
-    ct = Volume(np.where(X + 0.01 * Y > 0, -200, -201), GRID)
+    ct = Volume(np.where(mask.array, np.where(X + 0.01 * Y > 0, -200, -201), -850), GRID)
     found = measure(restack(ct, (2, 0, 1), (True, False, False)), mask)
     assert (found.long_axis_mm, found.short_axis_mm) == pytest.approx((44, 24), abs=0.9)
     assert found.volume_mm3 == pytest.approx(4 / 3 * np.pi * 22 * 12 * 30, rel=0.01)
